@@ -8,6 +8,18 @@ from support import Emacs
 from support.ert import ert_failures
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--lived-in",
+        action="store_true",
+        help="start every Emacs with evil, undo-tree and the rest of tests/support/lived-in.el",
+    )
+
+
+def pytest_configure(config):
+    Emacs.lived_in = config.getoption("--lived-in")
+
+
 @pytest.fixture
 def start_emacs():
     """A function like `Emacs`, whose Emacsen end with the test."""

@@ -17,6 +17,7 @@ from .common import DEADLINE, ROOT, emacs_program, environment, lisp_string, wai
 from .displays import Daemon, Graphical, Terminal
 
 DISPLAYS = {"daemon": Daemon, "terminal": Terminal, "graphical": Graphical}
+LIVED_IN = ROOT / "tests/support/lived-in.el"
 
 
 class LispError(Exception):
@@ -31,6 +32,8 @@ class Emacs:
     """
 
     running: ClassVar[list["Emacs"]] = []
+    # Whether each starts with the configuration in lived-in.el: `pytest --lived-in`.
+    lived_in: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -62,6 +65,7 @@ class Emacs:
         steps = [
             *(f"(add-to-list 'load-path {lisp_string(path)})" for path in load_path),
             *(f"(harness-add-package '{name})" for name in packages),
+            f"(load {lisp_string(LIVED_IN)} nil t)" if self.lived_in else "",
             early_init,
             "(require 'mcp-server)" if load else "",
             init,
