@@ -73,6 +73,9 @@
   (let ((needs (mcp-server-guard-file-needs operation arguments)))
     (unless (and needs (mcp-server-guard--saving-permitted-file-p))
       (mcp-server-guard-require needs)))
+  (when (and (eq operation 'write-region) (featurep 'org-crypt) (listp (mcp-server-guard-callers)))
+    (let ((mcp-server-guard-scope nil))
+      (mcp-server-policy-check-write (nth 0 arguments) (nth 1 arguments) (nth 2 arguments))))
   (when (and (mcp-server-guard-effects-p) (mcp-server-guard--changes-p operation arguments))
     (mcp-server-guard-check-effect 'file operation arguments)))
 

@@ -18,8 +18,10 @@
 (require 'mcp-server-audit)
 (require 'mcp-server-call)
 (require 'mcp-server-permission)
+(require 'mcp-server-policy-crypt)
 (require 'mcp-server-policy-places)
 (require 'mcp-server-policy-sensitive)
+(require 'mcp-server-policy-text)
 
 ;;;; Checks
 

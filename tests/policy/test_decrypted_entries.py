@@ -1,0 +1,98 @@
+"""What the user has decrypted with org-crypt and gpg goes neither to a client nor to disk."""
+
+import itertools
+import subprocess
+
+import pytest
+
+from support import lisp_string
+
+INIT = """
+(require 'org-crypt)
+(setq org-crypt-key "user@example.invalid"
+      org-crypt-disable-auto-save t
+      org-tags-exclude-from-inheritance '("crypt")
+      mcp-server-security-prompt-for-permissions nil
+      mcp-server-security-allowed-dangerous-functions '(save-buffer write-region with-temp-file))
+"""
+
+NOTES = """\
+* Bank :crypt:
+:PROPERTIES:
+:KIND: savings
+:END:
+walnut
+The spare key is under the third flowerpot.
+** Card of the quince account
+pin 4711
+* Shopping
+Buy milk.
+"""
+SECRETS = ["walnut", "flowerpot", "quince", "4711"]
+NUMBERS = itertools.count()
+
+
+@pytest.fixture(scope="module")
+def user(shared_emacs):
+    def gpg(*command):
+        subprocess.run(command, env=shared_emacs.env, check=True, capture_output=True)
+
+    generate = ["--quick-generate-key", "user@example.invalid", "future-default"]
+    gpg("gpg", "--batch", "--passphrase", "", *generate)
+    yield shared_emacs
+    gpg("gpgconf", "--kill", "all")
+
+
+@pytest.fixture
+def notes(user):
+    """A file that is encrypted on disk, and decrypted in the selected window."""
+    path = user.write(f"notes-{next(NUMBERS)}.org", NOTES)
+    user.eval(f"""
+      (find-file {lisp_string(path)})
+      (setq-local make-backup-files nil)
+      (org-encrypt-entries) (save-buffer) (org-decrypt-entries) (org-show-all)""")
+    yield path
+    user.eval(f'(with-current-buffer "{path.name}" (set-buffer-modified-p nil) (kill-buffer))')
+    for file in user.home.rglob("*"):
+        if file.is_file():
+            assert_clean(file.read_text(errors="replace"))
+
+
+def assert_clean(text):
+    assert not [secret for secret in SECRETS if secret in text], text
+
+
+def test_the_spans_are_the_body_and_the_children(user, notes):
+    spans = """(mapcar (lambda (span) (buffer-substring-no-properties (car span) (cdr span)))
+                       (mcp-server-policy-withheld-spans))"""
+    assert user.value(spans) == [NOTES[NOTES.index("walnut") : NOTES.index("* Shopping")]]
+    user.eval("(org-encrypt-entries)")
+    assert user.value(spans) is None
+    user.eval(r'(goto-char (point-max)) (insert "* New :a:crypt:b:\nnever encrypted\n\n* Next\n")')
+    assert user.value(spans) == ["never encrypted\n"]
+
+
+def test_a_save_that_would_be_in_clear_is_refused(shared_client, notes):
+    assert "in clear" in shared_client.error("save-buffer", buffer=notes.name)
+    assert "BEGIN PGP MESSAGE" in notes.read_text()
+
+
+def test_a_save_that_encrypts_goes_through(user, shared_client, notes):
+    user.eval("""(add-hook 'before-save-hook #'org-encrypt-entries nil t)
+                 (goto-char (point-max)) (insert "Buy tea.")""")
+    shared_client.ok("save-buffer", buffer=notes.name)
+    assert "Buy tea." in notes.read_text()
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "(save-buffer)",
+        '(write-region nil nil "copy.org")',
+        '(write-region (buffer-string) nil "copy.org")',
+        '(let ((text (buffer-string))) (with-temp-file "copy.org" (insert text)))',
+    ],
+)
+def test_lisp_that_may_read_and_write_cannot_write_it(user, shared_client, notes, expression):
+    user.eval(f"""(mcp-server-security-grant-permission 'write-sensitive-buffer "{notes.name}")""")
+    assert "in clear" in shared_client.error("eval-elisp", expression=expression)
