@@ -49,6 +49,7 @@ variables, which are consulted whenever the server starts.
 For either kind:
   :roots      Directories to offer, or plists with :uri and :name.
   :timeout    Seconds, in place of `mcp-client-timeout'.
+  :max-time   Seconds, in place of `mcp-client-max-time'.
   :protocol   The only revision to ask for, such as \"2025-06-18\"."
   :type '(alist :key-type string
                 :value-type (plist :options ((:command string)
@@ -60,13 +61,20 @@ For either kind:
                                              (:token (choice string function))
                                              (:roots (repeat sexp))
                                              (:timeout number)
+                                             (:max-time number)
                                              (:protocol string))))
   :risky t)
 
 (defcustom mcp-client-timeout 60
   "Seconds after which a request that got no reply fails.
 A progress report starts the count again, and so does the user's answer
-to a question from the server."
+to a question from the server.  See also `mcp-client-max-time'."
+  :type 'number)
+
+(defcustom mcp-client-max-time 600
+  "Seconds after which a request fails, whatever progress it reports.
+The time that the user takes over a server's question does not count.
+A timeout that is longer than this takes its place."
   :type 'number)
 
 (define-error 'mcp-client-error "MCP")

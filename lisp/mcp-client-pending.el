@@ -16,7 +16,7 @@
 
 (declare-function mcp-server-native-client-answer "ext:mcp-server-native" (handle question result))
 (declare-function mcp-server-native-client-cancel "ext:mcp-server-native" (handle ticket))
-(declare-function mcp-server-native-client-request "ext:mcp-server-native" (handle method params timeout))
+(declare-function mcp-server-native-client-request "ext:mcp-server-native" (handle method params timeout max-time))
 
 ;;;; Options
 
@@ -40,7 +40,7 @@ refuses the request."
 
 (cl-defstruct (mcp-client-request (:constructor mcp-client-request-make) (:copier nil))
   "A request to a server.  TICKET is its number once it has been sent."
-  connection method params timeout callback on-error on-progress ticket done)
+  connection method params timeout max-time callback on-error on-progress ticket done)
 
 ;;;###autoload
 (defun mcp-client-cancel (request)
@@ -59,15 +59,24 @@ The server is told, and none of the request's callbacks runs."
     (let ((connection (mcp-client-request-connection request)))
       (condition-case err
           (puthash (setf (mcp-client-request-ticket request)
-                         (mcp-server-native-client-request
-                          (mcp-client-connection-handle connection)
-                          (mcp-client-request-method request)
-                          (mcp-client-request-params request)
-                          (mcp-client-request-timeout request)))
+                         (apply #'mcp-server-native-client-request
+                                (mcp-client-connection-handle connection)
+                                (mcp-client-request-method request)
+                                (mcp-client-request-params request)
+                                (mcp-client-pending--times request)))
                    request (mcp-client-connection-requests connection))
         (error (mcp-client-pending-finish
                 request nil (mcp-client-connection-error
                              connection (error-message-string err))))))))
+
+(defun mcp-client-pending--times (request)
+  "Return the timeout and the maximum time of REQUEST, as a list of floats."
+  (let* ((config (mcp-client-connection-config (mcp-client-request-connection request)))
+         (timeout (or (mcp-client-request-timeout request) (plist-get config :timeout)
+                      mcp-client-timeout)))
+    (list (float timeout)
+          (float (or (mcp-client-request-max-time request) (plist-get config :max-time)
+                     (max timeout mcp-client-max-time))))))
 
 (defun mcp-client-pending-finish (request result err)
   "End REQUEST with RESULT, or with ERR if that is non-nil."

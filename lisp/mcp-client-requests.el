@@ -20,24 +20,26 @@
 
 ;;;###autoload
 (cl-defun mcp-client-request-async (server method params callback
-                                           &key on-error on-progress timeout)
+                                           &key on-error on-progress timeout max-time)
   "Send METHOD with PARAMS to SERVER, and call CALLBACK with the result.
 Return at once with a value for `mcp-client-cancel'.
 
 ON-ERROR gets (mcp-client-error MESSAGE), followed by the code and data
 if the server gave them; without it the message is shown.  ON-PROGRESS
-gets the progress, the total or nil, and a text or nil.  TIMEOUT, in
-seconds, replaces that of the server."
+gets the progress, the total or nil, and a text or nil.  TIMEOUT and
+MAX-TIME, in seconds, replace those of the server."
   (mcp-client-driver-submit
    (mcp-client-request-make :connection (mcp-client-connection-get server)
-                            :method method :params params :timeout timeout
+                            :method method :params params
+                            :timeout timeout :max-time max-time
                             :callback callback :on-error on-error :on-progress on-progress)))
 
 ;;;###autoload
 (defun mcp-client-request (server method params &rest keys)
   "Send METHOD with PARAMS to SERVER, and return the result.
 A failure signals `mcp-client-error', and quitting cancels the request.
-KEYS are :on-progress and :timeout, as in `mcp-client-request-async'."
+KEYS are :on-progress, :timeout and :max-time, as in
+`mcp-client-request-async'."
   (let (result failure request)
     (unwind-protect
         (progn

@@ -41,7 +41,9 @@ pub enum Command {
         ticket: Ticket,
         method: String,
         params: Json,
-        timeout: Option<f64>,
+        /// Seconds without a reply or progress, and seconds in all.
+        timeout: f64,
+        max_time: f64,
     },
     Cancel(Ticket),
     /// The result for a question; anything but an object refuses it.

@@ -115,6 +115,30 @@ def test_progress_is_reported_and_holds_off_the_timeout(emacs, server):
     assert seen(emacs) == [[step, None, "busy"] for step in range(12)]
 
 
+@pytest.mark.parametrize(
+    ("option", "entry", "keys"),
+    [(600, "", ":max-time 0.5"), (600, ":max-time 0.5", ""), (0.5, "", ":timeout 0.5")],
+    ids=["request", "server", "option"],
+)
+def test_progress_does_not_extend_the_maximum_time(emacs, option, entry, keys):
+    with Server(emacs, f"{scripted('2025-11-25')} {entry}") as server:
+        endless = server.form("slow", keys, steps=10**6, pause=0.01)
+        server.call("echo", ":max-time 60")
+        message = error_of(emacs, f"(let ((mcp-client-max-time {option})) {endless})")
+    assert "tools/call did not end within 500ms" in message
+
+
+def test_the_server_hears_that_the_maximum_time_is_over(server):
+    assert "did not end within 200ms" in server.failure("hang", ":max-time 0.2")
+    assert len(server.received("notifications/cancelled")) == 1
+
+
+def test_a_longer_timeout_lifts_the_maximum_time(emacs, server):
+    server.call("echo")
+    slow = server.form("slow", ":timeout 60", steps=3, pause=0.1)
+    assert emacs.value(f"(let ((mcp-client-max-time 0.01)) {slow})")["structuredContent"]
+
+
 def test_a_cancelled_request_tells_the_server_and_calls_nothing(emacs, server):
     server.call("echo")
     cancelled = f'(mcp-client-cancel (mcp-client-call-tool-async {server} "%s" nil #\'see))'
@@ -166,7 +190,8 @@ def test_an_answer_gets_the_defaults_and_may_outlast_the_timeout(emacs, server):
                           (see (plist-get params :message))
                           (run-at-time 2.5 nil respond '(:action "accept" :content (:name "N")))))
                """)
-    answer = server.data("ask", ":timeout 2", method="elicitation/create", params=FORM)
+    times = ":timeout 2 :max-time 2"
+    answer = server.data("ask", times, method="elicitation/create", params=FORM)
     assert answer == {"result": {"action": "accept", "content": {"name": "N", "age": 30}}}
     assert seen(emacs) == [["Who?"]]
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Map, Value as Json, json};
 
 use super::lists::{Kind, Pages};
-use super::{Session, number};
+use super::{LONGEST_TIMEOUT, Session, number};
 use crate::client::{Event, Ticket};
 use crate::protocol::{Id, Message, RpcError};
 
@@ -24,7 +24,12 @@ pub struct Call {
     pub purpose: Purpose,
     pub method: String,
     pub params: Map<String, Json>,
+    /// How long the server may be silent.
     pub timeout: Duration,
+    /// How long it may take in all, over every page and round, whatever progress it reports.
+    max_time: Duration,
+    /// When it began, put forward by the time that the user has taken over questions.
+    began: Instant,
     pub deadline: Option<Instant>,
     pub pages: Pages,
     /// How often the server has asked for more input.
@@ -41,9 +46,36 @@ impl Call {
                 _ => Map::new(),
             },
             timeout,
+            max_time: LONGEST_TIMEOUT,
+            began: Instant::now(),
             deadline: None,
             pages: Pages::default(),
             rounds: 0,
+        }
+    }
+
+    pub fn within(self, max_time: Duration) -> Self {
+        Self { max_time, ..self }
+    }
+
+    /// Leaves the time from `since` until now out of what the call has used.
+    pub fn discount(&mut self, since: Instant) {
+        self.began += since.max(self.began).elapsed();
+    }
+
+    fn restart_deadline(&mut self) {
+        self.deadline = Some(self.end().min(Instant::now() + self.timeout));
+    }
+
+    fn end(&self) -> Instant {
+        self.began + self.max_time
+    }
+
+    fn lateness(&self) -> String {
+        let (method, timeout, most) = (&self.method, self.timeout, self.max_time);
+        match self.deadline == Some(self.end()) {
+            true => format!("{method} did not end within {most:?}; :max-time allows more"),
+            false => format!("no reply to {method} within {timeout:?}"),
         }
     }
 
@@ -116,7 +148,7 @@ impl Session {
             method: call.method.clone(),
             params: params.into(),
         });
-        call.deadline = Some(Instant::now() + call.timeout);
+        call.restart_deadline();
         self.track(id, call);
     }
 
@@ -227,7 +259,7 @@ impl Session {
         if let Some(call) = token.and_then(|id| self.calls.get_mut(&id))
             && let Purpose::User(ticket) = call.purpose
         {
-            call.deadline = Some(Instant::now() + call.timeout);
+            call.restart_deadline();
             self.emit(Event::Progress(ticket, params));
         }
     }
@@ -241,7 +273,7 @@ impl Session {
     pub fn expire(&mut self, now: Instant) {
         let is_late = |_, call: &Call| call.deadline.is_some_and(|deadline| deadline <= now);
         for (id, mut call) in self.abandon("it timed out", is_late) {
-            let mut problem = format!("no reply to {} within {:?}", call.method, call.timeout);
+            let mut problem = call.lateness();
             if let Some((text, _)) = &self.junk {
                 problem += &format!("; it printed what is not MCP: {text}");
             }
@@ -257,10 +289,13 @@ impl Session {
         self.earliest_deadline = self.calls.values().filter_map(|call| call.deadline).min();
     }
 
-    pub(super) fn restart_deadlines(&mut self) {
-        let now = Instant::now();
+    /// Counts afresh, after the server has waited for the user from `since` until now.
+    pub(super) fn resume(&mut self, since: Instant) {
         for call in self.calls.values_mut() {
-            call.deadline = call.deadline.map(|_| now + call.timeout);
+            call.discount(since);
+            if call.deadline.is_some() {
+                call.restart_deadline();
+            }
         }
     }
 }

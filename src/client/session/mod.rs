@@ -74,9 +74,10 @@ impl Session {
                 method,
                 params,
                 timeout,
+                max_time,
             } => {
-                let timeout = timeout.map_or(self.timeout, seconds);
-                self.request(Call::new(Purpose::User(ticket), &method, params, timeout));
+                let call = Call::new(Purpose::User(ticket), &method, params, seconds(timeout));
+                self.request(call.within(seconds(max_time)));
             }
             Command::Cancel(ticket) => self.cancel(ticket),
             Command::Answer(number, result) => self.answer(number, result),

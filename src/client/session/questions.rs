@@ -1,6 +1,7 @@
 //! What a server asks of us: by a request of its own, or by an `input_required` result.
 
 use std::collections::HashMap;
+use std::time::Instant;
 
 use serde_json::{Map, Value as Json, json};
 
@@ -32,6 +33,7 @@ struct Parked {
     call: Call,
     inputs: Map<String, Json>,
     wanted: usize,
+    since: Instant,
 }
 
 #[derive(Default)]
@@ -39,12 +41,13 @@ pub struct Questions {
     open: HashMap<u64, Question>,
     parked: HashMap<Ticket, Parked>,
     last_number: u64,
+    /// Since when a request of the server's has waited for the user.
+    held_since: Option<Instant>,
 }
 
 impl Questions {
     pub fn hold_up_the_server(&self) -> bool {
-        let mut open = self.open.values();
-        open.any(|question| matches!(question.asker, Asker::Request(_)))
+        self.held_since.is_some()
     }
 }
 
@@ -72,6 +75,7 @@ impl Session {
             call,
             inputs: Map::new(),
             wanted: requests.len(),
+            since: Instant::now(),
         };
         self.questions.parked.insert(ticket, parked);
         for (key, request) in requests {
@@ -99,6 +103,9 @@ impl Session {
         let fields = params["requestedSchema"]["properties"].as_object().cloned();
         self.questions.last_number += 1;
         let number = self.questions.last_number;
+        if let Asker::Request(_) = asker {
+            self.questions.held_since.get_or_insert_with(Instant::now);
+        }
         let question = Question { asker, fields };
         self.questions.open.insert(number, question);
         self.emit(Event::Question(number, kind, params));
@@ -114,7 +121,7 @@ impl Session {
         {
             result["content"] = with_defaults(result["content"].take(), &fields);
         }
-        self.restart_deadlines();
+        self.release();
         let outcome = result.ok_or_else(|| refusal("the user did not answer its question"));
         self.settle(asker, outcome);
     }
@@ -144,6 +151,7 @@ impl Session {
         } else {
             let params = &mut parked.call.params;
             params.insert("inputResponses".into(), parked.inputs.into());
+            parked.call.discount(parked.since);
             self.start(parked.call);
         }
     }
@@ -163,8 +171,18 @@ impl Session {
         let open = &mut self.questions.open;
         let gone: Vec<_> = open.extract_if(|_, it| chosen(&it.asker)).collect();
         for (number, _) in gone {
-            self.restart_deadlines();
             self.emit(Event::Withdrawn(number));
+        }
+        self.release();
+    }
+
+    /// Lets time run again, if the server has no request left that waits for the user.
+    fn release(&mut self) {
+        let mut open = self.questions.open.values();
+        if !open.any(|question| matches!(question.asker, Asker::Request(_)))
+            && let Some(since) = self.questions.held_since.take()
+        {
+            self.resume(since);
         }
     }
 }

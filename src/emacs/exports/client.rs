@@ -32,12 +32,17 @@ fn client_open(pipe: Value, command: Value, settings: Value) -> Result<Handle> {
 }
 
 /// Send METHOD with PARAMS on HANDLE, and return the request's ticket.
-/// TIMEOUT is in seconds, or nil for the connection's own.
+/// It fails after TIMEOUT seconds of silence, or after MAX-TIME seconds in all.
 #[defun]
-fn client_request(handle: Value, method: Value, params: Value, timeout: Value) -> Result<Ticket> {
+fn client_request(
+    handle: Value,
+    method: Value,
+    params: Value,
+    timeout: f64,
+    max_time: f64,
+) -> Result<Ticket> {
     // Converting may run Lisp, which must not find the handle borrowed.
     let (method, params) = (text(method)?, to_json(params)?);
-    let timeout = from_value(to_json(timeout)?)?;
     let mut handle = handle.into_ref_mut::<Handle>()?;
     handle.last_ticket += 1;
     let ticket = handle.last_ticket;
@@ -46,6 +51,7 @@ fn client_request(handle: Value, method: Value, params: Value, timeout: Value) -
         method,
         params,
         timeout,
+        max_time,
     });
     Ok(ticket)
 }
