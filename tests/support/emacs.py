@@ -126,6 +126,21 @@ class Emacs:
     def type(self, text: str) -> None:
         self._display.type(text)
 
+    def insert(self, text: str) -> None:
+        """Type TEXT into the selected buffer. From evil's normal state, that takes i and ESC."""
+        if self.evil_state() != "normal":
+            self.type(text)
+            return
+        self.type("i" + text)
+        wait_until(lambda: self.evil_state() == "insert", what="evil's insert state")
+        self.keys("Escape")
+        wait_until(lambda: self.evil_state() == "normal", what="evil's normal state")
+
+    def evil_state(self) -> str | None:
+        """The state of evil in the selected buffer, such as "normal"; None without evil."""
+        state: str | None = self.value("(bound-and-true-p evil-state)")
+        return state
+
     def screen(self) -> str:
         return self._display.screen()
 

@@ -13,6 +13,8 @@
 (defvar server-name)
 (declare-function emacsql-process "ext:emacsql")
 (declare-function json-encode "json")
+(declare-function undo-tree-redo "ext:undo-tree")
+(declare-function undo-tree-undo "ext:undo-tree")
 
 (defconst harness-root (expand-file-name "../../" (file-name-directory load-file-name))
   "The top of the source tree.")
@@ -68,6 +70,17 @@ Return t.  If they fail, put the error there and return nil."
   "Return the end of the message log."
   (with-current-buffer (messages-buffer)
     (buffer-substring-no-properties (max (point-min) (- (point-max) 3000)) (point-max))))
+
+(defun harness-undo ()
+  "Undo one step in the current buffer, as the user's undo key would."
+  (undo-boundary)
+  (let ((last-command nil))
+    (if (bound-and-true-p undo-tree-mode) (undo-tree-undo) (undo)))
+  (undo-boundary))
+
+(defun harness-redo ()
+  "Take back the latest `harness-undo'."
+  (if (bound-and-true-p undo-tree-mode) (undo-tree-redo) (harness-undo)))
 
 (defun harness-add-package (name)
   "Make Debian's package NAME and its dependencies loadable, unless Emacs has it."
