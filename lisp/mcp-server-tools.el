@@ -33,8 +33,9 @@
 
 A schema is an alist, with vectors or lists for arrays and `:false' for false.
 The function gets one alist with symbol keys, in which arrays are lists, false
-is `:false' and null is `:null'.  It returns a string, a content alist, a
-vector of those, an `mcp-server-json', or anything else, which is printed."
+is `:false' and null is `:null'.  An optional argument that is empty is left
+out.  It returns a string, a content alist, a vector of those, an
+`mcp-server-json', or anything else, which is printed."
   (unless (mcp-server-tool-p tool)
     (mcp-server-fail "Cannot register a %s: use `make-mcp-server-tool'" (type-of tool)))
   (let ((name (mcp-server-tool-name tool))
@@ -46,7 +47,7 @@ vector of those, an `mcp-server-json', or anything else, which is printed."
       (mcp-server-fail "Cannot register %s: it needs a function" name))
     (mcp-server-tools--check-schema name (mcp-server-tool-input-schema tool) '("object"))
     (mcp-server-tools--check-schema name (mcp-server-tool-output-schema tool) '("object"))
-    (mcp-server-catalog-put 'tools name (mcp-server-tools--describe tool) tool
+    (mcp-server-catalog-put 'tools name (mcp-server-tools-describe tool) tool
                             #'mcp-server-tools--listed-p)))
 
 (defun mcp-server-tools-register (name title description schema function
@@ -97,7 +98,17 @@ BODY finds its arguments in `args'."
 
 (defun mcp-server-tools-list ()
   "Return the tools that clients are offered, as MCP describes them."
-  (mapcar #'mcp-server-tools--describe (mcp-server-tools-listed)))
+  (mapcar #'mcp-server-tools-describe (mcp-server-tools-listed)))
+
+(defun mcp-server-tools-describe (tool)
+  "Return TOOL's entry in tools/list."
+  (cl-loop for (key value) on (list 'name (mcp-server-tool-name tool)
+                                    'title (mcp-server-tool-title tool)
+                                    'description (mcp-server-tool-description tool)
+                                    'inputSchema (mcp-server-tool-input-schema tool)
+                                    'outputSchema (mcp-server-tool-output-schema tool)
+                                    'annotations (mcp-server-tool-annotations tool))
+           by #'cddr when value collect (cons key value)))
 
 (defun mcp-server-tools-enabled (name)
   "Return the tool NAME, or signal an error if it is unknown or turned off."
@@ -107,28 +118,7 @@ BODY finds its arguments in `args'."
           (t (mcp-server-fail "%s is turned off by mcp-server-emacs-tools-enabled, \
 mcp-server-tools-filter or mcp-server-security-read-only." name)))))
 
-(defun mcp-server-tools-call (name arguments)
-  "Call the function of the tool NAME with ARGUMENTS, and return a content vector.
-This is a plain Lisp call.  `mcp-server-call-locally' calls as a client does."
-  (let* ((tool (mcp-server-tools-enabled name))
-         (result (condition-case failure
-                     (mcp-server-call-result-of 'tool (funcall (mcp-server-tool-function tool) arguments))
-                   (error (concat "Error: " (error-message-string failure))))))
-    (when (mcp-server-json-p result)
-      (setq result (mcp-server-json-text result)))
-    (if (vectorp result) result (vector `((type . "text") (text . ,result))))))
-
 ;;;; Internals
-
-(defun mcp-server-tools--describe (tool)
-  "Return TOOL's entry in tools/list."
-  (cl-loop for (key value) on (list 'name (mcp-server-tool-name tool)
-                                    'title (mcp-server-tool-title tool)
-                                    'description (mcp-server-tool-description tool)
-                                    'inputSchema (mcp-server-tool-input-schema tool)
-                                    'outputSchema (mcp-server-tool-output-schema tool)
-                                    'annotations (mcp-server-tool-annotations tool))
-           by #'cddr when value collect (cons key value)))
 
 (defun mcp-server-tools--enabled-p (tool)
   "Return non-nil if the user's options let TOOL run."

@@ -40,6 +40,7 @@
 
 ;; For those who install without a package manager's autoloads.
 (autoload 'mcp-server-deftool "mcp-server-deftool" nil nil 'macro)
+(autoload 'mcp-server-tools-call "mcp-server-direct")
 (autoload 'mcp-server-change "mcp-server-change")
 (autoload 'mcp-server-target-buffer "mcp-server-target")
 (dolist (entry '(("mcp-server-build" mcp-server-build)

@@ -164,8 +164,13 @@ fn has_too_many_values(line: &[u8]) -> bool {
     {
         return false;
     }
+    count_values(line) > MAX_VALUES
+}
+
+/// How many values the JSON `text` holds below its top, at most, without building them.
+pub fn count_values(text: &[u8]) -> usize {
     let (mut values, mut in_string, mut escaped) = (0, false, false);
-    for &byte in line {
+    for &byte in text {
         match byte {
             _ if escaped => escaped = false,
             b'\\' => escaped = true,
@@ -174,7 +179,7 @@ fn has_too_many_values(line: &[u8]) -> bool {
             _ => {}
         }
     }
-    values > MAX_VALUES
+    values
 }
 
 struct Skimmed {

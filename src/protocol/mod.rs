@@ -5,7 +5,7 @@ mod message;
 pub mod meta;
 mod revision;
 
-pub use decode::{Incoming, MAX_NESTING, MAX_VALUES, Rejected, decode};
+pub use decode::{Incoming, MAX_NESTING, MAX_VALUES, Rejected, count_values, decode};
 pub use message::{Id, Message, RpcError};
 pub use revision::Revision;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::arguments::{Origin, interpret};
 use super::budget::quoted;
 use super::schema::Schema;
 use super::template::Template;
@@ -79,7 +80,7 @@ impl Definition {
         })
     }
 
-    pub(super) fn check_arguments(&self, arguments: &Json) -> Result<(), String> {
+    pub fn check_arguments(&self, arguments: &Json) -> Result<(), String> {
         let Some(Err(problems)) = self.input.as_ref().map(|schema| schema.check(arguments)) else {
             return Ok(());
         };
@@ -102,15 +103,9 @@ impl Definition {
         ))
     }
 
-    /// Some hosts send null for every optional argument that the model left out.
-    pub(super) fn drop_unwanted_nulls(&self, arguments: &mut Object) {
-        let properties = &self.description["inputSchema"]["properties"];
-        arguments.retain(|name, value| {
-            !value.is_null()
-                || properties[name]["type"]
-                    .as_str()
-                    .is_none_or(|kind| kind == "null")
-        });
+    /// Makes `arguments` what the tool's schema says that their sender meant.
+    pub fn interpret_arguments(&self, arguments: &mut Json, origin: Origin) {
+        interpret(&self.description["inputSchema"], arguments, origin);
     }
 
     pub(super) fn output_schema(&self) -> Option<&Schema> {

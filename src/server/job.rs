@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::Section;
 use super::budget::quoted;
 use super::catalog::{Catalog, Definition};
+use super::{Origin, Section};
 use crate::protocol::{Json, Object, Revision, RpcError};
 
 #[derive(Clone)]
@@ -85,11 +85,11 @@ impl Job {
 
     fn tool(catalog: &Catalog, params: &mut Json) -> Result<Self, RpcError> {
         let tool = catalog.named(Section::Tools, string(params, "name")?)?;
-        let mut arguments = take_arguments(params)?;
-        tool.drop_unwanted_nulls(&mut arguments);
+        let mut arguments = take_arguments(params)?.into();
+        tool.interpret_arguments(&mut arguments, Origin::Json);
         Ok(Self {
             work: Work::Tool(tool),
-            arguments: arguments.into(),
+            arguments,
         })
     }
 
@@ -107,10 +107,12 @@ impl Job {
             .as_array()
             .into_iter()
             .flatten();
-        let mut required = declared
+        let required: Vec<_> = declared
             .filter(|argument| argument["required"] == true)
-            .filter_map(|it| it["name"].as_str());
-        if let Some(name) = required.find(|name| !arguments.contains_key(*name)) {
+            .filter_map(|it| it["name"].as_str())
+            .collect();
+        arguments.retain(|name, value| value != "" || required.contains(&name.as_str()));
+        if let Some(name) = required.iter().find(|name| !arguments.contains_key(**name)) {
             return Err(RpcError::invalid_params(format!(
                 "The prompt {} needs the argument {name}.",
                 prompt.key

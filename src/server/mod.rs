@@ -1,5 +1,6 @@
 //! Sessions, the catalog and the queue of calls. No sockets, no Emacs.
 
+mod arguments;
 mod budget;
 mod calls;
 mod catalog;
@@ -8,6 +9,7 @@ mod inquiry;
 mod job;
 mod load;
 mod notices;
+mod progress;
 mod queue;
 mod reply;
 mod reporting;
@@ -26,6 +28,7 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 
+pub use arguments::Origin;
 pub use budget::Budget;
 pub use calls::{CallId, Started};
 pub use catalog::{Definition, Section};
@@ -65,7 +68,7 @@ impl Server {
             shared
                 .lock()
                 .upgrade()
-                .is_some_and(|server| server.expire_calls())
+                .is_some_and(|server| server.expire_calls() | server.send_heartbeats())
         })?;
         let notices = Arc::new(Notices::new(wake));
         let server = Arc::new(Self {

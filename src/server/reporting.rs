@@ -1,5 +1,7 @@
 //! Progress and log messages from a running call.
 
+use std::time::Instant;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -36,20 +38,25 @@ impl Server {
         let Some(call) = calls.open.get_mut(&id) else {
             return;
         };
-        let Some(request) = &call.request else { return };
         let progress = report["progress"].as_f64();
-        if let Some(token) = request
-            .progress_token
-            .clone()
-            .filter(|_| progress > call.progress)
-        {
+        if let Some(request) = call.request.as_mut().filter(|_| progress > call.progress) {
             call.progress = progress;
             redact_json(&mut report);
-            report["progressToken"] = token;
-            request
-                .session()
-                .send(&Message::notification("notifications/progress", report));
+            request.tell_progress(|progress| progress.report(report, Instant::now()));
         }
+    }
+
+    /// Tells clients that their silent calls are alive, whatever those wait for.
+    /// Returns whether any open call may need that again.
+    pub(super) fn send_heartbeats(&self) -> bool {
+        let mut calls = self.calls.lock();
+        let now = Instant::now();
+        let mut is_needed = false;
+        for request in calls.open.values_mut().flat_map(|call| &mut call.request) {
+            is_needed |= request.progress.is_some();
+            request.tell_progress(|progress| progress.heartbeat(now));
+        }
+        is_needed
     }
 
     pub fn log(&self, id: CallId, level: Level, mut data: Json) {

@@ -1,9 +1,11 @@
 //! A request that waits for its reply. Answering consumes it, so it gets at most one.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
+use super::progress::Progress;
 use super::session::{Hold, Profile};
 use super::{Level, Session, identity};
 use crate::protocol::{Id, Json, Message, Revision, RpcError, meta};
@@ -46,7 +48,8 @@ impl Drop for Batch {
 pub struct Request {
     pub id: Id,
     pub profile: Arc<Profile>,
-    pub progress_token: Option<Json>,
+    /// None unless the client asked for progress.
+    pub progress: Option<Progress>,
     /// The level that a stateless request asked for.
     log_level: Option<Level>,
     batch: Option<Arc<Batch>>,
@@ -59,10 +62,10 @@ impl Request {
         Self {
             id,
             profile: Arc::clone(&session.state().profile),
-            progress_token: fields
+            progress: fields
                 .get(meta::PROGRESS_TOKEN)
                 .filter(|token| Id::from_json(token).is_some())
-                .cloned(),
+                .map(|token| Progress::new(token.clone(), Instant::now())),
             log_level: Level::from_json(&fields[meta::LOG_LEVEL]),
             batch,
             hold: session.hold(),
@@ -88,6 +91,13 @@ impl Request {
             Some(self.session().state().log_level)
         };
         least.is_some_and(|least| level >= least)
+    }
+
+    /// Sends what `news` makes of the progress so far, if the client asked for progress.
+    pub fn tell_progress(&mut self, news: impl FnOnce(&mut Progress) -> Option<Message>) {
+        if let Some(notification) = self.progress.as_mut().and_then(news) {
+            self.session().send(&notification);
+        }
     }
 
     /// Answers with an outcome that is ready.

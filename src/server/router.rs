@@ -142,14 +142,16 @@ impl Server {
             "resources/unsubscribe" => self.unsubscribe(request.session(), &params),
             "subscriptions/listen" => return self.listen(request, &params),
             _ => {
-                // Parsed values may take many times the bytes of their text.
-                let weight = weight.max(weigh(&params));
                 let job = Job::parse(&self.catalog.read(), revision, method, &mut params);
                 match job {
                     None => Err(unknown_method(method, revision)),
                     Some(Err(error)) => Err(error),
                     Some(Ok(job)) => match job.check_arguments() {
-                        Ok(()) => return self.accept_job(request, job, params, weight),
+                        Ok(()) => {
+                            // Parsed values may take many times the bytes of their text.
+                            let weight = weight.max(weigh(&params) + weigh(&job.arguments));
+                            return self.accept_job(request, job, params, weight);
+                        }
                         Err(problem) => reply::bad_arguments(revision, &problem),
                     },
                 }

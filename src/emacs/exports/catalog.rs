@@ -5,7 +5,8 @@ use serde_json::json;
 
 use crate::emacs::convert::{Style, name_of, text, to_json, to_lisp};
 use crate::emacs::running::{required, running};
-use crate::server::{Definition, Section};
+use crate::protocol::Json;
+use crate::server::{Definition, Origin, Section};
 
 fn section(symbol: Value) -> Result<Section> {
     let name = name_of(symbol)?;
@@ -23,6 +24,21 @@ fn define(kind: Value, description: Value) -> Result<Option<String>> {
     Ok(definition
         .map(|definition| running().map(|running| running.server.define(definition)))
         .err())
+}
+
+/// Return ARGUMENTS as the handler of the tool with DESCRIPTION gets them from a client.
+/// If they do not fit its schema, return a string that says why.
+#[defun]
+fn tool_arguments<'e>(description: Value<'e>, arguments: Value<'e>) -> Result<Value<'e>> {
+    let tool = Definition::new(Section::Tools, to_json(description)?).map_err(Error::msg)?;
+    let mut arguments = match to_json(arguments)? {
+        Json::Null => json!({}),
+        given => given,
+    };
+    tool.interpret_arguments(&mut arguments, Origin::Lisp);
+    let checked = tool.check_arguments(&arguments);
+    let outcome = checked.map_or_else(Json::from, |()| arguments);
+    to_lisp(description.env, &outcome, Style::Alist)
 }
 
 /// Offer the entries of KIND whose keys are in the vector LISTED.
