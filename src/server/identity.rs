@@ -4,10 +4,11 @@ use serde_json::json;
 
 use crate::protocol::{Json, Revision};
 
-const INSTRUCTIONS: &str = "This is the user's live Emacs, with their unsaved work. get-context says what they are \
-looking at. Prefer the dedicated tools to eval-elisp: they see unsaved text, keep the user's place, and make each \
-change one undo step. Lines count from 1 and columns from 0. A refusal names the option that would allow the \
-operation: tell the user, and do not look for a way round it.";
+/// Codex and Pi show a model only the first 250 characters, which end with "looking at."
+const INSTRUCTIONS: &str = "The user's live Emacs, with unsaved text that files on disk lack: read and edit open \
+files here. If a call is refused, tell the user, and do not look for a way round it. get-context says what they are \
+looking at. Prefer the dedicated tools to eval-elisp: they keep the user's place, and make each change one undo \
+step. Lines count from 1 and columns from 0. A refusal names the option that would allow the operation.";
 
 pub fn server_info() -> Json {
     json!({"name": "emacs-mcp-server", "title": "Emacs", "version": env!("CARGO_PKG_VERSION")})

@@ -36,11 +36,25 @@ def notice_absence(host):
     wait_until(lambda: "No Emacs MCP server" in host.error("eval-elisp", expression="1"))
 
 
+@pytest.mark.parametrize("revision", ["2024-11-05", STATELESS])
+def test_before_any_emacs_has_run_the_lists_are_the_built_in_ones(start_emacs, home, revision):
+    bare = start_emacs().connect(revision)
+    with hosted(home, protocol=revision) as host:
+        for method in LISTS:
+            assert host.request(method)["result"] == bare.request(method)["result"], "Run make docs"
+
+
+def test_the_start_of_the_instructions_can_stand_alone(home):
+    with hosted(home) as host:
+        start = host.greeting["instructions"][:250].rpartition(".")[0]
+    assert all(words in start for words in ("unsaved", "way round", "get-context"))
+
+
 def test_the_bridge_starts_before_emacs_which_later_restarts(start_emacs, home):
     with hosted(home) as host:
         assert host.greeting["capabilities"]["tools"]["listChanged"]
         assert host.request("ping")["result"] == {}
-        assert tool_names(host) == []
+        assert "read-buffer" in tool_names(host) and "hang" not in tool_names(host)
         assert "M-x mcp-server-start-unix" in host.error("eval-elisp", expression="1")
         error = host.request("resources/read", {"uri": "test://note"})["error"]
         assert "M-x mcp-server-start-unix" in error["message"]

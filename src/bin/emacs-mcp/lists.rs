@@ -7,6 +7,9 @@ use mcp_server_native::protocol::{Json, Revision};
 use mcp_server_native::transport::discovery::{state_directory, write_privately};
 use serde_json::json;
 
+/// What a bare Emacs offers, as `make docs` records it. Some hosts ask only once.
+const BUILT_IN: &str = include_str!("built-in.json");
+
 /// A list that a host may ask for.
 #[derive(Clone, Copy)]
 pub struct List {
@@ -26,6 +29,14 @@ impl List {
         };
         Some(Self { family, member })
     }
+
+    fn built_in(self, revision: Revision) -> Vec<Json> {
+        let lists: Json = serde_json::from_str(BUILT_IN).unwrap_or_default();
+        let entries = lists[self.member].as_array().into_iter().flatten();
+        entries
+            .map(|entry| revision.shape_description(entry))
+            .collect()
+    }
 }
 
 pub struct Lists {
@@ -43,9 +54,10 @@ impl Lists {
         self.read(list, revision).is_some()
     }
 
-    /// The result that was last seen, or an empty one.
+    /// The result that was last seen, or else the built-in entries.
     pub fn recall(&self, list: List, revision: Revision) -> Json {
-        json!({list.member: self.read(list, revision).unwrap_or_default()})
+        let entries = self.read(list, revision);
+        json!({list.member: entries.unwrap_or_else(|| list.built_in(revision))})
     }
 
     pub fn remember(&self, list: List, revision: Revision, result: &Json) {
