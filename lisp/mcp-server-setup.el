@@ -23,6 +23,8 @@
      "Add this to ~/.codex/config.toml:")
     ("Cursor" mcp-server-setup--cursor
      "Merge this into ~/.cursor/mcp.json, or a project's .cursor/mcp.json:")
+    ("Gemini CLI" mcp-server-setup--gemini
+     "Run this in a shell:")
     ("VS Code" mcp-server-setup--vs-code
      "Merge this into the file that \"MCP: Open User Configuration\" opens,\nor a workspace's .vscode/mcp.json:")
     ("opencode" mcp-server-setup--opencode
@@ -31,6 +33,8 @@
      "Merge this into ~/.config/opencode/opencode.json:")
     ("Pi" mcp-server-setup--claude-desktop
      "Merge this into ~/.pi/agent/mcp.json, or a project's .pi/mcp.json:")
+    ("agent-shell" mcp-server-setup--agent-shell
+     "Add this to your init file.  It holds for each new shell, with any agent:")
     ("mcp.el with gptel" mcp-server-setup--mcp-el
      "Add this to your init file, then run M-x gptel-mcp-connect:"))
   "The known hosts, each as (NAME FUNCTION INSTRUCTION).
@@ -100,6 +104,10 @@ bridge is left to find it."
   (mcp-server-setup--json '(mcpServers)
                           `((type . "stdio") ,@(mcp-server-setup--stdio command))))
 
+(defun mcp-server-setup--gemini (command)
+  "Return the shell command that adds COMMAND to Gemini CLI."
+  (concat "gemini mcp add --scope user emacs " (mapconcat #'shell-quote-argument command " ")))
+
 (defun mcp-server-setup--vs-code (command)
   "Return COMMAND in VS Code's format."
   (mcp-server-setup--json '(servers)
@@ -112,6 +120,17 @@ bridge is left to find it."
 (defun mcp-server-setup--opencode-2 (command)
   "Return COMMAND in the format of opencode 2."
   (mcp-server-setup--json '(mcp servers) `((type . "local") (command . ,(vconcat command)))))
+
+(defun mcp-server-setup--agent-shell (command)
+  "Return the Lisp that adds COMMAND to agent-shell.
+Its protocol wants args and env even when they are empty."
+  (format "(with-eval-after-load 'agent-shell
+  (add-to-list 'agent-shell-mcp-servers
+               '((name . \"emacs\")
+                 (command . %S)
+                 (args . %S)
+                 (env . []))))"
+          (car command) (vconcat (cdr command))))
 
 (defun mcp-server-setup--mcp-el (command)
   "Return the Lisp that adds COMMAND to mcp.el and offers it to gptel."

@@ -20,6 +20,12 @@ def claude_code(text):
     return words[9:]
 
 
+def gemini_cli(text):
+    words = shlex.split(text)
+    assert shlex.join(words[:6]) == "gemini mcp add --scope user emacs"
+    return words[6:]
+
+
 def stdio(parse, key, **others):
     def command(text):
         server = parse(text)[key]["emacs"]
@@ -40,6 +46,7 @@ HOSTS = {
     "Claude Desktop": stdio(json.loads, "mcpServers"),
     "Codex": stdio(tomllib.loads, "mcp_servers"),
     "Cursor": stdio(json.loads, "mcpServers", type="stdio"),
+    "Gemini CLI": gemini_cli,
     "VS Code": stdio(json.loads, "servers", type="stdio"),
     "opencode": lambda text: opencode(json.loads(text)["mcp"]),
     "opencode 2": lambda text: opencode(json.loads(text)["mcp"]["servers"]),
@@ -78,6 +85,16 @@ def test_mcp_el_keeps_the_users_other_servers(shared_emacs):
                          mcp-hub-servers))""")
     assert [server[0] for server in servers] == ["emacs", "other"]
     assert_reaches(shared_emacs, servers[0][1:])
+
+
+def test_agent_shell_gets_a_server_as_its_protocol_describes_one(shared_emacs):
+    ours, other = shared_emacs.value(f"""
+        {copied(shared_emacs, "agent-shell")}
+        (defvar agent-shell-mcp-servers '(((name . "other"))))
+        (provide 'agent-shell)
+        (vconcat agent-shell-mcp-servers)""")
+    assert (ours["name"], ours["env"], other) == ("emacs", [], {"name": "other"})
+    assert_reaches(shared_emacs, [ours["command"], *ours["args"]])
 
 
 def test_an_unknown_host(shared_emacs):
