@@ -85,10 +85,11 @@
 ;;;; Capturing
 
 (cl-defun mcp-server-org-capture (&key template-key content answers finish file outline-path
-                                       fields)
+                                       fields save)
   "Capture CONTENT with the template TEMPLATE-KEY, whose prompts get ANSWERS.
 Without one, add a heading under OUTLINE-PATH in FILE.  FIELDS are set
-on the new heading.  Unless FINISH, the capture is left to the user."
+on the new heading.  Unless FINISH, the capture is left to the user.
+SAVE is the client's."
   (when (and template-key file)
     (mcp-server-fail "Give template_key or file, not both: a template has its own target"))
   (unless (or template-key (and file (plist-get fields :title)))
@@ -104,7 +105,7 @@ on the new heading.  Unless FINISH, the capture is left to the user."
      answers
      (lambda ()
        (mcp-server-org-capture-run
-        buffer template content finish
+        buffer template content finish save
         (lambda (options)
           (let ((org-capture-entry `(,@(seq-take template 3) ,target ,(nth 4 template)
                                      ,@options ,@(nthcdr 5 template))))
@@ -167,11 +168,12 @@ A function in TARGET is called here, and not again."
 
 ;;;; Running `org-capture'
 
-(defun mcp-server-org-capture-run (buffer template content finish start complete)
+(defun mcp-server-org-capture-run (buffer template content finish save start complete)
   "Capture CONTENT into BUFFER with TEMPLATE, as one change.
 START begins the capture, given options that override the template's.
 COMPLETE is called in the capture buffer and returns the result.
-Unless FINISH, that buffer is then shown to the user."
+Unless FINISH, that buffer is then shown to the user, and else SAVE is
+the client's."
   (when (and (active-minibuffer-window) (get-buffer "*Capture*"))
     (mcp-server-fail "The user is filling in a capture template; try again shortly"))
   (let ((modified (buffer-modified-p buffer))
@@ -181,6 +183,7 @@ Unless FINISH, that buffer is then shown to the user."
         (setq result
               (mcp-server-org-change
                (list buffer (and (cadr (memq :clock-in template)) (mcp-server-org-clock-buffer)))
+               (if finish save :false)
                (lambda ()
                  (let ((outcome (mcp-server-org-capture--place
                                  buffer content (mcp-server-org-capture--options finish) start
@@ -190,8 +193,7 @@ Unless FINISH, that buffer is then shown to the user."
                    (if (not finish)
                        (append outcome (list :capture_buffer (buffer-name capture)))
                      (with-current-buffer capture (org-capture-finalize))
-                     outcome)))
-               :unsaved (not finish)))
+                     outcome)))))
       (when (buffer-live-p capture)
         (if result
             (run-at-time 0 nil #'display-buffer capture)

@@ -16,6 +16,7 @@
 (require 'mcp-server-change)
 (require 'mcp-server-org)
 (require 'mcp-server-org-code)
+(require 'mcp-server-org-save)
 (require 'mcp-server-org-text)
 
 (declare-function org-roam-file-p "ext:org-roam")
@@ -29,31 +30,35 @@
   "The log entries that Org has asked for and not yet written, newest first.
 Each is (MARKER PURPOSE STATE PREVIOUS-STATE EXTRA).")
 
-(cl-defun mcp-server-org-change (buffers function &key unsaved)
+(defun mcp-server-org-change (buffers save function)
   "Call FUNCTION to change BUFFERS, all or nothing, and return its plist.
-The plist gains `:saved'.  The buffers are saved in order, unless
-UNSAVED or the user's option says not to."
-  (let* ((buffers (delete-dups (delq nil buffers)))
-         (save (and mcp-server-emacs-tools-org-auto-save (not unsaved)))
+They are saved in order, as the client's SAVE and the user's option say.
+The plist gains what became of that."
+  (let* ((buffers (delete-dups (remq nil buffers)))
+         (save (mcp-server-org-save-choice save))
+         (due (seq-filter (lambda (buffer) (mcp-server-org-save-due-p buffer save)) buffers))
          (org-roam-db-update-on-save nil)
          (change (mcp-server-change
                   buffers
                   (lambda ()
                     ;; Undoing the text would not undo a clock or a hook.
-                    (when save (mapc #'mcp-server-change-check-save buffers))
+                    (mapc #'mcp-server-change-check-save due)
                     (mcp-server-org-code-guard
-                     buffers (lambda () (mcp-server-org-change--unattended function))))
-                  :save (mcp-server-bool save))))
-    (when save (mcp-server-org-change--index buffers))
+                     buffers (lambda () (mcp-server-org-change--unattended buffers function))))
+                  :save save))
+         (unsaved (seq-filter #'buffer-modified-p (seq-difference buffers due))))
+    (mcp-server-org-change--index due)
     (append (plist-get change :value)
-            (list :saved (mcp-server-bool (eq t (plist-get change :saved)))))))
+            (list :saved (plist-get change :saved)
+                  :unsaved_files (and unsaved (vconcat (mapcar #'buffer-file-name unsaved)))
+                  :warning (plist-get change :warning)))))
 
 (defun mcp-server-org-change-id ()
   "Return the id of the node at point, or `:null'; add one if the user wants."
   (or (org-id-get nil mcp-server-emacs-tools-org-auto-id) :null))
 
-(defun mcp-server-org-change--unattended (function)
-  "Call FUNCTION, in which Org's commands leave the user's state alone."
+(defun mcp-server-org-change--unattended (buffers function)
+  "Call FUNCTION, in which Org changes BUFFERS and leaves the user's state alone."
   (let ((kill-ring (list "")) (kill-ring-yank-pointer nil)
         (interprogram-cut-function nil) (interprogram-paste-function nil)
         (org-subtree-clip nil) (org-subtree-clip-folded nil)
@@ -66,7 +71,7 @@ UNSAVED or the user's option says not to."
         (inhibit-message t)
         (mcp-server-org-change--log nil))
     (cl-letf (((symbol-function 'org-add-log-setup) #'mcp-server-org-change--queue-log))
-      (prog1 (funcall function)
+      (prog1 (mcp-server-org-save-holding buffers function)
         (mcp-server-org-change-write-log)))))
 
 (defun mcp-server-org-change--index (buffers)

@@ -26,16 +26,23 @@
 
 ;;;; The tool
 
-(defun mcp-server-org-update-node (name fields)
-  "Set the plist FIELDS on the node that the plist NAME names."
+(defun mcp-server-org-update-node (name fields clear save)
+  "Set the plist FIELDS on the node that the plist NAME names.
+CLEAR has the JSON names of the fields to empty.  SAVE is the client's."
+  (dolist (field (seq-uniq clear))
+    (let ((key (intern (concat ":" (string-replace "_" "-" field)))))
+      (when (plist-get fields key)
+        (mcp-server-fail "%s is both given and in clear; leave one of them out" field))
+      (setq fields (plist-put fields key :clear))))
   (unless (mcp-server-org-given-p fields)
-    (mcp-server-fail "Nothing to change; give title, todo_state, body or another field"))
+    (mcp-server-fail "Nothing to change: an empty value leaves its field as it is. To empty a \
+field, name it in clear, as in clear: [\"deadline\"]; for one property, use remove_properties"))
   (let* ((place (apply #'mcp-server-org-find :access 'write name))
          (file-level (mcp-server-org-place-file-level place)))
     (when (and file-level (not (plist-get name :id)))
       (mcp-server-org-find-fail-whole-file))
     (mcp-server-org-change
-     (list (mcp-server-org-place-buffer place))
+     (list (mcp-server-org-place-buffer place)) save
      (lambda ()
        (mcp-server-org-at (mcp-server-org-place-marker place)
          (mcp-server-org-edit--update fields file-level))))))
@@ -64,6 +71,7 @@
 
 (defun mcp-server-org-edit (fields &optional file-level)
   "Set FIELDS on the node at point, which is a file if FILE-LEVEL.
+A field whose value is `:clear' is emptied.
 Return t if the node was a repeating task and has moved on."
   (let ((node (point-marker))
         (note (org-string-nw-p (plist-get fields :note)))
@@ -81,7 +89,9 @@ Return t if the node was a repeating task and has moved on."
       (field :priority #'mcp-server-org-edit--priority)
       (save-excursion (mcp-server-org-edit--tags fields file-level))
       (field :remove-properties #'mcp-server-org-edit--remove-properties)
-      (field :properties #'mcp-server-org-edit--properties)
+      (field :properties (if (eq (plist-get fields :properties) :clear)
+                             #'mcp-server-org-edit--clear-properties
+                           #'mcp-server-org-edit--properties))
       (setq body (or (field :body #'mcp-server-org-edit--body file-level) body))
       ;; The state comes before the dates, which a repeater would move.
       (setq repeated (field :todo-state #'mcp-server-org-edit--state))
@@ -91,10 +101,6 @@ Return t if the node was a repeating task and has moved on."
     (goto-char node)
     (unless file-level (mcp-server-org-edit--part-from-log body))
     repeated))
-
-(defun mcp-server-org-edit--cleared-p (value)
-  "Return non-nil if VALUE asks for a field to be cleared."
-  (not (org-string-nw-p value)))
 
 ;;;; The heading
 
@@ -113,7 +119,7 @@ Return t if the node was a repeating task and has moved on."
          (allowed (mapcar (lambda (value) (cons (format (if numeric "%d" "%c") value) value))
                           (number-sequence org-priority-highest org-priority-lowest))))
     (cond
-     ((mcp-server-org-edit--cleared-p priority)
+     ((eq priority :clear)
       (when (looking-at-p org-priority-regexp) (org-priority 'remove)))
      ((assoc-string priority allowed t)
       (org-priority (cdr (assoc-string priority allowed t))))
@@ -126,7 +132,8 @@ Return t if the node was a repeating task and has moved on."
                       (if file-level org-file-tags (org-get-tags nil t))))
          (given (plist-get fields :tags))
          (new (seq-difference
-               (seq-uniq (append (if given (mapcar #'mcp-server-org-text-tag given) old)
+               (seq-uniq (append (cond ((not given) old)
+                                       ((consp given) (mapcar #'mcp-server-org-text-tag given)))
                                  (mapcar #'mcp-server-org-text-tag
                                          (plist-get fields :add-tags))))
                (plist-get fields :remove-tags))))
@@ -138,7 +145,7 @@ Return t if the node was a repeating task and has moved on."
 
 (defun mcp-server-org-edit--state (state)
   "Give the heading at point STATE; return t if it repeats instead."
-  (let ((new (and (not (mcp-server-org-edit--cleared-p state))
+  (let ((new (and (not (eq state :clear))
                   (or (car (member state org-todo-keywords-1))
                       (assoc-string state org-todo-keywords-1 t)
                       (mcp-server-fail "%S is not a state in this file; it has %s"
@@ -192,7 +199,7 @@ Called from Lisp, `org-todo' would only leave a message."
   (let ((old (mcp-server-org-node-planning keyword)))
     (cond
      ((equal text old))
-     ((mcp-server-org-edit--cleared-p text)
+     ((eq text :clear)
       (when old
         (funcall command '(4))
         ;; Org's command does not see a diary timestamp.
@@ -222,8 +229,8 @@ Called from Lisp, `org-todo' would only leave a message."
             (mcp-server-fail "The value of %s can be run as code, so only the user sets it"
                              name)))
         (when (and (string= (upcase name) (upcase org-effort-property))
-                   (not (org-duration-p text)))
-          (mcp-server-fail "%s %S is not a duration; try 0:30 or 2h" name text))
+                   (not (ignore-errors (org-duration-to-minutes text))))
+          (mcp-server-fail "%s %S is not a duration; try 30, 0:30 or 2h" name text))
         (org-entry-put nil name text)))))
 
 (defun mcp-server-org-edit--remove-properties (names)
@@ -231,6 +238,11 @@ Called from Lisp, `org-todo' would only leave a message."
   (dolist (name names)
     (mcp-server-org-edit--check-property name)
     (org-entry-delete nil name)))
+
+(defun mcp-server-org-edit--clear-properties (_)
+  "Remove every property but the id from the node at point."
+  (pcase-dolist (`(,key . ,_) (assq-delete-all 'ID (mcp-server-org-node-properties)))
+    (org-entry-delete nil (symbol-name key))))
 
 (defun mcp-server-org-edit--check-property (name)
   "Fail unless NAME is a property that a client may change."
@@ -251,7 +263,9 @@ Called from Lisp, `org-todo' would only leave a message."
 Return it as it was written."
   (pcase-let* ((`(,start . ,end) (mcp-server-org-node-body-bounds file-level))
                (old (buffer-substring-no-properties start end))
-               (new (mcp-server-org-text-escape (mcp-server-org-text-trim body) old)))
+               (new (if (eq body :clear)
+                        ""
+                      (mcp-server-org-text-escape (mcp-server-org-text-trim body) old))))
     (cond
      ((equal old new))
      ((< (mcp-server-org-node-body-stop start end) end)

@@ -4,8 +4,8 @@
 
 ;;; Commentary:
 
-;; The tools that can touch two files at once.  The file that receives
-;; a subtree is saved first, so that a failed save cannot lose it.
+;; The tools that can touch two files at once.  A subtree moves
+;; through `mcp-server-org-save-move', so that no save can lose it.
 
 ;;; Code:
 
@@ -15,18 +15,25 @@
 (require 'mcp-server-org-change)
 (require 'mcp-server-org-find)
 
+(defun mcp-server-org-move--change (heading receiver save function)
+  "Call FUNCTION to move HEADING to the buffer RECEIVER, and save as SAVE says."
+  (mcp-server-org-save-move
+   heading receiver save
+   (lambda (buffers save) (mcp-server-org-change buffers save function))))
+
 ;;;; Refiling
 
-(defun mcp-server-org-refile (source target)
-  "Move the subtree SOURCE under TARGET; both are plists that name a node."
+(defun mcp-server-org-refile (source target save)
+  "Move the subtree SOURCE under TARGET; both are plists that name a node.
+SAVE is the client's."
   (let* ((heading (apply #'mcp-server-org-find-heading source))
          (place (apply #'mcp-server-org-find :access 'write target))
          (buffer (mcp-server-org-place-buffer place))
          (parent (and (not (mcp-server-org-place-file-level place))
                       (mcp-server-org-place-marker place))))
     (when parent (mcp-server-org-move--check-outside heading parent))
-    (mcp-server-org-change
-     (list buffer (marker-buffer heading))
+    (mcp-server-org-move--change
+     heading buffer save
      (lambda ()
        (let* ((id (mcp-server-org-at heading (mcp-server-org-change-id)))
               (moved (mcp-server-org-move--refile heading buffer parent)))
@@ -61,15 +68,16 @@ Return a marker at its new place."
 
 ;;;; Archiving
 
-(defun mcp-server-org-archive (name target)
-  "Archive the subtree that the plist NAME names, at TARGET or where Org would."
+(defun mcp-server-org-archive (name target save)
+  "Archive the subtree that the plist NAME names, at TARGET or where Org would.
+SAVE is the client's."
   (pcase-let* ((heading (apply #'mcp-server-org-find-heading name))
                (location (mcp-server-org-at heading (mcp-server-org-move--location target)))
                (`(,file . ,headline) location)
                (buffer (mcp-server-org-move--archive-buffer file target)))
     (mcp-server-org-move--check-archive heading buffer headline)
-    (mcp-server-org-change
-     (list buffer (marker-buffer heading))
+    (mcp-server-org-move--change
+     heading buffer save
      (lambda ()
        (mcp-server-org-move--start-archive buffer)
        (mcp-server-org-at heading
@@ -132,8 +140,9 @@ Org pastes the subtree and then deletes it, with a copy that is inside."
 
 ;;;; Clocking
 
-(defun mcp-server-org-clock (action name)
-  "Do the clock ACTION; the plist NAME names the heading to clock in."
+(defun mcp-server-org-clock (action name save)
+  "Do the clock ACTION; the plist NAME names the heading to clock in.
+SAVE is the client's."
   (let* ((named (mcp-server-org-given-p name))
          (running (and (org-clocking-p) (copy-marker org-clock-hd-marker)))
          (heading (cond ((or named (equal action "in"))
@@ -145,7 +154,7 @@ Org pastes the subtree and then deletes it, with a copy that is inside."
              (mcp-server-fail "The clock is running on another heading; leave the node \
 out to stop it"))))
     (mcp-server-org-change
-     (list (marker-buffer heading) (mcp-server-org-clock-buffer))
+     (list (marker-buffer heading) (mcp-server-org-clock-buffer)) save
      (lambda ()
        (mcp-server-org-at heading
          (let ((id (mcp-server-org-change-id)))

@@ -16,7 +16,8 @@
 
 (defcustom mcp-server-emacs-tools-org-auto-save t
   "Non-nil means that an Org tool saves the files that it changes.
-Your own unsaved changes in those files are saved with them."
+One that had unsaved changes is left unsaved.  A client's `save' argument
+overrides both."
   :type 'boolean)
 
 (defcustom mcp-server-emacs-tools-org-auto-id t

@@ -129,13 +129,15 @@ Each is a plist with ID-KEY and TITLE-KEY."
 
 ;;;; Capturing
 
-(cl-defun mcp-server-org-roam-capture (&key title template-key content answers tags aliases refs)
+(cl-defun mcp-server-org-roam-capture (&key title template-key content answers tags aliases refs
+                                            save)
   "Make a note called TITLE with CONTENT, TAGS, ALIASES and REFS.
-TEMPLATE-KEY chooses the template, whose prompts get ANSWERS."
+TEMPLATE-KEY chooses the template, whose prompts get ANSWERS.
+SAVE is the client's."
   (let* ((templates (mcp-server-org-capture-roam-templates))
          (template (mcp-server-org-capture-select (or template-key (caar templates)) templates))
          (title (or (org-string-nw-p
-                     (mcp-server-org-text-shown (mcp-server-org-text-line title "title")))
+                     (mcp-server-org-text-shown (mcp-server-org-text-line (or title "") "title")))
                     (mcp-server-fail "title is empty")))
          (id (org-id-new)))
     (mcp-server-org-roam--with-tokens
@@ -146,7 +148,7 @@ TEMPLATE-KEY chooses the template, whose prompts get ANSWERS."
                        'write t))
               (node (org-roam-node-create :id id :title title :file (buffer-file-name buffer))))
          (mcp-server-org-capture-run
-          buffer template content t
+          buffer template content t save
           (lambda (options)
             (org-roam-capture- :node node :keys (car template)
                                :templates (list (mcp-server-org-roam--override template options))))

@@ -40,7 +40,7 @@ INCLUDE-BODY and INCLUDE-CHILDREN add those."
 (cl-defun mcp-server-org-search (&key match scope files directory include-body limit offset)
   "Return the headings that MATCH, after the first OFFSET and at most LIMIT.
 SCOPE, FILES and DIRECTORY say where.  INCLUDE-BODY adds their bodies."
-  (setq match (mcp-server-org-match match))
+  (setq match (mcp-server-org-match (or match "")))
   (let ((sources (mcp-server-org-scope-files scope files directory))
         (matcher (mcp-server-org-match-matcher match))
         (end (+ offset (min limit mcp-server-org-max-entries)))

@@ -108,11 +108,12 @@ A value made from the client's text is the client's text too."
 
 (defun mcp-server-org-template-ask (prompt default)
   "Return a token for the next answer, or DEFAULT, or fail and quote PROMPT."
-  (cond (mcp-server-org-template--answers
-         (mcp-server-org-template-token (pop mcp-server-org-template--answers)))
-        (default)
-        (t (mcp-server-fail "The template asks %S; give answers, one for each of its prompts"
-                            (string-trim-right prompt "[: ]+")))))
+  (let ((answer (pop mcp-server-org-template--answers)))
+    (cond ((org-string-nw-p answer) (mcp-server-org-template-token answer))
+          (default)
+          (answer "")
+          (t (mcp-server-fail "The template asks %S; give answers, one for each of its prompts"
+                              (string-trim-right prompt "[: ]+"))))))
 
 (defun mcp-server-org-template--date ()
   "Return the next answer as a date for `org-read-date'; the default is now."

@@ -9,7 +9,7 @@
 ;;; Code:
 
 (require 'mcp-server-deftool)
-(require 'mcp-server-org-options)
+(require 'mcp-server-tools-org)
 
 (autoload 'mcp-server-org-roam-capture "mcp-server-org-roam")
 (autoload 'mcp-server-org-roam-get-node "mcp-server-org-roam")
@@ -22,7 +22,8 @@
               (tags (array string))
               (refs (array string))
               (limit integer "Default 25." :minimum 1 :default 25))
-  (mcp-server-json (mcp-server-org-roam-search :query query :tags tags :refs refs :limit limit)))
+  (mcp-server-tools-org-call #'mcp-server-org-roam-search
+                             :query query :tags tags :refs refs :limit limit))
 
 (mcp-server-deftool org-roam-get-node (id include-body include-backlinks include-forward-links
                                           backlink-limit)
@@ -39,7 +40,7 @@
                                  :include-forward-links include-forward-links
                                  :backlink-limit backlink-limit)))
 
-(mcp-server-deftool org-roam-capture (title template-key content body answers tags aliases refs)
+(mcp-server-deftool org-roam-capture (title template-key content body answers tags aliases refs save)
   "Make an org-roam note with one of the user's templates, by default the first."
   :title "Make an org-roam note" :group org :effect write :available (locate-library "org-roam")
   :arguments ((title string :required)
@@ -49,11 +50,12 @@
               (answers (array string) "To the template's prompts.")
               (tags (array string))
               (aliases (array string))
-              (refs (array string)))
-  (mcp-server-json
-   (mcp-server-org-roam-capture :title title :template-key template-key
-                                :content (mapconcat #'identity (delq nil (list content body)) "\n\n")
-                                :answers answers :tags tags :aliases aliases :refs refs)))
+              (refs (array string))
+              (save boolean :tristate t))
+  (mcp-server-tools-org-call
+   #'mcp-server-org-roam-capture :title title :template-key template-key
+   :content (string-join (delete "" (delq nil (list content body))) "\n\n")
+   :answers answers :tags tags :aliases aliases :refs refs :save save))
 
 (provide 'mcp-server-tools-org-roam)
 ;;; mcp-server-tools-org-roam.el ends here

@@ -9,7 +9,7 @@
 
 ;;; Code:
 
-(require 'mcp-server-call)
+(eval-when-compile (require 'cl-lib))
 (require 'mcp-server-deftool)
 (require 'mcp-server-org-options)
 
@@ -35,23 +35,23 @@
               (files (array string) "In place of the agenda files.")
               (limit integer "Default 100." :minimum 1 :default 100)
               (offset integer "Entries to skip." :minimum 0 :default 0))
-  (mcp-server-json (mcp-server-org-agenda :view view :date date :match match :files files
-                                          :limit limit :offset offset)))
+  (mcp-server-tools-org-call #'mcp-server-org-agenda :view view :date date :match match
+                             :files files :limit limit :offset offset))
 
 (mcp-server-deftool org-search (match scope files directory include-body limit offset)
   "Find Org headings by tags, state, properties or title."
   :title "Search Org headings" :group org :effect read
-  :arguments ((match string :required
-                     "Org match: +work-boss, TODO=\"NEXT\", DEADLINE<\"<+3d>\", ITEM={regexp}. Empty for all.")
+  :arguments ((match string
+                     "Org match: +work-boss, TODO=\"NEXT\", DEADLINE<\"<+3d>\", ITEM={regexp}. Default: all.")
               (scope (enum "agenda" "file" "directory"))
               (files (array string))
               (directory string)
               (include-body boolean)
               (limit integer "Default 50." :minimum 1 :default 50)
               (offset integer "Results to skip." :minimum 0 :default 0))
-  (mcp-server-json (mcp-server-org-search :match match :scope scope :files files
-                                          :directory directory :include-body include-body
-                                          :limit limit :offset offset)))
+  (mcp-server-tools-org-call #'mcp-server-org-search :match match :scope scope :files files
+                             :directory directory :include-body include-body
+                             :limit limit :offset offset))
 
 (mcp-server-deftool org-get-node (id file outline-path line include-body include-children)
   "Read an Org node.  Every Org tool names one by id, or by file and outline_path.
@@ -64,7 +64,7 @@ A file alone is its top level.  The body is the node's own text, without log or 
               (include-body boolean "Default true." :default t)
               (include-children boolean))
   (mcp-server-json
-   (mcp-server-org-get-node (list :id id :file file :outline-path outline-path :line line)
+   (mcp-server-org-get-node (mcp-server-tools-org--name id file outline-path line)
                             include-body include-children)))
 
 (mcp-server-deftool org-list-templates (type)
@@ -81,15 +81,15 @@ A file alone is its top level.  The body is the node's own text, without log or 
               (directory string)
               (include-configured boolean "Add unused ones; default true." :default t)
               (limit integer "Default 200." :minimum 1 :default 200))
-  (mcp-server-json (mcp-server-org-list-tags :scope scope :files files :directory directory
-                                             :include-configured include-configured
-                                             :limit limit)))
+  (mcp-server-tools-org-call #'mcp-server-org-list-tags :scope scope :files files
+                             :directory directory :include-configured include-configured
+                             :limit limit))
 
 ;;;; Writing
 
 (mcp-server-deftool org-capture (template-key content answers immediate-finish file title
                                               outline-path body todo-state priority tags
-                                              properties scheduled deadline)
+                                              properties scheduled deadline save)
   "Add an Org entry: by template_key and content, or by file and title.
 The other fields are set on the new heading, as org-update-node sets them."
   :title "Capture an Org entry" :group org :effect write
@@ -106,19 +106,20 @@ The other fields are set on the new heading, as org-update-node sets them."
               (tags (array string))
               (properties (map string))
               (scheduled string)
-              (deadline string))
-  (mcp-server-json
-   (mcp-server-org-capture
-    :template-key template-key :content content :answers answers :finish immediate-finish
-    :file file :outline-path outline-path
-    :fields (list :title title :body body :todo-state todo-state :priority priority
-                  :add-tags tags :properties properties :scheduled scheduled
-                  :deadline deadline))))
+              (deadline string)
+              (save boolean :tristate t))
+  (mcp-server-tools-org-call
+   #'mcp-server-org-capture
+   :template-key template-key :content content :answers answers :finish immediate-finish
+   :file file :outline-path outline-path :save save
+   :fields (mcp-server-tools-org--given
+            :title title :body body :todo-state todo-state :priority priority :add-tags tags
+            :properties properties :scheduled scheduled :deadline deadline)))
 
 (mcp-server-deftool org-update-node (id file outline-path line title todo-state priority tags
                                         add-tags remove-tags properties remove-properties
-                                        scheduled deadline body note)
-  "Change an Org heading, all or nothing.  An empty value clears a field.
+                                        scheduled deadline body note clear save)
+  "Change an Org heading, all or nothing.  Empty values change nothing; use clear.
 Logging, repeaters and blockers apply, so check the returned node.  Text never becomes headings."
   :title "Change an Org node" :group org :effect write
   :arguments ((id string)
@@ -133,20 +134,24 @@ Logging, repeaters and blockers apply, so check the returned node.  Text never b
               (remove-tags (array string))
               (properties (map string))
               (remove-properties (array string))
-              (scheduled string "Such as +2d, 2025-01-20 09:00 or <2025-01-20 +1w>." :nullable t)
-              (deadline string :nullable t)
+              (scheduled string "Such as +2d, 2025-01-20 09:00 or <2025-01-20 +1w>.")
+              (deadline string)
               (body string "Replaces the body.")
-              (note string "For the log."))
+              (note string "For the log.")
+              (clear (array (enum "todo_state" "priority" "tags" "properties" "scheduled"
+                                  "deadline" "body")))
+              (save boolean "Default: yes, unless it had unsaved changes." :tristate t))
   (mcp-server-json
    (mcp-server-org-update-node
-    (list :id id :file file :outline-path outline-path :line line)
-    (list :title title :todo-state todo-state :priority priority
-          :tags (or tags (and (mcp-server-tools-org--empty-p 'tags) []))
-          :add-tags add-tags :remove-tags remove-tags
-          :properties properties :remove-properties remove-properties
-          :scheduled scheduled :deadline deadline :body body :note note))))
+    (mcp-server-tools-org--name id file outline-path line)
+    (mcp-server-tools-org--given
+     :title title :todo-state todo-state :priority priority
+     :tags tags :add-tags add-tags :remove-tags remove-tags
+     :properties properties :remove-properties remove-properties
+     :scheduled scheduled :deadline deadline :body body :note note)
+    (mcp-server-tools-org--value clear) save)))
 
-(mcp-server-deftool org-refile (source target)
+(mcp-server-deftool org-refile (source target save)
   "Move an Org subtree under another node, or to the top level of a file."
   :title "Refile an Org subtree" :group org :effect write
   :arguments ((source (object (id string) (file string) (outline-path (array string))
@@ -154,43 +159,66 @@ Logging, repeaters and blockers apply, so check the returned node.  Text never b
                       :required)
               (target (object (id string) (file string) (outline-path (array string))
                               (line integer :minimum 1))
-                      :required))
-  (mcp-server-json (mcp-server-org-refile (mcp-server-tools-org--name source)
-                                          (mcp-server-tools-org--name target))))
+                      :required)
+              (save boolean :tristate t))
+  (mcp-server-json
+   (mcp-server-org-refile
+    (let-alist source (mcp-server-tools-org--name .id .file .outline-path .line))
+    (let-alist target (mcp-server-tools-org--name .id .file .outline-path .line))
+    save)))
 
-(mcp-server-deftool org-archive (id file outline-path line target)
+(mcp-server-deftool org-archive (id file outline-path line target save)
   "Move an Org subtree to the user's archive."
   :title "Archive an Org subtree" :group org :effect destroy
   :arguments ((id string)
               (file string)
               (outline-path (array string))
               (line integer :minimum 1)
-              (target string "Another place, as file::headline."))
+              (target string "Another place, as file::headline.")
+              (save boolean :tristate t))
   (mcp-server-json
-   (mcp-server-org-archive (list :id id :file file :outline-path outline-path :line line)
-                           target)))
+   (mcp-server-org-archive (mcp-server-tools-org--name id file outline-path line)
+                           (mcp-server-tools-org--value target) save)))
 
-(mcp-server-deftool org-clock (action id file outline-path line)
+(mcp-server-deftool org-clock (action id file outline-path line save)
   "Start Org's clock on a heading, or stop or cancel the running one."
   :title "Clock an Org task" :group org :effect write
   :arguments ((action (enum "in" "out" "cancel") :required)
               (id string)
               (file string)
               (outline-path (array string))
-              (line integer :minimum 1))
+              (line integer :minimum 1)
+              (save boolean :tristate t))
   (mcp-server-json
-   (mcp-server-org-clock action (list :id id :file file :outline-path outline-path :line line))))
+   (mcp-server-org-clock action (mcp-server-tools-org--name id file outline-path line) save)))
 
 ;;;; Arguments
 
-(defun mcp-server-tools-org--name (object)
-  "Return the plist that names the same node as the argument OBJECT."
-  (let-alist object
-    (list :id .id :file .file :outline-path .outline-path :line .line)))
+(defun mcp-server-tools-org-call (function &rest arguments)
+  "Return as JSON what FUNCTION makes of the plist ARGUMENTS, less what is empty."
+  (mcp-server-json (apply function (apply #'mcp-server-tools-org--given arguments))))
 
-(defun mcp-server-tools-org--empty-p (name)
-  "Return non-nil if the argument NAME was given, as an empty array."
-  (member (list name) (mcp-server-call-arguments mcp-server-current-call)))
+(defun mcp-server-tools-org--name (id file outline-path line)
+  "Return the plist that names a node by ID, FILE, OUTLINE-PATH and LINE."
+  (mcp-server-tools-org--given :id id :file file :outline-path outline-path :line line))
+
+(defun mcp-server-tools-org--given (&rest arguments)
+  "Return the plist ARGUMENTS with nil for each empty value."
+  (cl-loop for (key value) on arguments by #'cddr
+           ;; These have their own lists, in which an empty item keeps its place.
+           nconc (list key (if (or (memq key '(:answers :fields))
+                                   (and (eq key :outline-path) (mcp-server-tools-org--value value)))
+                               value
+                             (mcp-server-tools-org--value value)))))
+
+(defun mcp-server-tools-org--value (value)
+  "Return VALUE without its null or blank items, or nil if it is null or blank."
+  (cond ((eq value :null) nil)
+        ((stringp value) (and (string-match-p "[^ \t\r\n]" value) value))
+        ((listp value)
+         (seq-filter (lambda (item) (mcp-server-tools-org--value (if (consp item) (cdr item) item)))
+                     value))
+        (t value)))
 
 (provide 'mcp-server-tools-org)
 ;;; mcp-server-tools-org.el ends here

@@ -89,13 +89,15 @@ class Session:
             "priority": choose(["", "A", "C"]),
             "tags": choose([[], ["x", "y"]]),
             "properties": {"K": " ".join(self.text().split())},
-            "scheduled": choose([None, "+1d", "today +1w"]),
+            "scheduled": choose(["", "+1d", "today +1w"]),
             "deadline": choose(["", "fri 10:00"]),
         }
         fields = dict(self.random.sample(sorted(fields.items()), self.random.randint(1, 4)))
         body = self.org.ok("get-node", **self.node(name))["body"]
-        self.org.ok("update-node", **self.node(name), **fields)
-        expected = fields.get("body", body).replace("\r\n", "\n")
+        clear = [key for key, value in fields.items() if not value and key != "body"]
+        self.org.ok("update-node", **self.node(name), **fields, clear=clear, remove_tags=["none"])
+        expected = fields["body"] if fields.get("body", "").strip() else body
+        expected = expected.replace("\r\n", "\n")
         assert self.org.ok("get-node", **self.node(name))["body"].strip() == expected.strip()
         return {name}
 

@@ -5,6 +5,12 @@ import re
 import pytest
 from org_user import PAYLOAD, day, headings, stamp
 
+from support import lisp_string
+
+FULL = (
+    f"* TODO [#B] A :a:b:\nDEADLINE: {stamp(1)} SCHEDULED: {stamp()}\n"
+    ":PROPERTIES:\n:ID: a\n:K: v\n:L: w\n:END:\ntext\n"
+)
 FAMILY = "* TODO Parent\nOld text.\n\n** TODO Child\nChild text.\n* Next\n"
 
 
@@ -35,10 +41,46 @@ def test_clearing_every_field(org):
         f"* TODO [#A] A :x:\nSCHEDULED: {stamp()} DEADLINE: <%%(diary-float t 4 2)>\n"
         ":PROPERTIES:\n:K: v\n:END:\ntext\n* B\n"
     )
-    clear = {"todo_state": "", "priority": "", "tags": [], "scheduled": None, "deadline": ""}
-    assert org.update("A", **clear, remove_properties=["k"], body="")["id"] is None
+    clear = ["todo_state", "priority", "tags", "properties", "scheduled", "deadline", "body"]
+    assert org.update("A", clear=clear)["changed"] == clear
     assert org.read() == "* A\n* B\n"
-    assert org.update("A", **clear)["changed"] == []
+    assert org.update("A", clear=clear)["changed"] == []
+
+
+def test_clearing_spares_the_id_and_what_is_not_named(org):
+    org.write(FULL)
+    node = org.update("A", clear=["tags", "deadline"], add_tags=["c"], remove_properties=["k"])
+    assert node["changed"] == ["tags", "properties", "deadline"]
+    assert (node["node"]["tags"], node["node"]["properties"]) == (["c"], {"L": "w"})
+    node = org.update("A", clear=["properties"])["node"]
+    assert (node["id"], node["properties"], node["scheduled"]) == ("a", {}, stamp())
+
+
+@pytest.mark.parametrize("empty", ["", " \n"])
+def test_an_empty_value_erases_nothing(org, empty):
+    org.write(FULL)
+    fields = dict.fromkeys(["id", "title", "todo_state", "scheduled", "deadline", "body"], empty)
+    fields |= {"tags": [], "properties": {"K": empty}, "remove_tags": [], "clear": []}
+    assert "clear" in org.error("update-node", **org.node("A"), **fields, priority=empty)
+    assert org.update("A", **fields, priority="A")["changed"] == ["priority"]
+    assert org.read().split() == FULL.replace("[#B]", "[#A]").split()
+    for tags in ([], [empty]):
+        assert org.update("A", tags=tags, add_tags=["c"])["node"]["tags"] == ["a", "b", "c"]
+
+
+def test_from_lisp_too_an_empty_value_erases_nothing(org):
+    file = lisp_string(org.write(FULL))
+    org.emacs.eval(f"""(mcp-server-tools-call "org-update-node"
+      '((file . {file}) (outline_path . ["A"]) (id . "") (priority . "A") (tags . [])
+        (scheduled . :null) (deadline . "") (body) (properties (K . :null) (L . ""))))""")
+    assert org.read().split() == FULL.replace("[#B]", "[#A]").split()
+
+
+def test_an_effort_is_whatever_org_reads_as_one(org):
+    org.write("* A\n")
+    for effort in ("30", "0:30", "1.5h", "1d 2h"):
+        node = org.update("A", properties={"EFFORT": effort})["node"]
+        assert node["properties"] == {"EFFORT": effort}
 
 
 def test_tags_are_added_and_removed_without_copying_inherited_ones(org):
@@ -126,7 +168,7 @@ def test_titles_and_properties_hold_no_code(org):
     ("fields", "reason"),
     [
         ({"title": "a\n* b"}, "one line"),
-        ({"title": " "}, "empty"),
+        ({"deadline": "+1d", "clear": ["deadline"]}, "both"),
         ({"title": "DONE it"}, "todo_state"),
         ({"title": "a [#A] b"}, "priority"),
         ({"title": "a :tag:"}, "tags"),
@@ -137,7 +179,7 @@ def test_titles_and_properties_hold_no_code(org):
         ({"priority": "Z"}, "A, B, C"),
         ({"properties": {"K": "v\n:END:"}}, "one line"),
         ({"properties": {"a b": "v"}}, "not a property name"),
-        ({"properties": {"end": ""}}, "reserved"),
+        ({"properties": {"end": "x"}}, "reserved"),
         ({"properties": {"SCHEDULED": "+1"}}, "reserved"),
         ({"properties": {"id": "x"}}, "left to Org"),
         ({"properties": {"Effort": "lots"}}, "not a duration"),
@@ -236,7 +278,7 @@ def test_a_file_changed_on_both_sides_keeps_both(org):
     org.write(FAMILY)
     org.visit('(insert "* Draft\\n")')
     org.write(FAMILY + "* Disk\n")
-    org.client.error("org-update-node", **org.node("Next"), title="Later")
+    org.client.error("org-update-node", **org.node("Next"), title="Later", save=True)
     assert org.read() == FAMILY + "* Disk\n"
     assert org.emacs.value("(buffer-string)") == "* Draft\n" + FAMILY
 
@@ -256,7 +298,7 @@ def test_a_file_with_an_id_takes_a_title_tags_and_a_body(org):
         ":PROPERTIES:\n:ID: top\n:END:\n#+TITLE: New\n#+filetags: :t:\n\nmore\n* A\n"
     )
     assert "no todo_state" in org.error("update-node", id="top", todo_state="TODO")
-    assert "whole file" in org.error("update-node", file=file, body="")
+    assert "whole file" in org.error("update-node", file=file, body="x")
 
 
 @pytest.mark.parametrize("body", ["\u3000段落。", "\u00a0text", "\u200btext"])
@@ -273,7 +315,7 @@ def test_a_refused_change_leaves_the_clock_as_it_was(org):
     assert org.ok("clock", action="out")["clocked_title"] == "Child"
     org.visit('(insert "* Draft\\n")')
     org.write(FAMILY + "* Disk\n")
-    org.client.error("org-clock", action="in", **org.node("Child"))
+    org.client.error("org-clock", action="in", **org.node("Child"), save=True)
     assert org.emacs.value("(org-clocking-p)") is None
 
 
@@ -283,7 +325,7 @@ def test_numeric_priorities(org):
         assert org.update("A", priority=priority)["node"]["priority"] == priority
     org.update("A", priority="12")
     assert org.update("A", title="B")["node"]["priority"] == "12"
-    assert org.update("B", priority="")["node"]["title"] == "B"
+    assert org.update("B", clear=["priority"])["node"]["title"] == "B"
 
 
 def test_a_date_replaces_a_diary_timestamp_and_keeps_both_cookies(org):

@@ -1,0 +1,121 @@
+;;; mcp-server-org-save.el --- Which files an Org tool saves  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Two rules.  The user's unsaved text is written only when the client
+;; says so.  And an entry that moves reaches its new file before it
+;; leaves the old one, however much later either is saved.
+
+;;; Code:
+
+(require 'cl-lib)
+(require 'org)
+(require 'mcp-server-call)
+(require 'mcp-server-org-options)
+(require 'mcp-server-target)
+
+(cl-defstruct (mcp-server-org-save--move (:constructor mcp-server-org-save--move) (:copier nil))
+  "An entry with ID that went from the buffer SOURCE to RECEIVER, which visits FILE.
+TICK is the receiver's after the move, or nil if it had unsaved text before."
+  source receiver file tick id)
+
+(defvar mcp-server-org-save--moves nil
+  "The moves between files of which neither has been saved since.")
+
+;;;; Deciding
+
+(defun mcp-server-org-save-choice (save)
+  "Return `mcp-server-change's SAVE for the client's, given the user's option."
+  (or save (and (not mcp-server-emacs-tools-org-auto-save) :false)))
+
+(defun mcp-server-org-save-due-p (buffer save)
+  "Return non-nil if a change to BUFFER would be saved, given the choice SAVE."
+  (if save (eq save t) (not (buffer-modified-p buffer))))
+
+(defun mcp-server-org-save-holding (buffers function)
+  "Call FUNCTION, in which nothing saves BUFFERS or the user's unsaved text.
+Many users have hooks that save after each refile or change of state."
+  (let ((held (append buffers (seq-filter #'buffer-modified-p (org-buffer-list 'files))))
+        (save (symbol-function 'basic-save-buffer)))
+    (cl-letf (((symbol-function 'basic-save-buffer)
+               (lambda (&rest arguments)
+                 (unless (memq (mcp-server-target-base (current-buffer)) held)
+                   (apply save arguments)))))
+      (funcall function))))
+
+;;;; Moves
+
+(defun mcp-server-org-save-move (heading receiver save function)
+  "Have FUNCTION move the subtree at the marker HEADING to the buffer RECEIVER.
+FUNCTION gets the buffers to change and what to make of the client's
+SAVE.  It returns a result, which starts with the entry's id."
+  (let* ((source (marker-buffer heading))
+         (draft (buffer-modified-p receiver))
+         (result (funcall function (list receiver source)
+                          (or save (and (or draft (mcp-server-org-save--unsaved-p heading)) :false)))))
+    (when (and (not (eq source receiver)) (buffer-modified-p receiver))
+      (push (mcp-server-org-save--move
+             :source source :receiver receiver :file (buffer-file-name receiver)
+             :tick (and (not draft) (buffer-chars-modified-tick receiver)) :id (cadr result))
+            mcp-server-org-save--moves)
+      (dolist (buffer (list source receiver))
+        (with-current-buffer buffer (mcp-server-org-save--set-hooks t))))
+    result))
+
+(defun mcp-server-org-save--unsaved-p (heading)
+  "Return non-nil if the subtree at the marker HEADING is not so in its file."
+  (mcp-server-with-buffer (marker-buffer heading)
+    (goto-char heading)
+    (and (buffer-modified-p)
+         (not (and (file-exists-p buffer-file-name)
+                   (string-search (buffer-substring-no-properties heading (org-end-of-subtree t))
+                                  (mcp-server-target-disk-text)))))))
+
+(defun mcp-server-org-save--set-hooks (on)
+  "Add this buffer's hooks if ON is non-nil, or else remove them."
+  (pcase-dolist (`(,hook . ,member) '((write-file-functions . mcp-server-org-save--receivers-first)
+                                      (after-save-hook . mcp-server-org-save--saved)
+                                      (after-revert-hook . mcp-server-org-save--forget)))
+    (if on (add-hook hook member nil t) (remove-hook hook member t))))
+
+(defun mcp-server-org-save--departures ()
+  "Return the unsaved moves of entries that have left this buffer for good."
+  (seq-filter (pcase-lambda ((cl-struct mcp-server-org-save--move source id))
+                (and (eq source (current-buffer))
+                     (not (and (stringp id)
+                               (mcp-server-with-buffer source (org-find-property "ID" id))))))
+              mcp-server-org-save--moves))
+
+(defun mcp-server-org-save--receivers-first ()
+  "Save the buffers that hold nothing new but entries from this one; return nil.
+If one has other unsaved text, only the user may go on."
+  (dolist (move (mcp-server-org-save--departures))
+    (pcase-let (((cl-struct mcp-server-org-save--move receiver file tick) move))
+      (cond ((and (buffer-live-p receiver) (eql tick (buffer-chars-modified-tick receiver)))
+             (with-current-buffer receiver (save-buffer)))
+            ((and mcp-server-current-call (memq move mcp-server-org-save--moves))
+             (mcp-server-fail "An entry has moved from it to %s, which has not been saved, so \
+the entry would be in neither file. Save that file first, or ask the user to." file))))))
+
+(defun mcp-server-org-save--saved ()
+  "Forget the moves to and from this buffer, and name a file that is still to save."
+  (when-let* ((move (car (mcp-server-org-save--departures))))
+    (message "An entry has moved to %s, which is not saved yet"
+             (abbreviate-file-name (mcp-server-org-save--move-file move))))
+  (setq mcp-server-org-save--moves
+        (cl-remove (current-buffer) mcp-server-org-save--moves
+                   :key #'mcp-server-org-save--move-receiver))
+  (mcp-server-org-save--forget))
+
+(defun mcp-server-org-save--forget ()
+  "Forget the moves from this buffer, which is as its file again."
+  (setq mcp-server-org-save--moves
+        (seq-remove (pcase-lambda ((cl-struct mcp-server-org-save--move source))
+                      (or (eq source (current-buffer)) (not (buffer-live-p source))))
+                    mcp-server-org-save--moves))
+  (mcp-server-org-save--set-hooks nil))
+
+(provide 'mcp-server-org-save)
+;;; mcp-server-org-save.el ends here

@@ -1,0 +1,130 @@
+"""The user's unsaved text stays unsaved, and a moved entry is always in some file."""
+
+import pytest
+from org_user import INIT, OrgUser
+
+TASKS = "* Cut\nold\n* Move\nentry\n* Stay\n"
+OTHER = "* Home\n"
+TYPE = '(goto-char (point-max)) (insert "typed\\n")'
+
+
+def move(org, tool):
+    if tool == "refile":
+        return {"source": org.node("Move"), "target": org.node("Home", name="other.org")}
+    return org.node("Move") | {"target": "other.org::* Home"}
+
+
+def disk(org):
+    return org.read(), org.read("other.org")
+
+
+@pytest.fixture
+def files(org):
+    return org.write(TASKS), org.write(OTHER, "other.org")
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("update-node", {"todo_state": "DONE"}),
+        ("capture", {"title": "New"}),
+        ("clock", {"action": "in"}),
+        ("archive", {"target": "::* Old"}),
+    ],
+)
+def test_a_cut_subtree_is_saved_only_when_save_says_so(org, files, tool, arguments):
+    org.visit("(org-cut-subtree)")
+    before = org.emacs.value("(buffer-string)")
+    result = org.ok(tool, **org.node("Stay"), **arguments)
+    assert (result["saved"], result["unsaved_files"], org.read()) == (False, [files[0]], TASKS)
+    assert org.emacs.value("(buffer-string)") != before
+    assert org.ok(tool, **org.node("Move"), **arguments, save=True)["saved"]
+    assert org.read() == org.emacs.value("(buffer-string)")
+
+
+def test_save_overrides_the_default_and_the_option(org, files):
+    assert not org.update("Stay", title="Later", save=False)["saved"] and org.read() == TASKS
+    org.set(mcp_server_emacs_tools_org_auto_save="nil")
+    assert org.update("Later", title="Now", save=True)["saved"] and "* Now" in org.read()
+
+
+def test_the_users_saving_hooks_write_no_draft(org, files):
+    org.write("* Third\n", "third.org")
+    org.visit(TYPE, "third.org")
+    org.visit(TYPE)
+    hook = "'(org-save-all-org-buffers)"
+    org.set(org_after_todo_state_change_hook=hook, org_after_refile_insert_hook=hook)
+    org.update("Cut", todo_state="DONE")
+    org.ok("refile", **move(org, "refile"))
+    assert (org.read(), org.read("third.org")) == (TASKS, "* Third\n")
+
+
+@pytest.mark.parametrize("tool", ["refile", "archive"])
+class TestMoves:
+    def test_a_draft_in_the_source_leaves_the_entry_in_both(self, org, files, tool):
+        org.visit(TYPE)
+        result = org.ok(tool, **move(org, tool))
+        assert (result["saved"], result["unsaved_files"]) == (False, [files[0]])
+        assert org.read() == TASKS and "entry" in org.read("other.org")
+
+    def test_a_draft_in_the_entry_waits_for_the_source_to_be_saved(self, org, files, tool):
+        org.visit('(search-forward "entry") (insert " typed")')
+        assert not org.ok(tool, **move(org, tool))["saved"]
+        assert disk(org) == (TASKS, OTHER)
+        org.visit("(save-buffer)")
+        assert "entry" not in org.read() and "entry typed" in org.read("other.org")
+
+    def test_a_draft_in_the_receiver_holds_the_source_back(self, org, files, tool):
+        org.visit(TYPE, "other.org")
+        result = org.ok(tool, **move(org, tool))
+        assert not result["saved"] and set(result["unsaved_files"]) == set(files)
+        assert not org.update("Stay", priority="A")["saved"]
+        assert "neither file" in org.client.error("save-buffer", file=files[0])
+        change = org.node("Stay") | {"priority": "B", "save": True}
+        assert "neither file" in org.client.error("org-update-node", **change)
+        assert disk(org) == (TASKS, OTHER)
+        for file in reversed(files):
+            org.client.ok("save-buffer", file=file)
+        assert "entry" not in org.read() and "entry" in org.read("other.org")
+        assert org.visit("(local-variable-p 'write-file-functions)") == "nil"
+
+    def test_save_writes_both_drafts(self, org, files, tool):
+        org.visit(TYPE)
+        org.visit(TYPE, "other.org")
+        assert org.ok(tool, **move(org, tool), save=True)["saved"]
+        assert [("typed" in text, "entry" in text) for text in disk(org)] == [
+            (True, False),
+            (True, True),
+        ]
+
+    @pytest.mark.parametrize("failing", ["tasks.org", "other.org"])
+    def test_a_failed_save_leaves_both_as_they_were(self, org, files, tool, failing):
+        org.visit('(add-hook \'write-file-functions (lambda () (error "Full")) nil t)', failing)
+        assert "Full" in org.error(tool, **move(org, tool))
+
+
+def test_an_entry_that_has_come_back_holds_nothing_back(org, files):
+    org.visit(TYPE, "other.org")
+    moved = org.ok("refile", **move(org, "refile"))
+    org.ok("refile", source={"id": moved["id"]}, target=org.node())
+    org.client.ok("save-buffer", file=files[0])
+    assert "entry" in org.read() and org.read("other.org") == OTHER
+
+
+def test_the_user_may_save_the_source_first_and_is_told(org, files):
+    org.visit(TYPE, "other.org")
+    org.ok("refile", **move(org, "refile"))
+    org.visit("(save-buffer)")
+    assert "entry" not in org.read() and org.read("other.org") == OTHER
+    assert "other.org, which is not saved yet" in org.emacs.value("(harness-messages)")
+
+
+def test_emacs_is_killed_between_the_two_saves(start_emacs):
+    emacs = start_emacs(init=INIT)
+    org = OrgUser(emacs, emacs.connect())
+    org.write(TASKS)
+    org.write(OTHER, "other.org")
+    org.visit("(add-hook 'before-save-hook (lambda () (signal-process (emacs-pid) 'KILL)) nil t)")
+    with pytest.raises((EOFError, OSError)):
+        org.client.call("org-refile", **move(org, "refile"))
+    assert org.read() == TASKS and "entry" in org.read("other.org")
