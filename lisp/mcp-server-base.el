@@ -100,8 +100,10 @@ A terminal that does not report its focus counts as having it."
         (throw 'found frame)))))
 
 (defun mcp-server-user-window ()
-  "Return the window that the user works in, which is never a minibuffer's."
-  (let ((window (selected-window)))
+  "Return the window that the user works in, which is never a minibuffer's.
+While they visit a question or a proposal, it is the one they came from."
+  (let* ((home (window-parameter nil 'mcp-server-came-from))
+         (window (if (window-live-p home) home (selected-window))))
     (cond ((not (window-minibuffer-p window)) window)
           ((let ((origin (minibuffer-selected-window)))
              (and origin (not (window-minibuffer-p origin)) origin)))
