@@ -101,6 +101,7 @@
        (when call
          (mcp-server-handlers-continue
           call (apply-partially (mcp-server-call-on-answer call) results (car failure))))))
+    (`(answered-late ,key ,result) (run-hook-with-args 'mcp-server-late-answer-functions key result))
     (`(local-reply . ,message) (mcp-server-local-deliver message))
     ('(clients-changed) (run-hooks 'mcp-server-clients-changed-hook))
     ('(subscriptions-changed) (mcp-server-resources-follow-subscriptions))

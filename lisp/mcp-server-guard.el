@@ -134,7 +134,7 @@ A mode that a client turns on must go on working as it does for the user."
         (outer mcp-server-guard-scope))
     (cond
      ((and (not scope) (not outer)) (funcall handler timer))
-     ((not scope) (let ((mcp-server-guard-scope nil)) (funcall handler timer)))
+     ((not scope) (let ((mcp-server-guard-scope nil)) (mcp-server-watchdog-spare handler timer)))
      (t (let ((mcp-server-current-call (and (eq scope outer) mcp-server-current-call)))
           (condition-case failure
               (mcp-server-watchdog-run
@@ -142,6 +142,21 @@ A mode that a client turns on must go on working as it does for the user."
             (mcp-server-error
              (cancel-timer timer)
              (message "MCP server: cancelled a client's timer: %s" (cadr failure)))))))))
+
+;;;; Processes
+
+(defconst mcp-server-guard--process-makers '(make-process make-network-process)
+  "The primitives whose processes may be a client's.")
+
+(defun mcp-server-guard--adopt-process (process)
+  "Return PROCESS, marked if a client's own code has started it.
+A dedicated tool's, such as a language server, are the user's to keep."
+  (when (and process mcp-server-guard-scope
+             (or (not mcp-server-current-call)
+                 (memq (mcp-server-call-group mcp-server-current-call) '(nil eval)))
+             (listp (mcp-server-guard-callers)))
+    (process-put process 'mcp-server-clients t))
+  process)
 
 ;;;; The policy
 
@@ -154,7 +169,7 @@ A mode that a client turns on must go on working as it does for the user."
     mcp-server-security-read-only mcp-server-security-max-execution-time
     mcp-server-security-max-memory-usage mcp-server-security-redact-secrets
     mcp-server-security-audit-file mcp-server-security-audit-max-bytes
-    mcp-server-security-quiet-seconds mcp-server-security-answer-seconds
+    mcp-server-security-quiet-seconds mcp-server-security-answer-seconds mcp-server-answer-key
     mcp-server-emacs-tools-org-allowed-roots
     mcp-server-emacs-tools-enabled mcp-server-tools-filter mcp-server-paused)
   "Variables that no call may set or bind.")
@@ -203,6 +218,9 @@ A mode that a client turns on must go on working as it does for the user."
   (add-hook 'kill-emacs-hook #'mcp-server-guard--stand-down -100)
   (dolist (advice mcp-server-guard--advice)
     (apply #'mcp-server-guard-advise advice))
+  (mcp-server-without-trampolines
+    (dolist (maker mcp-server-guard--process-makers)
+      (advice-add maker :filter-return #'mcp-server-guard--adopt-process)))
   (dolist (variable mcp-server-guard--pinned)
     (add-variable-watcher variable #'mcp-server-guard--watch)))
 
@@ -213,6 +231,9 @@ A mode that a client turns on must go on working as it does for the user."
   (remove-hook 'kill-emacs-hook #'mcp-server-guard--stand-down)
   (dolist (advice mcp-server-guard--advice)
     (mcp-server-guard-unadvise (car advice)))
+  (mcp-server-without-trampolines
+    (dolist (maker mcp-server-guard--process-makers)
+      (advice-remove maker #'mcp-server-guard--adopt-process)))
   (dolist (variable mcp-server-guard--pinned)
     (remove-variable-watcher variable #'mcp-server-guard--watch))
   (mapc #'cancel-timer (hash-table-keys mcp-server-guard--timers))

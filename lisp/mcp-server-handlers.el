@@ -59,7 +59,7 @@ Ask them to run M-x mcp-server-resume.")
                                  (mcp-server-output-error failure)))
         (`(throw . ,_) (mcp-server-reply-error call (mcp-server-watchdog-explain ending)))
         (`(,reason)
-         (mcp-server-handlers--kill-new-processes call processes)
+         (mcp-server-handlers--kill-new-processes processes)
          (mcp-server-call-finish call reason (mcp-server-watchdog-explain ending))))))))
 
 (defun mcp-server-handlers--run (call function)
@@ -80,14 +80,12 @@ Ask them to run M-x mcp-server-resume.")
       (with-selected-window window
         (mcp-server-watchdog-call guarded (mcp-server-call-id call))))))
 
-(defun mcp-server-handlers--kill-new-processes (call before)
-  "End the processes that CALL has added to those BEFORE it.
-A dedicated tool's, such as a language server, are the user's to keep."
-  (when (memq (mcp-server-call-group call) '(nil eval))
-    (dolist (process (process-list))
-      (unless (memq process before)
-        (with-demoted-errors "MCP server: cannot end a process: %S"
-          (delete-process process))))))
+(defun mcp-server-handlers--kill-new-processes (before)
+  "End the processes that a client's code has added to those BEFORE it."
+  (dolist (process (process-list))
+    (when (and (process-get process 'mcp-server-clients) (not (memq process before)))
+      (with-demoted-errors "MCP server: cannot end a process: %S"
+        (delete-process process)))))
 
 ;;;; Finding
 

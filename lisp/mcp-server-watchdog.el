@@ -10,6 +10,11 @@
 ;; `signal-hook-function' are ours for the length of the call, and they throw,
 ;; which no `condition-case' can stop.  The module catches the throw, and undoes
 ;; what the signal changed before any other Lisp runs.
+;;
+;; While a call waits, Emacs runs the user's timers and process filters inside
+;; it.  No signal is sent during a timer.  Nothing says when a filter starts, so
+;; a signal that lands in one is taken back: Emacs goes on after a quit if the
+;; debugger returns.
 
 ;;; Code:
 
@@ -20,6 +25,7 @@
 (declare-function mcp-server-native-interruptions "ext:mcp-server-native" ())
 (declare-function mcp-server-native-quit "ext:mcp-server-native" ())
 (declare-function mcp-server-native-hold "ext:mcp-server-native" (held))
+(declare-function mcp-server-native-withdraw "ext:mcp-server-native" ())
 (declare-function mcp-server-native-wake "ext:mcp-server-native" ())
 
 (defconst mcp-server-watchdog--patience 5
@@ -44,6 +50,9 @@ Far beyond it the C stack overflows, which would skip the disarming.")
 (defvar mcp-server-watchdog--recursion-depth nil
   "The value of function `recursion-depth' when the call began.")
 
+(defvar mcp-server-watchdog--withdrawn nil
+  "Non-nil if an interruption has been taken back, and its quit has yet to be.")
+
 ;;;; Running
 
 (defun mcp-server-watchdog-call (thunk &optional call-id)
@@ -63,7 +72,8 @@ Nothing that THUNK does makes this function exit non-locally."
     (unless (eq event 'sigusr2) (setq debug-on-event 'sigusr2))
     (mcp-server-watchdog--catch-command-loop t)
     (setq mcp-server-watchdog-frames nil
-          mcp-server-watchdog--last-error nil)
+          mcp-server-watchdog--last-error nil
+          mcp-server-watchdog--withdrawn nil)
     (let ((mcp-server-watchdog-active t)
           (mcp-server-watchdog--recursion-depth (recursion-depth))
           (inhibit-quit t)
@@ -115,6 +125,14 @@ The watchdog waits up to five seconds for it."
           (let ((inhibit-quit t)) (funcall thunk))
         (mcp-server-native-hold held)))))
 
+(defun mcp-server-watchdog-spare (function &rest arguments)
+  "Apply FUNCTION, which is the user's, to ARGUMENTS, and let it finish."
+  (if (not mcp-server-watchdog-active)
+      (apply function arguments)
+    (let ((held (mcp-server-native-hold 'user)))
+      (unwind-protect (apply function arguments)
+        (mcp-server-native-hold held)))))
+
 (defun mcp-server-watchdog-explain (ending)
   "Return what to tell the agent of ENDING, from `mcp-server-watchdog-call'."
   (pcase ending
@@ -145,21 +163,54 @@ and was stopped. Use a function that takes its input as arguments.")
     (when (> interruptions 0)
       (setq quit-flag nil
             debug-on-quit nil)
-      (unwind-protect (throw 'mcp-server-watchdog--interrupted nil)
-        ;; The first function that a clean-up form calls then brings us back here.
-        (setq debug-on-next-call (> interruptions mcp-server-watchdog--patience))))))
+      (if (and (mcp-server-watchdog--in-users-code-p) (mcp-server-native-withdraw))
+          (setq mcp-server-watchdog--withdrawn t
+                inhibit-quit t)
+        (unwind-protect (throw 'mcp-server-watchdog--interrupted nil)
+          ;; The first function that a clean-up form calls then brings us back here.
+          (setq debug-on-next-call (> interruptions mcp-server-watchdog--patience)))))))
+
+(defun mcp-server-watchdog--in-users-code-p ()
+  "Return non-nil if a timer, filter or sentinel of the user's runs in the call."
+  (catch 'found
+    (mapbacktrace
+     (lambda (evaluated function arguments _flags)
+       (let ((process (and evaluated (car arguments))))
+         (cond ((eq function 'mcp-server-watchdog-call) (throw 'found nil))
+               ((or (memq function '(mcp-server-watchdog-spare file-notify-handle-event))
+                    (and (processp process)
+                         (not (process-get process 'mcp-server-clients))
+                         (or (eq function (process-filter process))
+                             (eq function (process-sentinel process)))))
+                (throw 'found t))))))))
+
+(defun mcp-server-watchdog--go-on-after-quit ()
+  "Have the quit that is being signalled enter the debugger, whatever handles it."
+  (setq mcp-server-watchdog--withdrawn nil
+        debug-on-quit t
+        debug-on-signal t
+        inhibit-debugger nil
+        internal-when-entered-debugger -1))
 
 (defun mcp-server-watchdog--debugger (reason &rest details)
   "Stand in for the debugger, entered for REASON with DETAILS."
+  (when (eq reason 'error)
+    (setq debug-on-quit nil
+          debug-on-signal nil))
   (mcp-server-watchdog--leave-if-interrupted)
+  ;; Entering the debugger has moved this on, and would keep it shut for the quit.
+  (setq internal-when-entered-debugger -1)
   (when (eq reason 'exit) (car details)))
 
 (defun mcp-server-watchdog--on-signal (symbol data)
   "End the call if SYMBOL is a quit, else note where the error with DATA arose."
   (cond
    ((eq symbol 'quit)
-    (mcp-server-native-quit)
-    (mcp-server-watchdog--leave-if-interrupted))
+    (unless (mcp-server-watchdog--in-users-code-p)
+      (mcp-server-native-quit))
+    (mcp-server-watchdog--leave-if-interrupted)
+    (when mcp-server-watchdog--withdrawn
+      (mcp-server-watchdog--go-on-after-quit)))
    ;; A handler that passes an error on must not hide where it came from.
    ((and (eq symbol (car mcp-server-watchdog--last-error))
          (eq data (cdr mcp-server-watchdog--last-error))

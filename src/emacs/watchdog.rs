@@ -16,6 +16,18 @@ use crate::threads::Ticker;
 const PERIOD: Duration = Duration::from_millis(10);
 const REPEAT: Duration = Duration::from_millis(100);
 const MAX_HOLD: Duration = Duration::from_secs(5);
+/// How long the user's own code may keep a stopped call from ending. A client can pose as the user.
+const MAX_SPARING: Duration = Duration::from_secs(30);
+/// How long a stopped call may take to end before its client is answered without it.
+const MAX_OVERRUN: Duration = Duration::from_secs(1);
+
+/// What runs, and so how long interruptions are held back.
+#[derive(Clone, Copy)]
+pub enum Hold {
+    None,
+    OwnWork,
+    UsersCode,
+}
 
 #[derive(Clone, Copy)]
 pub enum Reason {
@@ -29,6 +41,8 @@ pub struct Limits {
     pub time: Option<Duration>,
     pub memory: Option<usize>,
     pub cancelled: Option<Arc<AtomicBool>>,
+    /// Called once if the call has been told to end, and has not.
+    pub on_overrun: Option<Box<dyn FnOnce(Reason) + Send>>,
 }
 
 struct Watch {
@@ -36,9 +50,10 @@ struct Watch {
     thread: Pthread,
     since: Instant,
     memory_at_start: Option<usize>,
-    held: bool,
+    held: Hold,
     verdict: Option<(Reason, Instant)>,
     interruptions: u32,
+    withdrawn: u32,
     last_interruption: Option<Instant>,
 }
 
@@ -74,11 +89,17 @@ impl Watch {
                 .judge(memory_before, memory)
                 .map(|reason| (reason, Instant::now()));
         }
-        let Some((_, judged)) = self.verdict else {
+        let Some((reason, judged)) = self.verdict else {
             return;
         };
-        let is_spared = self.held && judged.elapsed() < MAX_HOLD;
-        if !is_spared
+        if let Some(report) = self
+            .limits
+            .on_overrun
+            .take_if(|_| judged.elapsed() >= MAX_OVERRUN)
+        {
+            report(reason);
+        }
+        if !self.can_wait_for(self.held)
             && self
                 .last_interruption
                 .is_none_or(|last| last.elapsed() >= REPEAT)
@@ -86,6 +107,17 @@ impl Watch {
             self.note_interruption();
             let _ = pthread_kill(self.thread, Signal::SIGUSR2);
         }
+    }
+
+    fn can_wait_for(&self, hold: Hold) -> bool {
+        self.verdict.is_some_and(|(reason, judged)| {
+            let patience = match (hold, reason) {
+                (Hold::None, _) => Duration::ZERO,
+                (Hold::UsersCode, Reason::Timeout | Reason::Cancelled) => MAX_SPARING,
+                _ => MAX_HOLD,
+            };
+            judged.elapsed() < patience
+        })
     }
 
     fn note_interruption(&mut self) {
@@ -132,9 +164,10 @@ impl Watchdog {
             thread: pthread_self(),
             since: Instant::now(),
             memory_at_start: None,
-            held: false,
+            held: Hold::None,
             verdict: None,
             interruptions: 0,
+            withdrawn: 0,
             last_interruption: None,
         });
         self.ticker.poke();
@@ -156,7 +189,21 @@ impl Watchdog {
         self.watch
             .lock()
             .as_ref()
-            .map_or(0, |watch| watch.interruptions)
+            .map_or(0, |watch| watch.interruptions - watch.withdrawn)
+    }
+
+    /// Takes back the interruptions so far, which hit the user's code, unless that has had its time.
+    pub fn withdraw(&self) -> bool {
+        let mut watch = self.watch.lock();
+        let Some(watch) = watch
+            .as_mut()
+            .filter(|watch| watch.can_wait_for(Hold::UsersCode))
+        else {
+            return false;
+        };
+        watch.withdrawn = watch.interruptions;
+        watch.last_interruption = Some(Instant::now());
+        true
     }
 
     /// Notes a quit. One that we did not cause is the user's.
@@ -165,7 +212,7 @@ impl Watchdog {
             .watch
             .lock()
             .as_mut()
-            .filter(|watch| watch.interruptions == 0)
+            .filter(|watch| watch.interruptions == watch.withdrawn)
         {
             watch.verdict.get_or_insert((Reason::Quit, Instant::now()));
             watch.note_interruption();
@@ -173,10 +220,10 @@ impl Watchdog {
     }
 
     /// Holds interruptions back for a while, or lets them through. Returns the earlier setting.
-    pub fn hold(&self, held: bool) -> bool {
+    pub fn hold(&self, held: Hold) -> Hold {
         self.watch
             .lock()
             .as_mut()
-            .is_some_and(|watch| std::mem::replace(&mut watch.held, held))
+            .map_or(Hold::None, |watch| std::mem::replace(&mut watch.held, held))
     }
 }

@@ -204,6 +204,18 @@ impl Server {
         }
     }
 
+    /// Gives the client of `id` a failure now. The call stays open, to be recorded when it ends.
+    pub fn answer_early(&self, id: CallId, outcome: &'static str, message: String) {
+        let mut calls = self.calls.lock();
+        let (Some(request), Some(call)) = (calls.detach(id), calls.open.get_mut(&id)) else {
+            return;
+        };
+        call.inquiry.withdraw(Some(&request));
+        let job = Arc::clone(&call.job);
+        drop(calls);
+        Reply::failed(outcome, message).send(request, &job.work);
+    }
+
     pub(super) fn cancel_request(&self, client: ClientId, request: &Id) {
         let id = self
             .calls

@@ -139,18 +139,63 @@ def test_a_call_cannot_switch_the_watchdog_off(client, expression):
     assert "deadline depends on it" in client.error("eval-elisp", expression=expression)
 
 
-def test_the_users_timer_survives_being_cut_off_with_the_call(emacs, client):
-    emacs.eval(
-        """(defvar laps 0)
-           (defvar slow (run-at-time 0 0.01 (lambda ()
-                                              (setq laps (1+ laps))
-                                              (when mcp-server-watchdog-active (while t)))))"""
-    )
-    limit(emacs, 0.3)
-    assert "timed out" in client.error("eval-elisp", expression="(sleep-for 1000)")
-    laps = emacs.value("laps")
-    wait_until(lambda: emacs.value("laps") > laps + 1)
-    emacs.eval("(cancel-timer slow)")
+FORMAT_AND_SAVE = """
+(defun format-and-save (&rest _)
+  (with-current-buffer (find-file-noselect "~/formatted.txt")
+    (erase-buffer)
+    (insert "draft\\n")
+    (add-hook 'before-save-hook
+              (lambda ()
+                (call-process-region
+                 nil nil "sh" t t nil "-c"
+                 "touch ~/began; until [ -e ~/go ]; do sleep 0.02; done; sleep 0.4; tr a-z A-Z")
+                (spin 0.3))
+              nil t)
+    (save-buffer)
+    (kill-buffer)
+    (setq started (start-process "users" nil "sleep" "1000"))))
+(defun on-cue (&rest options)
+  (apply #'make-process :name "cue" :noquery t
+         :command '("sh" "-c" "until [ -e ~/cue ]; do sleep 0.02; done; echo") options))
+"""
+USERS_CODE = {
+    "timer": """(letrec ((timer (run-at-time 0 0.02 (lambda ()
+                                                      (when (file-exists-p "~/cue")
+                                                        (cancel-timer timer)
+                                                        (format-and-save)))))))""",
+    "filter": "(on-cue :filter #'format-and-save)",
+    "sentinel": "(on-cue :sentinel #'format-and-save)",
+}
+
+
+@pytest.mark.parametrize("kind", USERS_CODE)
+def test_the_users_code_that_runs_inside_a_cancelled_call_finishes(emacs, client, kind):
+    for name in ("cue", "began", "go", "formatted.txt"):
+        (emacs.home / name).unlink(missing_ok=True)
+    emacs.eval(f"{FORMAT_AND_SAVE} {USERS_CODE[kind]} nil")
+    id = begin(client, "(sleep-for 1000)")
+    (emacs.home / "cue").touch()
+    wait_until((emacs.home / "began").exists)
+    client.notify("notifications/cancelled", {"requestId": id})
+    client.request("ping")
+    (emacs.home / "go").touch()
+    assert client.ok("eval-elisp", expression="1").text == "1"
+    assert (emacs.home / "formatted.txt").read_text() == "DRAFT\n"
+    assert emacs.value("(prog1 (process-status started) (delete-process started))") == "run"
+
+
+def test_the_filter_of_a_clients_own_process_is_stopped_with_the_call(emacs, client):
+    limit(emacs, 0.5)
+    hang = """(make-process :name "own" :command '("echo") :filter (lambda (&rest _) (while t)))"""
+    assert "was stopped" in client.error("eval-elisp", expression=f"{hang} (sleep-for 1000)")
+
+
+def test_the_client_is_answered_while_a_primitive_cannot_be_stopped(start_emacs):
+    emacs = start_emacs("(setq mcp-server-security-max-execution-time 0.2)")
+    endless = "(string-distance (make-string 500000 ?a) (make-string 500000 ?b))"
+    error = emacs.connect().error("eval-elisp", expression=endless)
+    emacs.kill()
+    assert "timed out" in error and "still busy" in error
 
 
 def test_ten_thousand_calls_raced_against_their_deadline(emacs, client):

@@ -1,15 +1,16 @@
 //! Running Lisp under the watchdog.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use emacs::{Env, ErrorKind, Result, Value, defun};
 
 use crate::emacs::running::{required, running};
-use crate::emacs::watchdog::{Limits, Reason};
-use crate::server::CallId;
+use crate::emacs::watchdog::{Hold, Limits, Reason};
+use crate::server::{CallId, Server};
 
 mod symbol {
-    emacs::use_symbols! { value error throw integer float }
+    emacs::use_symbols! { value error throw integer float user }
 }
 
 /// Call THUNK for at most SECONDS, while Emacs grows by at most BYTES and CALL is wanted.
@@ -26,6 +27,10 @@ fn watch<'e>(
         time: positive(seconds)?.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
         memory: positive(bytes)?.map(|bytes| bytes as usize),
         cancelled: call.and_then(|call| running.server.cancellation(call)),
+        on_overrun: call.map(|call| {
+            let server = Arc::clone(&running.server);
+            Box::new(move |reason| report_overrun(&server, call, reason)) as _
+        }),
     });
     // No Lisp may run between the thunk's end and the disarming.
     let ending = thunk.call([]);
@@ -55,6 +60,26 @@ fn watch<'e>(
             env.cons(kind, details)
         }
     }
+}
+
+fn report_overrun(server: &Server, call: CallId, reason: Reason) {
+    let (outcome, cause) = match reason {
+        Reason::Timeout => (
+            "timeout",
+            "timed out (mcp-server-security-max-execution-time)",
+        ),
+        Reason::Memory => (
+            "memory",
+            "passed its memory limit (mcp-server-security-max-memory-usage)",
+        ),
+        Reason::Quit => ("quit", "was quit by the user"),
+        Reason::Cancelled => return,
+    };
+    let message = format!(
+        "The call {cause}, and Emacs is still busy with something that cannot be stopped half-way. \
+         The call may yet take effect, and later ones wait for it. Look before you send it again."
+    );
+    server.answer_early(call, outcome, message);
 }
 
 /// Anything but a positive number means no limit.
@@ -97,8 +122,24 @@ fn quit() -> Result<()> {
     Ok(())
 }
 
-/// Hold interruptions back if HELD, else let them through. Return the earlier setting.
+/// Take back the interruptions so far, and return t; or nil if the call has had its time.
 #[defun]
-fn hold(held: Value) -> Result<bool> {
-    Ok(running().is_some_and(|running| running.watchdog.hold(held.is_not_nil())))
+fn withdraw() -> Result<bool> {
+    Ok(running().is_some_and(|running| running.watchdog.withdraw()))
+}
+
+/// Hold interruptions back if HELD, and longer if that is `user'. Return the earlier setting.
+#[defun]
+fn hold(held: Value) -> Result<Value> {
+    let hold = match held {
+        _ if held == *symbol::user => Hold::UsersCode,
+        _ if held.is_not_nil() => Hold::OwnWork,
+        _ => Hold::None,
+    };
+    held.env
+        .intern(match running().map(|running| running.watchdog.hold(hold)) {
+            Some(Hold::UsersCode) => "user",
+            Some(Hold::OwnWork) => "t",
+            _ => "nil",
+        })
 }
