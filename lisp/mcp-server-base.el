@@ -99,10 +99,13 @@ A terminal that does not report its focus counts as having it."
       (when (and (mcp-server--user-frame-p frame) (frame-focus-state frame))
         (throw 'found frame)))))
 
+(defvar-local mcp-server-came-from nil
+  "The window from which the user came to this question or proposal.")
+
 (defun mcp-server-user-window ()
   "Return the window that the user works in, which is never a minibuffer's.
 While they visit a question or a proposal, it is the one they came from."
-  (let* ((home (window-parameter nil 'mcp-server-came-from))
+  (let* ((home (buffer-local-value 'mcp-server-came-from (window-buffer)))
          (window (if (window-live-p home) home (selected-window))))
     (cond ((not (window-minibuffer-p window)) window)
           ((let ((origin (minibuffer-selected-window)))
