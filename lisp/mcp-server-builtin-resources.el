@@ -110,7 +110,9 @@
   (let ((window (mcp-server-user-window)))
     (with-current-buffer (window-buffer window)
       (list window (window-point window) major-mode (buffer-modified-p) (active-minibuffer-window)
-            (and (region-active-p) (cons (mark t) (buffer-chars-modified-tick)))
+            (and (or (region-active-p) (eq (bound-and-true-p evil-state) 'visual))
+                 (list (mark t) (buffer-chars-modified-tick) (bound-and-true-p rectangle-mark-mode)
+                       (bound-and-true-p evil-visual-selection)))
             (mapcar (lambda (each) (list (buffer-name (window-buffer each)) (window-start each) (window-edges each)))
                     (window-list (window-frame window) 'no-minibuffer window))))))
 

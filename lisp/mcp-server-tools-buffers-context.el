@@ -15,6 +15,11 @@
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
 
+(declare-function evil-apply-on-block "ext:evil-common" (func beg end pass-columns &rest args))
+(defvar evil-visual-beginning)
+(defvar evil-visual-end)
+(defvar evil-visual-selection)
+
 (defconst mcp-server-tools-buffers-context--max-text-chars 20000
   "The most characters of the region, or of the warnings, that are given.")
 
@@ -43,12 +48,22 @@ INCLUDE-EMACS adds facts about this Emacs and its configuration."
          ,@(mcp-server-context-place (window-point window))
          :modified ,(mcp-server-bool (buffer-modified-p))
          :sensitive ,(mcp-server-bool (mcp-server-policy-sensitive-buffer-p buffer))
-         :region ,(mcp-server-tools-buffers-context--region (window-point window) allowed)
+         :region ,(mcp-server-tools-buffers-context--region window allowed)
          :project ,(mcp-server-target-project buffer)
          :minibuffer_active ,(mcp-server-bool (active-minibuffer-window))
          :windows ,(vconcat (mapcar (lambda (each) (mcp-server-tools-buffers-context--window each window))
                                     (window-list (window-frame window) 'never (frame-first-window window))))
          :emacs ,(when include-emacs (mcp-server-tools-buffers-context--emacs))))))
+
+(defun mcp-server-context-selection (window)
+  "Return what is highlighted as selected in WINDOW, as a list of (START . END).
+A rectangle has one for each of its lines.  With no selection it is nil."
+  (with-selected-window window
+    (let ((spans (save-excursion
+                   (cond ((eq (bound-and-true-p evil-state) 'visual)
+                          (mcp-server-tools-buffers-context--visual))
+                         ((region-active-p) (region-bounds))))))
+      (and (seq-some (lambda (span) (< (car span) (cdr span))) spans) spans))))
 
 (defun mcp-server-context-place (position)
   "Return the line and column of POSITION in the current buffer, as a plist."
@@ -64,23 +79,37 @@ INCLUDE-EMACS adds facts about this Emacs and its configuration."
 
 ;;;; Internals
 
-(defun mcp-server-tools-buffers-context--region (point with-text)
-  "Return the active region that ends at POINT as a plist, or nil.
-It has the text only if WITH-TEXT is non-nil."
-  (when (and (region-active-p) (/= point (mark t)))
-    (let ((start (min point (mark t)))
-          (end (max point (mark t))))
-      (append (mcp-server-context-bounds start end)
-              (when with-text (mcp-server-tools-buffers-context--text start end))))))
+(defun mcp-server-tools-buffers-context--visual ()
+  "Return the spans of evil's selection, of which point and mark fall short."
+  (let ((start (marker-position evil-visual-beginning))
+        (end (marker-position evil-visual-end))
+        spans)
+    (if (not (eq evil-visual-selection 'block))
+        (list (cons start end))
+      (evil-apply-on-block (lambda (left right) (push (cons left right) spans)) start end nil)
+      (nreverse spans))))
 
-(defun mcp-server-tools-buffers-context--text (start end)
-  "Return the text from START to END as a plist, which says if it was cut."
-  (let ((limit (+ start (min mcp-server-tools-buffers-context--max-text-chars
-                             (/ (or mcp-server-max-result-chars most-positive-fixnum) 2)))))
+(defun mcp-server-tools-buffers-context--region (window with-text)
+  "Return the selection in WINDOW as a plist, or nil.
+It has the text only if WITH-TEXT is non-nil."
+  (when-let* ((spans (mcp-server-context-selection window)))
+    (append (mcp-server-context-bounds (caar spans) (cdar (last spans)))
+            (when (cdr spans) (list :rectangle t))
+            (when with-text (mcp-server-tools-buffers-context--text spans)))))
+
+(defun mcp-server-tools-buffers-context--text (spans)
+  "Return the text of SPANS, a line apart, as a plist that says if it was cut."
+  (let ((room (min mcp-server-tools-buffers-context--max-text-chars
+                   (/ (or mcp-server-max-result-chars most-positive-fixnum) 2)))
+        pieces cut)
     (mcp-server-with-buffer (current-buffer)
-      (list :text (buffer-substring-no-properties
-                   start (if (> end limit) (max start (mcp-server-target-cut limit)) end))
-            :truncated (> end limit)))))
+      (while (and spans (not cut))
+        (pcase-let ((`(,start . ,end) (pop spans)))
+          (when (setq cut (> (- end start) room))
+            (setq end (max start (mcp-server-target-cut (+ start room)))))
+          (push (mcp-server-policy-visible-text start end) pieces)
+          (setq room (- room (- end start) 1)))))
+    (list :text (mapconcat #'identity (nreverse pieces) "\n") :truncated cut)))
 
 (defun mcp-server-tools-buffers-context--window (window selected)
   "Return a plist for WINDOW, where the user is in the window SELECTED."
@@ -108,7 +137,8 @@ It has the text only if WITH-TEXT is non-nil."
         :warnings (if-let* ((buffer (get-buffer "*Warnings*"))
                             ((mcp-server-policy-buffer-allowed-p buffer 'read)))
                       (mcp-server-with-buffer buffer
-                        (plist-get (mcp-server-tools-buffers-context--text (point-min) (point-max))
+                        (plist-get (mcp-server-tools-buffers-context--text
+                                    (list (cons (point-min) (point-max))))
                                    :text))
                     "")))
 

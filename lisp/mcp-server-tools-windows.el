@@ -17,6 +17,9 @@
 
 (declare-function org-reveal "org" (&optional siblings))
 
+(declare-function evil-exit-visual-state "ext:evil-states" (&optional later buffer))
+(declare-function evil-visual-select "ext:evil-states" (beg end &optional type dir message))
+
 (defvar mcp-server-tools-windows--replay nil
   "What was done during the current prompt, as (BUFFER . ACTIONS), or nil.
 BUFFER is where the user was before, and ACTIONS are functions, newest first.")
@@ -81,12 +84,16 @@ Point goes to START and the mark to END, where they are not nil."
   "Move to START in the selected window, in plain sight, and mark up to END."
   (unless (and (<= (point-min) start (point-max)) (<= (point-min) (or end start) (point-max)))
     (widen))
+  (when (eq (bound-and-true-p evil-state) 'visual) (evil-exit-visual-state))
   (deactivate-mark)
   (goto-char start)
   (when (invisible-p start) (mcp-server-tools-windows--reveal))
   (unless (pos-visible-in-window-p) (recenter))
   (when end
     (push-mark end t t)
+    ;; Left to itself, evil takes the next key in normal state, and only then the region.
+    (when (and (memq (bound-and-true-p evil-state) '(normal motion)) (/= start end))
+      (evil-visual-select (min start end) (max start end) 'inclusive (if (< start end) -1 1)))
     (setq deactivate-mark nil)))
 
 (defun mcp-server-tools-windows--reveal ()

@@ -19,14 +19,22 @@ def selected(shared_emacs):
         desk.visit("other.txt", "")
         desk.visit("a.py", "".join(f"liné {n}\n" for n in range(1, 201)))
         desk.emacs.eval('(set-window-buffer (split-window-right) "other.txt")')
-        desk.emacs.keys("C-n", "C-f", "C-f", "C-Space", "C-f", "C-f")
-        wait_until(lambda: desk.within("a.py", "(point)") == 12)
+        if desk.emacs.evil_state():
+            desk.emacs.type("jllvl")
+        else:
+            desk.emacs.keys("C-n", "C-f", "C-f", "C-Space", "C-f", "C-f")
+        wait_until(lambda: desk.within("a.py", "(point)") == 8 + cursor_column(desk))
         yield desk
 
 
-def check(desk, context):
+def cursor_column(desk):
+    """Evil's cursor is on the last character of a selection, and Emacs's is after it."""
+    return 3 if desk.emacs.lived_in else 4
+
+
+def check(desk, context, column):
     assert (context["buffer"], context["mode"]) == ("a.py", "python-mode")
-    assert (context["line"], context["column"]) == (2, 4)
+    assert (context["line"], context["column"]) == (2, column)
     assert context["file"] == str(desk.directory / "a.py")
     assert context["project"] == f"{desk.emacs.project}/"
     bounds = {"start_line": 2, "start_column": 2, "end_line": 2, "end_column": 4}
@@ -38,7 +46,7 @@ def check(desk, context):
 
 
 def test_context_is_what_the_user_sees(selected):
-    check(selected, selected.ok("get-context").json)
+    check(selected, selected.ok("get-context").json, cursor_column(selected))
 
 
 def test_tools_look_past_an_active_minibuffer_and_leave_it_alone(selected):
@@ -48,7 +56,8 @@ def test_tools_look_past_an_active_minibuffer_and_leave_it_alone(selected):
     typed = "(with-selected-window (minibuffer-window) (minibuffer-contents))"
     wait_until(lambda: emacs.value(typed) == "half-typed")
     context = selected.ok("get-context").json
-    check(selected, context)
+    # For the length of a command, evil too has point after the selection.
+    check(selected, context, 4)
     assert context["minibuffer_active"] is True
     assert selected.lines(line_count=1) == ["1\tliné 1"]
     selected.ok("edit-buffer", buffer="a.py", edits=[edit("liné 200", "last")])
@@ -60,7 +69,7 @@ def test_tools_look_past_an_active_minibuffer_and_leave_it_alone(selected):
 
 def test_an_edit_leaves_the_selection_active(selected):
     selected.ok("edit-buffer", buffer="a.py", edits=[edit("liné 1\n", "a longer line\n")])
-    selected.emacs.keys("C-f")
+    selected.emacs.keys("l" if selected.emacs.evil_state() else "C-f")
     wait_until(lambda: selected.ok("get-context").json.get("region", {}).get("text") == "né ")
 
 

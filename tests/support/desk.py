@@ -16,6 +16,8 @@ TIDY = """
 (dolist (buffer (buffer-list))
   (unless (or (memq buffer desk-buffers) (string-prefix-p " " (or (buffer-name buffer) " ")))
     (with-current-buffer buffer
+      ;; A block selection has turned `transient-mark-mode' off everywhere.
+      (when (eq (bound-and-true-p evil-state) 'visual) (evil-exit-visual-state))
       (set-buffer-modified-p nil)
       (let ((kill-buffer-query-functions nil)) (kill-buffer)))))
 (delete-other-windows (mcp-server-user-window))

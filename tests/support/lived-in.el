@@ -12,7 +12,7 @@
 (declare-function evil-mode "ext:evil")
 (declare-function global-undo-tree-mode "ext:undo-tree")
 (declare-function harness-add-package "harness")
-(declare-function vertico-mode "ext:vertico")
+(declare-function ivy-mode "ext:ivy")
 (declare-function ws-butler-global-mode "ext:ws-butler")
 
 (setq evil-undo-system 'undo-tree
@@ -20,11 +20,11 @@
       ;; So that it happens in the middle of tests, and not only between them.
       auto-revert-interval 0.2)
 
-(mapc #'harness-add-package '(evil undo-tree vertico ws-butler))
+(mapc #'harness-add-package '(evil ivy undo-tree ws-butler))
 
 (global-undo-tree-mode)
 (evil-mode)
-(vertico-mode)
+(ivy-mode)
 (global-auto-revert-mode)
 (ws-butler-global-mode)
 (electric-pair-mode)

@@ -40,7 +40,7 @@ def test_the_user_types_where_a_file_was_shown(emacs, client):
     assert shown(result) == [("b.txt", True)]
     context = client.ok("get-context").json
     assert (context["buffer"], context["line"], context["column"]) == ("b.txt", 200, 12)
-    emacs.type("X")
+    emacs.insert("X")
     wait_until(lambda: emacs.value("(thing-at-point 'line)") == "line 200 é日😀X end\n")
     assert emacs.value("(redisplay t) (pos-visible-in-window-p)")
 
@@ -48,7 +48,7 @@ def test_the_user_types_where_a_file_was_shown(emacs, client):
 def test_an_end_marks_a_region_that_the_next_key_acts_on(emacs, client):
     client.ok("show-buffer", buffer="a.txt", line=2, column=7, end_line=3)
     assert client.ok("get-context").json["region"]["text"] == "é日😀 end\nline 3 é日😀 end"
-    emacs.keys("M-w")
+    emacs.keys("y" if emacs.evil_state() else "M-w")
     wait_until(lambda: emacs.value("(car kill-ring)") == "é日😀 end\nline 3 é日😀 end")
 
 
@@ -56,6 +56,8 @@ def test_a_place_without_an_end_drops_the_old_region(emacs, client):
     client.ok("show-buffer", buffer="a.txt", line=2, end_column=4)
     client.ok("show-buffer", buffer="a.txt", line=9)
     assert not emacs.value("(region-active-p)")
+    context = client.ok("get-context").json
+    assert (context["line"], "region" in context) == (9, False)
 
 
 @pytest.mark.parametrize(("place", "edge"), [("right", "left"), ("below", "top"), ("other", None)])
