@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -140,6 +141,10 @@ class Emacs:
         """The state of evil in the selected buffer, such as "normal"; None without evil."""
         state: str | None = self.value("(bound-and-true-p evil-state)")
         return state
+
+    def formatted(self, text: str) -> str:
+        """TEXT as a save leaves it once its lines have been edited, under this configuration."""
+        return re.sub(r"(?m)[ \t]+(?=\r?$)", "", text) if self.lived_in else text
 
     def screen(self) -> str:
         return self._display.screen()
