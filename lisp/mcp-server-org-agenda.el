@@ -105,8 +105,7 @@ described, at most LIMIT of them, and all are counted."
   (let ((matcher (mcp-server-org-match-matcher (mcp-server-org-match match))))
     (lambda (marker)
       (mcp-server-org-at marker
-        (and (not (org-before-first-heading-p))
-             (org-back-to-heading t)
+        (and (mcp-server-org-node-back)
              (mcp-server-org-match-heading-p (funcall matcher)))))))
 
 ;;;; Keeping apart from the user's agenda
@@ -184,10 +183,20 @@ Return the agenda files that were withheld."
       (let ((marker (mcp-server-org-agenda--marker (point))))
         (when (and (or marker (equal (get-text-property (point) 'type) "diary"))
                    (not (invisible-p (point)))
+                   (not (and marker (mcp-server-org-agenda--hidden-p (point) marker)))
                    (or (not filter) (and marker (funcall filter marker))))
           (push (point) lines)))
       (forward-line))
     (nreverse lines)))
+
+(defun mcp-server-org-agenda--hidden-p (line marker)
+  "Return non-nil if the entry at LINE, from MARKER, is not to be listed."
+  (and (or (featurep 'org-crypt) (featurep 'org-inlinetask))
+       (let ((match (equal (get-text-property line 'type) "tagsmatch")))
+         (mcp-server-org-at marker
+           ;; A custom command may have found the real buffer by itself.
+           (or (and (org-at-heading-p) (mcp-server-policy-withheld-p (point)))
+               (and match (mcp-server-org-node-inline-end-p)))))))
 
 (defun mcp-server-org-agenda--marker (line)
   "Return the marker into an Org file of the entry at LINE, or nil."
@@ -207,7 +216,7 @@ Return the agenda files that were withheld."
     (append
      (if marker
          (mcp-server-org-at marker
-           (org-back-to-heading-or-point-min t)
+           (mcp-server-org-node-back)
            (mcp-server-org-node))
        (list :title text))
      (list :category (get-text-property line 'org-category)

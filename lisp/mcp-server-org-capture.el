@@ -17,6 +17,9 @@
 
 (defvar org-capture-initial)
 
+(defvar mcp-server-org-capture--titled nil
+  "Non-nil if the client has given the new heading a title, apart from content.")
+
 ;;;; Listing
 
 (defun mcp-server-org-list-templates (type)
@@ -108,7 +111,8 @@ SAVE is the client's."
         buffer template content finish save
         (lambda (options)
           (let ((org-capture-entry `(,@(seq-take template 3) ,target ,(nth 4 template)
-                                     ,@options ,@(nthcdr 5 template))))
+                                     ,@options ,@(nthcdr 5 template)))
+                (mcp-server-org-capture--titled (plist-get fields :title)))
             (org-capture)))
         (lambda () (mcp-server-org-capture--complete fields finish)))))))
 
@@ -116,6 +120,9 @@ SAVE is the client's."
   "Return a template for an empty heading under OUTLINE-PATH in FILE."
   (let ((place (mcp-server-org-find :file file :outline-path outline-path
                                     :access 'write :create (not outline-path))))
+    (when (and outline-path
+               (mcp-server-org-at (mcp-server-org-place-marker place) (mcp-server-org-node-inline-p)))
+      (mcp-server-fail "That is an inline task, which has no children; name a heading"))
     (list "mcp" "Heading" 'entry
           (if outline-path
               (mcp-server-org-capture--marker-target (mcp-server-org-place-marker place))
@@ -138,17 +145,59 @@ A function in TARGET is called here, and not again."
     (`(clock) (cons (or (mcp-server-org-clock-buffer)
                         (mcp-server-fail "This template needs a running clock"))
                     target))
-    (`(function ,function)
-     (let ((marker (save-window-excursion (with-temp-buffer (funcall function) (point-marker)))))
-       (cons (mcp-server-org-any-buffer
-              (or (and (marker-buffer marker) (mcp-server-org-file-name (marker-buffer marker)))
-                  (mcp-server-fail "This template's target is not in a file"))
-              'write t)
-             (mcp-server-org-capture--marker-target marker))))
+    (`(function ,function) (mcp-server-org-capture--function-target function))
     (`(,type ,file . ,more)
      (let ((buffer (mcp-server-org-any-buffer (org-capture-expand-file file) 'write t)))
        (cons buffer `(,type ,(buffer-file-name buffer) ,@more))))
     (_ (mcp-server-fail "This template files where the user is; use another"))))
+
+(defun mcp-server-org-capture--function-target (function)
+  "Return (BUFFER . TARGET) for the place to which the user's FUNCTION goes.
+Only calling it tells which buffer the change needs.  So what it writes
+there is taken back, and TARGET writes it again, inside the change."
+  (let* ((states nil)
+         (note (lambda (&rest _)
+                 (mcp-server-with-buffer (mcp-server-target-base (current-buffer))
+                   (when (and buffer-file-name (not (assq (current-buffer) states)))
+                     (push (list (current-buffer) (buffer-substring-no-properties 1 (point-max))
+                                 (buffer-modified-p) buffer-undo-list)
+                           states))))))
+    (unwind-protect
+        (let* ((marker (unwind-protect
+                           (progn (add-hook 'before-change-functions note)
+                                  (mcp-server-org-capture--go function))
+                         (remove-hook 'before-change-functions note)))
+               (position (marker-position marker))
+               (buffer (mcp-server-org-any-buffer (buffer-file-name (marker-buffer marker)) 'write t))
+               (text (mcp-server-with-buffer buffer (and (assq buffer states) (buffer-string)))))
+          (setq states (and text (list (assq buffer states))))
+          (list buffer 'function
+                (lambda ()
+                  (set-buffer buffer)
+                  (widen)
+                  (when text (mcp-server-change-replace text))
+                  (goto-char position))))
+      (mapc #'mcp-server-org-capture--take-back states))))
+
+(defun mcp-server-org-capture--go (function)
+  "Return a marker at the place in a file's buffer to which FUNCTION goes."
+  (save-window-excursion
+    (with-temp-buffer
+      (mcp-server-org-save-holding nil function)
+      (unless (mcp-server-org-file-name)
+        (mcp-server-fail "This template's target is not in a file"))
+      (set-marker (make-marker) (point) (mcp-server-target-base (current-buffer))))))
+
+(defun mcp-server-org-capture--take-back (state)
+  "Put a buffer back in STATE, a (BUFFER TEXT MODIFIED UNDO), unless it was saved."
+  (pcase-let ((`(,buffer ,text ,modified ,undo) state))
+    (when (and (buffer-live-p buffer) (buffer-modified-p buffer))
+      (mcp-server-with-buffer buffer
+        (mcp-server-change-replace text)
+        (set-buffer-modified-p (or modified (not (equal text (if (file-exists-p buffer-file-name)
+                                                                 (mcp-server-target-disk-text)
+                                                               "")))))
+        (setq buffer-undo-list undo)))))
 
 (defun mcp-server-org-capture--complete (fields finish)
   "Set FIELDS on the captured entry and return where it is, given FINISH."
@@ -156,8 +205,9 @@ A function in TARGET is called here, and not again."
     (when (and (not entry) (mcp-server-org-given-p fields))
       (mcp-server-fail "This template makes no heading, so it takes only content"))
     (mcp-server-org-at (point-min-marker)
-      (let ((heading (and (derived-mode-p 'org-mode) (not (org-before-first-heading-p))
-                          (org-back-to-heading t))))
+      (let ((heading (and (derived-mode-p 'org-mode)
+                          (save-excursion (mcp-server-org-node-back))
+                          (mcp-server-org-node-back))))
         (when entry
           (let ((org-inhibit-logging t) (org-log-reschedule nil) (org-log-redeadline nil))
             (mcp-server-org-edit fields)))
@@ -218,7 +268,8 @@ START is given OPTIONS."
          ;; This hook runs before Org clocks in and remembers the title.
          (org-capture-mode-hook
           (cons (lambda ()
-                  (mcp-server-org-capture--fill token)
+                  (mcp-server-org-capture--check-clock)
+                  (mcp-server-org-capture--fill token content)
                   (setq outcome (funcall complete)))
                 (bound-and-true-p org-capture-mode-hook))))
     (cl-letf (((symbol-function 'org-capture-empty-lines-before)
@@ -229,6 +280,13 @@ START is given OPTIONS."
         (with-temp-buffer (funcall start options))))
     outcome))
 
+(defun mcp-server-org-capture--check-clock ()
+  "Fail if the template has copied the title of a decrypted heading from the clock."
+  (when (and (mcp-server-org-clock-withheld-p)
+             (string-search org-clock-heading (org-capture-get :template)))
+    (mcp-server-fail "This template names the clocked task, which is inside a decrypted \
+org-crypt entry; use another")))
+
 (defun mcp-server-org-capture--if-asked (name)
   "Return the function NAME, made to act only if the template sets blank lines.
 Otherwise Org would remove those that end the entry above."
@@ -237,8 +295,8 @@ Otherwise Org would remove those that end the entry above."
       (when (cl-some #'org-capture-get '(:empty-lines :empty-lines-before :empty-lines-after))
         (apply function arguments)))))
 
-(defun mcp-server-org-capture--fill (token)
-  "Put the client's texts into the placed entry; TOKEN stands for its content.
+(defun mcp-server-org-capture--fill (token content)
+  "Put the client's texts into the placed entry; TOKEN stands for its CONTENT.
 Content that the template did not take goes to point, or else to the end."
   (when (and token
              (not (mcp-server-org-template-used-p token))
@@ -250,10 +308,46 @@ Content that the template did not take goes to point, or else to the end."
             ((org-match-line "[ \t]*\\(?:- \\(?:\\[ \\] \\)?\\)?$"))
             (t (insert "\n"))))
     (insert token))
+  (when (and token (not mcp-server-org-capture--titled))
+    (mcp-server-org-capture--give-title token content))
   (let ((start (point-min-marker))
         (end (copy-marker (point-max) t)))
     (mcp-server-org-template-restore)
     (narrow-to-region start end)))
+
+(defun mcp-server-org-capture--give-title (token content)
+  "Give the placed entry the first line of CONTENT, if it would have no title.
+Where TOKEN, which stands for CONTENT, is a plain line, it keeps only the rest."
+  (pcase-let ((`(,first . ,rest) (mcp-server-org-text-lines (mcp-server-org-text-trim content)))
+              (place (mcp-server-org-capture--title-place)))
+    (when place
+      (goto-char place)
+      (unless (eq (char-before) ?\s) (insert " "))
+      (insert (mcp-server-org-template-token (string-trim first)))
+      (when (and (re-search-forward (concat "\n[ \t]*\\(" token "\\)[ \t]*$") nil t)
+                 (not (save-match-data (org-between-regexps-p "^[ \t]*#\\+begin_" "^[ \t]*#\\+end_"))))
+        (if rest
+            (replace-match (mcp-server-org-template-token (string-join rest "\n")) t t nil 1)
+          (replace-match ""))))))
+
+(defun mcp-server-org-capture--title-place ()
+  "Return where the placed entry's title goes, if it has none but timestamps."
+  (save-excursion
+    (let ((cursor (point))
+          (case-fold-search nil))
+      (goto-char (point-min))
+      (when (and (derived-mode-p 'org-mode)
+                 (pcase (org-capture-get :type)
+                   ((or 'nil 'entry)
+                    (and (looking-at org-complex-heading-regexp)
+                         (string-match-p (concat "\\`\\(?:" org-ts-regexp-both "\\| \\)*\\'")
+                                         (or (match-string 4) ""))
+                         (or (not (match-end 4)) (<= cursor (line-end-position)))
+                         (goto-char (or (match-end 4) (match-end 3) (match-end 2) (match-end 1)))))
+                   ((or 'item 'checkitem) (and (looking-at org-list-full-item-re)
+                                               (goto-char (match-end 0))
+                                               (eolp)))))
+        (if (eq (char-after) ?\s) (1+ (point)) (point))))))
 
 (provide 'mcp-server-org-capture)
 ;;; mcp-server-org-capture.el ends here

@@ -16,6 +16,7 @@
 (require 'mcp-server-change)
 (require 'mcp-server-org)
 (require 'mcp-server-org-code)
+(require 'mcp-server-org-node)
 (require 'mcp-server-org-save)
 (require 'mcp-server-org-text)
 
@@ -44,7 +45,10 @@ The plist gains what became of that."
                     ;; Undoing the text would not undo a clock or a hook.
                     (mapc #'mcp-server-change-check-save due)
                     (mcp-server-org-code-guard
-                     buffers (lambda () (mcp-server-org-change--unattended buffers function))))
+                     buffers
+                     (lambda ()
+                       (mcp-server-org-crypt-guard
+                        buffers (lambda () (mcp-server-org-change--unattended buffers function))))))
                   :save save))
          (unsaved (seq-filter #'buffer-modified-p (seq-difference buffers due))))
     (mcp-server-org-change--index due)
@@ -55,7 +59,17 @@ The plist gains what became of that."
 
 (defun mcp-server-org-change-id ()
   "Return the id of the node at point, or `:null'; add one if the user wants."
+  (when mcp-server-emacs-tools-org-auto-id (mcp-server-org-change-close-inline-task))
   (or (org-id-get nil mcp-server-emacs-tools-org-auto-id) :null))
+
+(defun mcp-server-org-change-close-inline-task ()
+  "Give the inline task at point, if any, the END that drawers and text need."
+  (when (and (mcp-server-org-node-inline-p) (not (mcp-server-org-node-inline-end)))
+    (save-excursion
+      (let ((stars (progn (forward-line 0) (looking-at "\\*+") (match-string 0))))
+        (org-end-of-meta-data)
+        (when (bolp) (backward-char))
+        (insert "\n" stars " END")))))
 
 (defun mcp-server-org-change--unattended (buffers function)
   "Call FUNCTION, in which Org changes BUFFERS and leaves the user's state alone."
@@ -79,8 +93,13 @@ The plist gains what became of that."
   (when (featurep 'org-roam)
     ;; The change is made and saved; it must not be reported as failed.
     (with-demoted-errors "Could not update org-roam's database: %S"
-      (let ((files (seq-filter (lambda (file) (and (org-roam-file-p file) (file-exists-p file)))
-                               (mapcar #'buffer-file-name buffers))))
+      (let ((files (cl-loop for buffer in buffers
+                            for file = (buffer-file-name buffer)
+                            when (and (org-roam-file-p file) (file-exists-p file)
+                                      ;; org-roam reads the buffer, and its database is a file.
+                                      (not (with-current-buffer buffer
+                                             (mcp-server-policy-withheld-spans))))
+                            collect file)))
         ;; A note that has moved must leave its old file's rows first.
         (mapc #'org-roam-db-clear-file files)
         (mapc #'org-roam-db-update-file files)))))
@@ -120,6 +139,10 @@ With none waiting, NOTE is a note of its own for the heading at point."
           (org-log-note-effective-time (org-current-effective-time))
           (org-log-note-window-configuration (current-window-configuration))
           (org-log-note-return-to (point-marker))
+          ;; org-crypt takes all that follows this drawer for the secret.
+          (org-log-into-drawer (if (mcp-server-org-at marker (mcp-server-org-crypt-entry-p))
+                                   t
+                                 org-log-into-drawer))
           (beginning (symbol-function 'org-log-beginning)))
       (with-temp-buffer
         ;; Org drops leading comment lines, taking them for its own help.

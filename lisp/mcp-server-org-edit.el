@@ -73,6 +73,7 @@ field, name it in clear, as in clear: [\"deadline\"]; for one property, use remo
   "Set FIELDS on the node at point, which is a file if FILE-LEVEL.
 A field whose value is `:clear' is emptied.
 Return t if the node was a repeating task and has moved on."
+  (unless file-level (mcp-server-org-change-close-inline-task))
   (let ((node (point-marker))
         (note (org-string-nw-p (plist-get fields :note)))
         (body (mcp-server-org-edit--body-text file-level))
@@ -181,7 +182,8 @@ Called from Lisp, `org-todo' would only leave a message."
                   "The change to %s is blocked by %s; finish that first"
                   (plist-get change :to)
                   (cond (org-blocked-by-checkboxes "unchecked checkboxes")
-                        ((org-string-nw-p org-block-entry-blocking)
+                        ((and (org-string-nw-p org-block-entry-blocking)
+                              (not (mcp-server-policy-withheld-spans)))
                          (format "%S" (substring-no-properties org-block-entry-blocking)))
                         (t "an unfinished dependency")))))))))
 
@@ -266,6 +268,8 @@ Return it as it was written."
                (new (if (eq body :clear)
                         ""
                       (mcp-server-org-text-escape (mcp-server-org-text-trim body) old))))
+    (mcp-server-org-crypt-check start end "This body has")
+    (mcp-server-org-edit--check-inline-tasks new)
     (cond
      ((equal old new))
      ((< (mcp-server-org-node-body-stop start end) end)
@@ -276,6 +280,16 @@ lose text; use edit-buffer"))
       (delete-region (1- start) (progn (goto-char end) (line-end-position))))
      (t (mcp-server-change-replace new start end)))
     new))
+
+(defun mcp-server-org-edit--check-inline-tasks (body)
+  "Fail if BODY has kept the end of an inline task and not its start."
+  (let ((case-fold-search t) open)
+    (dolist (line (split-string body "\n"))
+      (cond ((not (string-match-p org-outline-regexp-bol line)))
+            ((not (string-match-p "\\`\\*+ +END[ \t]*\\'" line)) (setq open t))
+            ((not (cl-shiftf open nil))
+             (mcp-server-fail "In a body, an inline task's first line stays as it is or goes \
+with its END. To change the task, name it as a node"))))))
 
 (defun mcp-server-org-edit--body-text (file-level)
   "Return the body of the node at point as it is written, given FILE-LEVEL."
@@ -288,7 +302,7 @@ lose text; use edit-buffer"))
              (not (equal body (mcp-server-org-edit--body-text nil))))
     (save-excursion
       (let ((heading (point)))
-        (outline-next-heading)
+        (goto-char (mcp-server-org-node-text-end nil))
         (when (search-backward body heading t)
           (insert "\n\n"))))))
 

@@ -78,10 +78,16 @@ include_children, or org-search, lists the headings" buffer-file-name what))
 
 ;;;; By path or line
 
+(defun mcp-server-org-find--node-p ()
+  "Return non-nil if the heading at point is one that a client can name."
+  (not (or (mcp-server-policy-withheld-p (point)) (mcp-server-org-node-inline-end-p))))
+
 (defun mcp-server-org-find--line (line &optional noerror)
   "Return a list of the heading on LINE; if none, fail unless NOERROR."
   (goto-char (point-min))
-  (cond ((and (zerop (forward-line (1- line))) (bolp) (org-at-heading-p)) (list (point)))
+  (cond ((and (zerop (forward-line (1- line))) (bolp) (org-at-heading-p)
+              (mcp-server-org-find--node-p))
+         (list (point)))
         ((not noerror)
          (mcp-server-fail "Line %d of %s is not a heading; give outline_path"
                           line buffer-file-name))))
@@ -96,13 +102,14 @@ include_children, or org-search, lists the headings" buffer-file-name what))
       (let ((start (match-beginning 0))
             (level (- (match-end 1) (match-beginning 1)))
             (title (mcp-server-org-node-matched-title)))
-        (while (and levels (>= (car levels) level))
-          (pop levels)
-          (pop titles))
-        (push level levels)
-        (push (mcp-server-org-find--key title) titles)
-        (when (if (cdr wanted) (equal titles wanted) (equal (car titles) (car wanted)))
-          (push start found))))
+        (when (save-excursion (goto-char start) (mcp-server-org-find--node-p))
+          (while (and levels (>= (car levels) level))
+            (pop levels)
+            (pop titles))
+          (push level levels)
+          (push (mcp-server-org-find--key title) titles)
+          (when (if (cdr wanted) (equal titles wanted) (equal (car titles) (car wanted)))
+            (push start found)))))
     (nreverse found)))
 
 (defun mcp-server-org-find--key (title)
@@ -120,17 +127,17 @@ LINE chooses among twins.  ACCESS is as in `mcp-server-org-buffer'."
                   (mcp-server-fail "No node has the id %S in the open, agenda or indexed \
 Org files; add file, or find the heading with org-search" id))))
     (mcp-server-with-buffer (mcp-server-org-buffer home access)
-      (mcp-server-org-find--choose (mcp-server-org-find--id-positions id)
+      (mcp-server-org-find--choose (mcp-server-org-find-id-positions id)
                                    line (format "the id %S" id)))))
 
-(defun mcp-server-org-find--id-positions (id)
+(defun mcp-server-org-find-id-positions (id)
   "Return the positions of the nodes in this buffer that have ID."
   (let (found)
     (goto-char (point-min))
     (while (mcp-server-org-find--search-id id)
-      (when (org-at-property-p)
+      (when (and (not (mcp-server-policy-withheld-p (1- (point)))) (org-at-property-p))
         (save-excursion
-          (org-back-to-heading-or-point-min t)
+          (mcp-server-org-node-back)
           (cl-pushnew (point) found))))
     (nreverse found)))
 
@@ -176,7 +183,7 @@ The indexes are asked first, and may be out of date."
          (cond
           ((and buffer (or (buffer-modified-p buffer) (verify-visited-file-modtime buffer)))
            (mcp-server-with-buffer buffer
-             (and (derived-mode-p 'org-mode) (mcp-server-org-find--id-positions id))))
+             (and (derived-mode-p 'org-mode) (mcp-server-org-find-id-positions id))))
           ((and (file-regular-p file) (file-readable-p file))
            (with-temp-buffer
              (insert-file-contents file)

@@ -17,9 +17,17 @@
 
 (defun mcp-server-org-move--change (heading receiver save function)
   "Call FUNCTION to move HEADING to the buffer RECEIVER, and save as SAVE says."
+  (mcp-server-org-at heading
+    (mcp-server-org-move--check-not-inline "moves with the text around it")
+    (mcp-server-org-crypt-check heading (mcp-server-org-node-end) "This subtree has"))
   (mcp-server-org-save-move
    heading receiver save
    (lambda (buffers save) (mcp-server-org-change buffers save function))))
+
+(defun mcp-server-org-move--check-not-inline (reason)
+  "Fail if point is at an inline task, and give the REASON."
+  (when (mcp-server-org-node-inline-p)
+    (mcp-server-fail "That is an inline task, which %s; name a heading" reason)))
 
 ;;;; Refiling
 
@@ -31,7 +39,9 @@ SAVE is the client's."
          (buffer (mcp-server-org-place-buffer place))
          (parent (and (not (mcp-server-org-place-file-level place))
                       (mcp-server-org-place-marker place))))
-    (when parent (mcp-server-org-move--check-outside heading parent))
+    (when parent
+      (mcp-server-org-at parent (mcp-server-org-move--check-not-inline "has no children"))
+      (mcp-server-org-move--check-outside heading parent))
     (mcp-server-org-move--change
      heading buffer save
      (lambda ()
@@ -63,7 +73,7 @@ Return a marker at its new place."
   "Fail if the marker TARGET is in the subtree at the marker HEADING."
   (when (and (eq (marker-buffer heading) (marker-buffer target))
              (>= target heading)
-             (< target (mcp-server-org-at heading (org-end-of-subtree t t) (point))))
+             (< target (mcp-server-org-at heading (mcp-server-org-node-end))))
     (mcp-server-fail "A subtree cannot be moved into itself; choose another target")))
 
 ;;;; Archiving
@@ -75,6 +85,10 @@ SAVE is the client's."
                (location (mcp-server-org-at heading (mcp-server-org-move--location target)))
                (`(,file . ,headline) location)
                (buffer (mcp-server-org-move--archive-buffer file target)))
+    ;; Org would look for such a headline among the decrypted ones too.
+    (when (and target (string-match-p "\\`\\(?:\\*\\*\\|datetree/.\\)" headline))
+      (with-current-buffer buffer
+        (mcp-server-org-crypt-check 1 (1+ (buffer-size)) "The archive has")))
     (mcp-server-org-move--check-archive heading buffer headline)
     (mcp-server-org-move--change
      heading buffer save
@@ -92,7 +106,7 @@ SAVE is the client's."
 
 (defun mcp-server-org-move--location (target)
   "Return (FILE . HEADLINE) to archive the heading at point, given TARGET."
-  (if (not (org-string-nw-p target))
+  (if (not target)
       (org-archive--compute-location
        (or (org-entry-get nil "ARCHIVE" 'inherit) org-archive-location))
     (let* ((split (or (string-search "::" target)
@@ -107,12 +121,13 @@ SAVE is the client's."
 
 (defun mcp-server-org-move--archive-buffer (file target)
   "Return the buffer of the archive FILE, in Org mode.
-Only the user's own location, not a client's TARGET, can have any name."
-  (if (or (org-string-nw-p target) (file-exists-p file))
-      (mcp-server-org-buffer file 'write t)
-    (with-current-buffer (mcp-server-org-any-buffer file 'write t)
-      (unless (derived-mode-p 'org-mode) (org-mode))
-      (current-buffer))))
+A client's TARGET cannot make an archive of a file that is something else."
+  (with-current-buffer (mcp-server-org-any-buffer file 'write t)
+    (let ((plain (memq major-mode '(fundamental-mode text-mode)))
+          (new (zerop (buffer-size))))
+      (when (if target (and plain new) (or plain new))
+        (mcp-server-org-start-mode))))
+  (mcp-server-org-buffer file 'write t))
 
 (defun mcp-server-org-move--start-archive (buffer)
   "Say that the archive BUFFER is Org, if it is new and its name does not."
@@ -165,10 +180,18 @@ out to stop it"))))
 (defun mcp-server-org-clock-buffer ()
   "Return the buffer of the running clock, once it may be changed, or nil."
   (when (org-clocking-p)
+    (when (mcp-server-org-clock-withheld-p)
+      (mcp-server-fail "The clock is running inside a decrypted org-crypt entry; ask the user \
+to stop it"))
     (mcp-server-org-buffer
      (or (mcp-server-org-file-name (marker-buffer org-clock-marker))
          (mcp-server-fail "The clock is running in a buffer that has no file"))
      'write)))
+
+(defun mcp-server-org-clock-withheld-p ()
+  "Return non-nil if the clock is running on a heading that has been decrypted."
+  (and (org-clocking-p)
+       (mcp-server-org-at org-clock-hd-marker (mcp-server-policy-withheld-p (point)))))
 
 (defun mcp-server-org-move--clock (action)
   "Do the clock ACTION for the heading at point."

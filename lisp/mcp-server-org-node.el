@@ -16,6 +16,44 @@
 (defconst mcp-server-org-node--max-log-chars 4000
   "The most characters of a heading's log in a result.")
 
+;;;; Inline tasks
+
+;; An inline task is a node, and its lines are also part of its parent's body.
+
+(defun mcp-server-org-node--heading-regexp ()
+  "Return a regexp for the start of a heading that is no inline task."
+  (concat "^" (org-get-limited-outline-regexp)))
+
+(defun mcp-server-org-node-inline-p ()
+  "Return non-nil if this line starts or ends an inline task."
+  (and (featurep 'org-inlinetask)
+       (save-match-data
+         (and (org-match-line org-outline-regexp)
+              (not (org-match-line (mcp-server-org-node--heading-regexp)))))))
+
+(defun mcp-server-org-node-inline-end-p ()
+  "Return non-nil if this line ends an inline task, and so is no node."
+  (and (mcp-server-org-node-inline-p)
+       (let ((case-fold-search t)) (save-match-data (org-match-line "\\*+ +END[ \t]*$")))))
+
+(defun mcp-server-org-node-inline-end ()
+  "Return the start of the line that ends the inline task at point, or nil."
+  (save-excursion
+    (end-of-line)
+    (and (re-search-forward org-outline-regexp-bol nil t)
+         (mcp-server-org-node-inline-end-p)
+         (line-beginning-position))))
+
+(defun mcp-server-org-node-back ()
+  "Move to the start of the node that has point; return nil if that is the file."
+  (let ((line (line-beginning-position)))
+    (end-of-line)
+    (when (re-search-backward org-outline-regexp-bol nil 'move)
+      (or (not (mcp-server-org-node-inline-p))
+          (and (not (mcp-server-org-node-inline-end-p))
+               (or (= (point) line) (mcp-server-org-node-inline-end)))
+          (re-search-backward (mcp-server-org-node--heading-regexp) nil 'move)))))
+
 ;;;; Fields
 
 (defun mcp-server-org-node (&optional file-level)
@@ -67,7 +105,7 @@
   "Return the title of the current file."
   (save-excursion
     (let ((case-fold-search t))
-      (if (re-search-forward "^#\\+title:[ \t]*\\(.*\\S-\\)" (mcp-server-org-node--text-end t) t)
+      (if (re-search-forward "^#\\+title:[ \t]*\\(.*\\S-\\)" (mcp-server-org-node-text-end t) t)
           (mcp-server-org-text-shown (match-string-no-properties 1))
         (file-name-base (mcp-server-org-file-name))))))
 
@@ -115,16 +153,21 @@ The match data's group 1 is then that timestamp."
                    (setcdr known (concat (cdr known) " " value)))))))
       (nreverse properties))))
 
+(defun mcp-server-org-node-end (&optional file-level)
+  "Return the end of the node at point with its children, given FILE-LEVEL."
+  (cond (file-level (point-max))
+        ((mcp-server-org-node-inline-p) (mcp-server-org-node-text-end nil))
+        (t (save-excursion (org-end-of-subtree t t) (point)))))
+
 (defun mcp-server-org-node-children (file-level)
   "Return the positions of the children of the node at point.
 FILE-LEVEL is as in `mcp-server-org-node'."
   (save-excursion
-    (let ((end (if file-level (point-max) (save-excursion (org-end-of-subtree t t) (point))))
+    (let ((end (mcp-server-org-node-end file-level))
           children)
-      (unless (and file-level (org-at-heading-p))
-        (outline-next-heading))
-      (while (< (point) end)
-        (push (point) children)
+      (unless file-level (end-of-line))
+      (while (re-search-forward (mcp-server-org-node--heading-regexp) end t)
+        (push (goto-char (match-beginning 0)) children)
         (org-end-of-subtree t t))
       (nreverse children))))
 
@@ -139,7 +182,7 @@ FILE-LEVEL is as in `mcp-server-org-node'."
 (defun mcp-server-org-node-log ()
   "Return the start of the notes and clocks of the heading at point, or nil."
   (save-excursion
-    (let ((limit (mcp-server-org-node--text-end nil))
+    (let ((limit (mcp-server-org-node-text-end nil))
           (start (progn (org-end-of-meta-data) (point))))
       (mcp-server-org-node--skip-log limit)
       (when (> (point) (+ start mcp-server-org-node--max-log-chars))
@@ -172,7 +215,7 @@ log, the blank lines around it, and the file's local variables.  An
 empty one is where text would go.  FILE-LEVEL is as in
 `mcp-server-org-node'."
   (save-excursion
-    (let ((limit (mcp-server-org-node--text-end file-level)))
+    (let ((limit (mcp-server-org-node-text-end file-level)))
       (if file-level
           (mcp-server-org-node--skip-file-header limit)
         (org-end-of-meta-data)
@@ -184,13 +227,16 @@ empty one is where text would go.  FILE-LEVEL is as in
           (cons (line-beginning-position)
                 (progn (goto-char limit) (skip-chars-backward " \t\n") (point))))))))
 
-(defun mcp-server-org-node--text-end (file-level)
+(defun mcp-server-org-node-text-end (file-level)
   "Return where the text of the node at point ends, given FILE-LEVEL."
   (save-excursion
     (unless file-level (end-of-line))
     (let ((start (point))
           (case-fold-search t))
-      (cond ((re-search-forward org-outline-regexp-bol nil 'move) (match-beginning 0))
+      (cond ((and (not file-level) (mcp-server-org-node-inline-p))
+             (or (mcp-server-org-node-inline-end) (line-beginning-position 2)))
+            ((re-search-forward (mcp-server-org-node--heading-regexp) nil 'move)
+             (match-beginning 0))
             ((re-search-backward "^[ \t]*# +Local +Variables:"
                                  (max start (- (point) 3000)) t))
             (t (point))))))

@@ -37,13 +37,27 @@
          (words (mapcar #'downcase (split-string (or query ""))))
          (found (cl-loop for note in notes
                          when (and (mcp-server-org-roam--match-p note words tags refs)
-                                   (not (mcp-server-org-withheld-p (plist-get note :file))))
+                                   (not (mcp-server-org-roam--withheld-p (plist-get note :id)
+                                                                         (plist-get note :file))))
                          collect note and count t into count
                          until (> count limit))))
     (list :results (vconcat (seq-take found limit))
           :truncated (mcp-server-bool (> (length found) limit))
           :hint (and (not notes)
                      "The database is empty; the user fills it with M-x org-roam-db-sync."))))
+
+(defun mcp-server-org-roam--withheld-p (id file)
+  "Return non-nil if the note ID in FILE must stay out of a list."
+  (or (mcp-server-org-withheld-p file) (mcp-server-org-roam--encrypted-p id file)))
+
+(defun mcp-server-org-roam--encrypted-p (id file)
+  "Return non-nil if the note ID is inside an org-crypt entry of the open FILE.
+org-roam indexes such notes while they are decrypted, and keeps them."
+  (when-let* (((featurep 'org-crypt))
+              (buffer (get-file-buffer file)))
+    (mcp-server-with-buffer buffer
+      (and (or (mcp-server-policy-withheld-spans) (> (mcp-server-org-crypt-count (list buffer)) 0))
+           (not (mcp-server-org-find-id-positions id))))))
 
 (defun mcp-server-org-roam--match-p (note words tags refs)
   "Return non-nil if NOTE has WORDS in one name, all of TAGS and one of REFS."
@@ -86,7 +100,9 @@
   "Return the note ID, with at most BACKLINK-LIMIT of the notes that link to it.
 INCLUDE-BODY, INCLUDE-BACKLINKS and INCLUDE-FORWARD-LINKS add those."
   (require 'org-roam)
-  (let* ((note (or (car (mcp-server-org-roam--notes id))
+  (let* ((note (or (cl-find-if-not
+                    (lambda (note) (mcp-server-org-roam--encrypted-p id (plist-get note :file)))
+                    (mcp-server-org-roam--notes id))
                    (mcp-server-fail "No note has the id %S; find it with org-roam-search" id)))
          (file (mcp-server-org-path (plist-get note :file) 'read))
          (body (and include-body (mcp-server-org-roam--body id file)))
@@ -110,7 +126,7 @@ INCLUDE-BODY, INCLUDE-BACKLINKS and INCLUDE-FORWARD-LINKS add those."
          (file-level (mcp-server-org-place-file-level place)))
     (mcp-server-org-at (mcp-server-org-place-marker place)
       (let ((start (car (mcp-server-org-node-body-bounds file-level))))
-        (if file-level (goto-char (point-max)) (org-end-of-subtree t t))
+        (goto-char (mcp-server-org-node-end file-level))
         (skip-chars-backward " \t\n" start)
         (mcp-server-org-node-excerpt start (max start (point))
                                      #'mcp-server-org-text-unescape)))))
@@ -124,7 +140,7 @@ Each is a plist with ID-KEY and TITLE-KEY."
                  :inner-join nodes :on (= nodes:id ,there)
                  :where (and (= ,here $s1) (= type "id")) :order-by nodes:title]
                id)
-           unless (mcp-server-org-withheld-p file)
+           unless (mcp-server-org-roam--withheld-p other file)
            collect (list id-key other title-key (mcp-server-org-text-shown (or title "")))))
 
 ;;;; Capturing

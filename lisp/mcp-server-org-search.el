@@ -53,7 +53,8 @@ SCOPE, FILES and DIRECTORY say where.  INCLUDE-BODY adds their bodies."
          (mcp-server-org-search--scan
           match (funcall matcher)
           (lambda ()
-            (cond ((> (cl-incf seen) end) (throw 'mcp-server-org-search--full nil))
+            (cond ((mcp-server-org-node-inline-end-p))
+                  ((> (cl-incf seen) end) (throw 'mcp-server-org-search--full nil))
                   ((> seen offset)
                    (forward-line 0)
                    (push (append (mcp-server-org-node)

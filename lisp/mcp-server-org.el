@@ -16,6 +16,7 @@
 (require 'cl-lib)
 (require 'org)
 (require 'mcp-server-base)
+(require 'mcp-server-org-crypt)
 (require 'mcp-server-org-options)
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
@@ -43,17 +44,22 @@
 (defun mcp-server-org-buffer (file &optional access create)
   "Return the Org buffer of FILE, once ACCESS to it has been allowed.
 ACCESS is `read', the default, or `write'.  With CREATE, FILE need not
-exist."
+exist.  For reading, this is a copy if the buffer has decrypted text."
   (let ((buffer (mcp-server-org-any-buffer file access create)))
     (with-current-buffer buffer
-      (when (and (not (derived-mode-p 'org-mode))
-                 (string-suffix-p ".org_archive" buffer-file-name))
-        (org-mode))
+      (when (string-match-p "\\.org_[[:alnum:]_-]+\\'" buffer-file-name)
+        (mcp-server-org-start-mode))
       (unless (derived-mode-p 'org-mode)
         (mcp-server-fail "%s is not an Org file; use read-buffer or edit-buffer"
                          buffer-file-name))
       (mcp-server-org--check-line-ends))
-    buffer))
+    (if (eq access 'write) buffer (mcp-server-org-crypt-view buffer))))
+
+(defun mcp-server-org-start-mode ()
+  "Put the current buffer, an archive, in Org mode without changing its text."
+  (unless (derived-mode-p 'org-mode)
+    (let ((org-inhibit-startup t))
+      (org-mode))))
 
 (defun mcp-server-org--check-line-ends ()
   "Fail if a carriage return spoils a heading, a drawer or a setting."

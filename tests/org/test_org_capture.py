@@ -45,11 +45,47 @@ def test_content_takes_the_form_of_its_place(org, kind, text, expected):
     org.set(mcp_server_emacs_tools_org_auto_id="nil")
     template(org, text, kind)
     org.ok("capture", template_key="t", content="a|b\n* c\n")
-    assert expected in org.read()
+    assert org.emacs.formatted(expected) in org.read()
     assert len(headings(org.read())) == 3 + (kind == "entry")
 
 
-@pytest.mark.parametrize("text", ["* %i", "* %?", "* T\n%i", '* T %(concat "%i")', "* %^{Title}"])
+@pytest.mark.parametrize(
+    ("kind", "text", "content", "expected"),
+    [
+        ("entry", "* TODO %?\n%i", "Buy milk", "** TODO Buy milk"),
+        ("entry", "* TODO %?\n  %i\nend", "Milk\n\ntwo\n* x", "** TODO Milk\n  two\n  * x\nend"),
+        ("entry", "* TODO [#A] %? :in:\n%i", "Milk", "** TODO [#A] Milk :in:"),
+        ("entry", "* %?\n%i", "Milk\ntwo", "** Milk\ntwo"),
+        ("entry", "* TODO\n%i", "Milk", "** TODO Milk"),
+        ("entry", "* %u %?\n%i", "Milk", f"** [{day():%F %a}] Milk"),
+        ("entry", "* %u\n%?", "Milk", f"** [{day():%F %a}]\nMilk"),
+        (
+            "entry",
+            "* %?\n#+begin_quote\n%i\n#+end_quote",
+            "a",
+            "** a\n#+begin_quote\na\n#+end_quote",
+        ),
+        ("checkitem", "- [ ] %?\n%i", "Milk", "- [ ] Milk"),
+    ],
+)
+def test_content_titles_an_entry_that_would_have_no_title(org, kind, text, content, expected):
+    org.set(mcp_server_emacs_tools_org_auto_id="nil", org_tags_column="0")
+    template(org, text, kind)
+    org.write("* Inbox\n")
+    org.ok("capture", template_key="t", content=content)
+    assert org.read() == f"* Inbox\n{expected}\n"
+
+
+def test_with_a_title_the_content_stays_at_its_place(org):
+    template(org, "* TODO %?\n%i")
+    made = org.ok("capture", template_key="t", title="Shop", content="Milk", file="", deadline="")
+    node = org.ok("get-node", id=made["id"])
+    assert (node["title"], node["body"]) == ("Shop", "Milk")
+
+
+@pytest.mark.parametrize(
+    "text", ["* %i", "* %?", "* %?\n%i", "* T\n%i", '* T %(concat "%i")', "* %^{Title}"]
+)
 def test_escapes_in_content_stay_text(org, text):
     template(org, text)
     answers = {"answers": [HOSTILE]} if "%^" in text else {"content": HOSTILE}
@@ -87,6 +123,8 @@ def test_prompts_take_answers_or_their_defaults(org):
     assert (node["title"], node["tags"], node["scheduled"]) == ("Ann work", ["a", "b"], stamp(2))
     assert (node["body"], node["properties"]) == ("Ann again", {"COST": "5"})
     assert org.ok("capture", template_key="t", answers=["Bo"])["outline_path"][-1] == "Bo home"
+    made = org.ok("capture", template_key="t", answers=["Cy", "", "", "", "7"])
+    assert made["outline_path"][-1] == "Cy home" and "7" in org.read()
 
 
 @pytest.mark.parametrize(

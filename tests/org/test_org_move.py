@@ -70,13 +70,30 @@ def test_the_users_location_holds_unless_a_target_is_given(org):
     org.assert_nothing_runs()
 
 
+@pytest.mark.parametrize(
+    ("name", "text"), [("tasks.org_done", None), ("tasks.org_done", "* Old\n"), ("old.txt", None)]
+)
+def test_an_archive_need_not_end_in_org(org, name, text):
+    org.write(TREE)
+    if text:
+        org.write(text, name)
+    for title in "BC":
+        org.ok("archive", **org.node(title), target=f"{name}::* Old")
+        org.emacs.eval("(mapc #'kill-buffer (org-buffer-list 'files))")
+    assert headings(org.read(name)) == ["* Old", "** B", "** C"]
+    assert org.ok("get-node", **org.node("Old", "C", name=name))["body"] == "c"
+
+
 def test_an_archive_that_would_lose_or_leak_text_is_refused(org):
     org.write("#+archive: ~/elsewhere/old.org::\n" + TREE)
     org.write("(init)\n", "code.el")
+    org.write("Dear Ann\n", "letter.txt")
     for target, reason in {
         "::* A": "itself",
         "::*** A2": "itself",
         "code.el::": "not an Org file",
+        "new.el::": "not an Org file",
+        "letter.txt::": "not an Org file",
         "old.org": "file::headline",
         "old.org::a\n* b": "one line",
         "": "allowed",

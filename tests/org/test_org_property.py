@@ -69,10 +69,11 @@ class Session:
             level = self.random.randint(1, level + 1)
             heading = f"{choose(['', 'TODO ', 'DONE [#A] '])}{self.new_name()}"
             text += f"{'*' * level} {heading}{choose(['', '  :t:'])}\n{choose(BODIES)}"
-        return text
+        return self.org.emacs.formatted(text)
 
     def text(self):
-        return "".join(self.random.choices(PIECES, k=self.random.randint(0, 12)))
+        pieces = self.random.choices(PIECES, k=self.random.randint(0, 12))
+        return self.org.emacs.formatted("".join(pieces))
 
     def pick(self):
         return self.random.choice([name for name in self.state if name not in FILES])

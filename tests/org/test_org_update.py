@@ -264,7 +264,7 @@ def test_a_change_is_one_undo_step_and_keeps_the_users_place(org):
     org.update("Child", title="B", todo_state="DONE", body="b", note="n", scheduled="today")
     place = "(list (eobp) (mark) (car kill-ring) (invisible-p 20))"
     assert org.emacs.value(place)[:3] == [True, 3, "mine"] and org.emacs.value(place)[3]
-    assert org.emacs.value("(deactivate-mark t) (undo) (buffer-string)") == FAMILY
+    assert org.emacs.value("(deactivate-mark t) (harness-undo) (buffer-string)") == FAMILY
 
 
 def test_without_auto_save_the_change_waits_in_its_buffer(org):

@@ -1,0 +1,101 @@
+;;; mcp-server-org-crypt.el --- Keep the Org tools out of encrypted entries  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Whether a search matches tells a client as much as the text would.  So
+;; Org is not asked to skip what the user has decrypted: it reads a copy
+;; of the buffer without it.  Changes are made in the real buffer, where
+;; they must leave each encrypted entry as org-crypt can use it.
+
+;;; Code:
+
+(require 'cl-lib)
+(require 'org)
+(require 'mcp-server-org-match)
+(require 'mcp-server-policy)
+(require 'mcp-server-target)
+
+(defvar org-element-cache-persistent)
+(defvar org-fold-reveal-start-hook)
+(defvar org-reveal-start-hook)
+
+(defconst mcp-server-org-crypt--armor-regexp "^[ \t]*-----BEGIN PGP MESSAGE-----$"
+  "The line that starts the text of an encrypted entry.")
+
+;;;; Reading
+
+(defun mcp-server-org-crypt-view (buffer)
+  "Return the Org BUFFER, or a copy for this call if some of it is withheld.
+The copy has the same file name, and each visible line where it was."
+  (mcp-server-with-buffer buffer
+    (if (not (mcp-server-policy-withheld-spans))
+        buffer
+      (let ((text (mcp-server-policy-visible-text (point-min) (point-max)))
+            (variables file-local-variables-alist)
+            (view (generate-new-buffer " *mcp-server-org-view*" t)))
+        (mcp-server-target-borrow view)
+        (with-current-buffer view
+          (with-silent-modifications (insert text))
+          (let ((org-inhibit-startup t) (org-element-cache-persistent nil))
+            (delay-mode-hooks (org-mode)))
+          (pcase-dolist (`(,variable . ,value) variables)
+            (when (string-prefix-p "org-" (symbol-name variable))
+              (set (make-local-variable variable) value)))
+          (setq buffer-file-name (buffer-file-name buffer) buffer-read-only t))
+        view))))
+
+;;;; Changing
+
+(defun mcp-server-org-crypt-check (start end what)
+  "Fail if there is decrypted text from START to END; WHAT says what has it."
+  (when (mcp-server-policy-withheld-p start end)
+    (mcp-server-fail "%s decrypted org-crypt text, which only the user can change or move. \
+Ask them to do this in Emacs" what)))
+
+(defun mcp-server-org-crypt-entry-p ()
+  "Return non-nil if the entry at point is encrypted, or has been decrypted."
+  (save-excursion
+    (and (not (org-before-first-heading-p))
+         (progn (org-end-of-meta-data 'standard)
+                (or (looking-at-p mcp-server-org-crypt--armor-regexp)
+                    (mcp-server-policy-withheld-p (point)))))))
+
+(defun mcp-server-org-crypt-guard (buffers function)
+  "Call FUNCTION, which must neither decrypt nor spoil an entry of BUFFERS.
+Call this inside a change, which a refusal rolls back."
+  (let ((before (mcp-server-org-crypt-count buffers))
+        ;; Archiving reveals the next entry, which org-crypt would decrypt.
+        (org-reveal-start-hook nil)
+        (org-fold-reveal-start-hook nil))
+    (prog1 (if (featurep 'org-crypt)
+               (cl-letf (((symbol-function 'org-decrypt-entry) #'mcp-server-org-crypt--refuse))
+                 (mcp-server-policy-keeping-withheld buffers function))
+             (funcall function))
+      (when (and (> before 0) (< (mcp-server-org-crypt-count buffers) before))
+        (mcp-server-fail "That would replace the text of an encrypted entry, or take away the \
+tag that has it encrypted again. Nothing was changed. Ask the user to do it in Emacs")))))
+
+(defun mcp-server-org-crypt--refuse ()
+  "Stand in for `org-decrypt-entry', which Org calls to capture into an entry."
+  (when (mcp-server-org-crypt-entry-p)
+    (mcp-server-fail "Org would have to decrypt an entry for that. Ask the user to do it in Emacs")))
+
+(defun mcp-server-org-crypt-count (buffers)
+  "Return how many entries of BUFFERS are encrypted and match org-crypt's tags."
+  (let ((matcher (mcp-server-org-match-matcher
+                  (or (bound-and-true-p org-crypt-tag-matcher) "crypt")))
+        (count 0))
+    (dolist (buffer buffers count)
+      (mcp-server-with-buffer buffer
+        (goto-char (point-min))
+        (while (and (derived-mode-p 'org-mode) (search-forward "-----BEGIN PGP MESSAGE-----" nil t))
+          (save-excursion
+            (when (and (mcp-server-org-crypt-entry-p)
+                       (org-back-to-heading t)
+                       (mcp-server-org-match-heading-p (funcall matcher)))
+              (cl-incf count))))))))
+
+(provide 'mcp-server-org-crypt)
+;;; mcp-server-org-crypt.el ends here
