@@ -20,8 +20,11 @@
   "Whether to log all messages to and from clients in *mcp-server-log*."
   :type 'boolean)
 
-(defcustom mcp-server-max-result-chars 50000
-  "Most characters in the text of one result, or nil for no limit."
+(defcustom mcp-server-max-result-chars 38000
+  "Most characters in the text of one result, or nil for no limit.
+Hosts cut a longer one themselves.  As they do, count a character that is
+not plain ASCII as its bytes in JSON; a text also has at most 1,900 lines,
+or one for each 20 characters of a higher limit."
   :type '(choice natnum (const :tag "No limit" nil)))
 
 (defconst mcp-server-version "1.0.0"
@@ -98,6 +101,22 @@ A terminal that does not report its focus counts as having it."
     (dolist (frame (cons (selected-frame) (frame-list)))
       (when (and (mcp-server--user-frame-p frame) (frame-focus-state frame))
         (throw 'found frame)))))
+
+(declare-function mcp-server-native-fitting-chars "ext:mcp-server-native" (string budget))
+
+(defun mcp-server-fit-result (make)
+  "Return the text that MAKE returns, made so that it will not be cut.
+MAKE keeps to `mcp-server-max-result-chars' in plain characters.  Where its
+text counts for more, it is called again with a lower limit."
+  (let ((budget mcp-server-max-result-chars)
+        (text (funcall make))
+        (tries 4)
+        fitting)
+    (while (and (> (setq tries (1- tries)) 0)
+                (< (setq fitting (mcp-server-native-fitting-chars text budget)) (length text)))
+      (let ((mcp-server-max-result-chars fitting))
+        (setq text (funcall make))))
+    text))
 
 (defvar-local mcp-server-came-from nil
   "The window from which the user came to this question or proposal.")

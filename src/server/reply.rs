@@ -4,11 +4,13 @@
 //! the other way round, half a secret would no longer be recognised.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde_json::json;
 
 use super::catalog::Definition;
 use super::request::Request;
+use super::session::Profile;
 use super::{Budget, Work};
 use crate::protocol::{Json, Revision, RpcError, weigh};
 use crate::security::redaction::{redact, redact_json};
@@ -53,11 +55,12 @@ impl Reply {
             Payload::Items(items) => items.iter().map(weigh).sum(),
             Payload::Listing(listing) => weigh(listing),
         };
-        let (work, revision) = (work.clone(), request.revision());
-        request.answer_later(weight, move || self.render(&work, revision));
+        let (work, profile) = (work.clone(), Arc::clone(&request.profile));
+        request.answer_later(weight, move || self.render(&work, &profile));
     }
 
-    fn render(self, work: &Work, revision: Revision) -> Result<Json, RpcError> {
+    fn render(self, work: &Work, client: &Profile) -> Result<Json, RpcError> {
+        let revision = client.revision;
         let Self {
             payload, budget, ..
         } = self;
@@ -65,7 +68,7 @@ impl Reply {
         if let Work::Tool(tool) = work {
             payload = structured_as_declared(tool, payload);
         }
-        payload = fitted(payload, &budget);
+        payload = fitted(payload, &budget, &client.name);
         if let Work::Tool(tool) = work {
             payload = unless_cut_out_of_shape(tool, payload);
         }
@@ -168,7 +171,7 @@ fn unless_cut_out_of_shape(tool: &Definition, payload: Payload) -> Payload {
     }
 }
 
-fn fitted(mut payload: Payload, budget: &Budget) -> Payload {
+fn fitted(mut payload: Payload, budget: &Budget, client: &str) -> Payload {
     match &mut payload {
         Payload::Text(text) => budget.fit_texts(vec![text]),
         Payload::Failure(text) | Payload::NotFound(text) => {
@@ -178,7 +181,7 @@ fn fitted(mut payload: Payload, budget: &Budget) -> Payload {
             budget.fit_texts(vec![text]);
         }
         Payload::Items(items) => budget.fit_texts(items.iter_mut().filter_map(text_in).collect()),
-        Payload::Listing(listing) => budget.fit_listing(listing),
+        Payload::Listing(listing) => budget.fit_listing(listing, client),
     }
     payload
 }

@@ -7,7 +7,7 @@ import pytest
 
 from support import lisp_string
 
-MAX_CONTEXT_TEXT = 20_000
+MAX_CONTEXT_TEXT = 19_000
 MAX_RESULT_LINE = 300
 MAX_BUFFER_VALUE = 200
 MAX_SYMBOL_VALUE = 8000

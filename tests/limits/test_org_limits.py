@@ -4,7 +4,7 @@ import pytest
 
 MAX_ENTRIES = 500
 MAX_BODY_BYTES = 100_000
-MAX_RESULT = 50_000
+MAX_RESULT = 38_000
 MAX_LOG = 4000
 MAX_MATCH = 2000
 MAX_DATE = 100
@@ -62,6 +62,7 @@ def test_notes_and_links_in_a_list(emacs, client):
 def test_a_body(emacs, client, letter, most):
     line = letter * 499 + "\n"
     if letter != "x":
+        emacs.eval(f"(setq mcp-server-max-result-chars {2 * MAX_BODY_BYTES})")
         most += most // len(line) // 2  # A newline takes one byte, not three.
     whole = (line * 100)[: most - 1] + letter
     emacs.eval("(setq mcp-server-emacs-tools-org-auto-id nil)")

@@ -1,4 +1,4 @@
-//! What clients are offered, and what they have subscribed to.
+//! What clients are offered, what they may send and be sent, and what they have subscribed to.
 
 use emacs::{Env, Error, Result, Value, Vector, defun};
 use serde_json::json;
@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::emacs::convert::{Style, name_of, text, to_json, to_lisp};
 use crate::emacs::running::{required, running};
 use crate::protocol::Json;
-use crate::server::{Definition, Origin, Section};
+use crate::server::{Budget, Definition, Origin, Section};
 
 fn section(symbol: Value) -> Result<Section> {
     let name = name_of(symbol)?;
@@ -39,6 +39,16 @@ fn tool_arguments<'e>(description: Value<'e>, arguments: Value<'e>) -> Result<Va
     let checked = tool.check_arguments(&arguments);
     let outcome = checked.map_or_else(Json::from, |()| arguments);
     to_lisp(description.env, &outcome, Style::Alist)
+}
+
+/// Return how many characters from the start of STRING fit a result's BUDGET.
+#[defun]
+fn fitting_chars(string: Value, budget: Option<usize>) -> Result<usize> {
+    let budget = Budget {
+        chars: budget,
+        more: None,
+    };
+    Ok(budget.fitting_chars(&text(string)?))
 }
 
 /// Offer the entries of KIND whose keys are in the vector LISTED.
