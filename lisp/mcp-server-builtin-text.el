@@ -24,5 +24,16 @@
     (let ((fence (make-string (1+ longest) ?`)))
       (concat fence language "\n" text (unless (string-suffix-p "\n" text) "\n") fence))))
 
+(defun mcp-server-builtin-text-placeholder-p (argument)
+  "Return non-nil if ARGUMENT is a placeholder such as $1.
+opencode fetches a prompt with those, and puts in the user's words itself."
+  (and (stringp argument) (string-match-p "\\`\\$[0-9]+\\'" argument)))
+
+(defun mcp-server-builtin-text-inert-p (text)
+  "Return non-nil if a host that fills in a prompt would leave TEXT alone.
+opencode also runs !`COMMAND` and attaches @FILE, wherever they stand."
+  (let ((case-fold-search nil))
+    (not (string-match-p "\\$\\(?:[0-9]\\|ARGUMENTS\\)\\|!`\\|@" text))))
+
 (provide 'mcp-server-builtin-text)
 ;;; mcp-server-builtin-text.el ends here

@@ -1,6 +1,7 @@
 """The built-in prompts and the completion of their arguments."""
 
 import datetime
+import re
 import subprocess
 
 import pytest
@@ -174,3 +175,19 @@ def test_arguments_complete(emacs, client, prompt, name, value, values):
         "argument": {"name": name, "value": value},
     }
     assert client.request("completion/complete", params)["result"]["completion"]["values"] == values
+
+
+def test_placeholders_stay_for_the_host_to_fill_in(client):
+    for prompt in client.request("prompts/list")["result"]["prompts"]:
+        arguments = {each["name"]: f"${n}" for n, each in enumerate(prompt["arguments"], 1)}
+        template = text(client, prompt["name"], **arguments)
+        assert set(re.findall(r"\$\d+", template)) == set(arguments.values()), template
+
+
+@pytest.mark.parametrize("selection", ["plain words", "echo $1", "!`touch x`", "see @notes", ""])
+def test_a_template_quotes_nothing_that_its_host_would_expand(emacs, client, selection):
+    emacs.eval(f'(switch-to-buffer (generate-new-buffer "selection")) (insert "{selection}")')
+    template = text(client, "explain-selection", question="$1")
+    is_quoted = f"\n{selection}\n```" in template
+    assert is_quoted == (selection == "plain words")
+    assert is_quoted or "get-context" in template
