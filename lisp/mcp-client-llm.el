@@ -17,6 +17,11 @@
 (require 'mcp-client-servers)
 
 (declare-function gptel-make-tool "ext:gptel" (&rest slots))
+(declare-function llm-chat-prompt-tools "ext:llm" (prompt))
+(declare-function llm-provider-utils-tool-use-args "ext:llm-provider-utils" (use))
+(declare-function llm-provider-utils-tool-use-name "ext:llm-provider-utils" (use))
+(declare-function llm-tool-args "ext:llm" (tool))
+(declare-function llm-tool-name "ext:llm" (tool))
 (declare-function mcp-server-call-locally "mcp-server-local" (name arguments callback &optional client-name))
 (declare-function mcp-server-native-client-plist "ext:mcp-server-native" (value))
 (declare-function mcp-server-native-json-text "ext:mcp-server-native" (value))
@@ -30,13 +35,17 @@
 (defvar mcp-client-llm--registered nil
   "The gptel tools that we made, as an alist by (CATEGORY . NAME).")
 
+(defvar mcp-client-llm--specs (make-hash-table :test #'eq :weakness 'key)
+  "The :args of the tools that we made, by which we know them in llm's hands.")
+
 ;;;; Plists
 
 ;;;###autoload
 (defun mcp-client-make-tool (server tool &optional async)
   "Return TOOL of SERVER as a plist for `gptel-make-tool' or `llm-make-tool'.
 Connect first if need be.  With ASYNC, its function takes a callback
-first and does not wait.  A failure reaches the model as text."
+first and does not wait.  A failure reaches the model as text.  gptel
+confirms each call, unless the server says that the tool only reads."
   (let ((description (seq-find (lambda (item) (equal (plist-get item :name) tool))
                                (or (mcp-client-known server 'tools)
                                    (mcp-client-list-tools server)))))
@@ -137,6 +146,19 @@ Those of a server that is down stay, since a call starts it again."
           (with-current-buffer buffer (setq gptel-tools (swap gptel-tools)))))))
   (setf (alist-get key mcp-client-llm--registered nil t #'equal) tool))
 
+;;;; llm
+
+(cl-defmethod llm-provider-populate-tool-uses :after (_provider prompt uses)
+  "Keep false apart from absent, in those USES that are of our tools in PROMPT.
+Next, llm calls each tool, with nil for both."
+  (seq-doseq (use uses)
+    (when-let* ((tool (seq-find (lambda (tool)
+                                  (equal (llm-tool-name tool)
+                                         (llm-provider-utils-tool-use-name use)))
+                                (llm-chat-prompt-tools prompt)))
+                ((gethash (llm-tool-args tool) mcp-client-llm--specs)))
+      (mcp-client-schema-keep-false (llm-provider-utils-tool-use-args use)))))
+
 ;;;; Making one tool
 
 (defun mcp-client-llm--category (server)
@@ -145,35 +167,41 @@ Those of a server that is down stay, since a call starts it again."
 
 (defun mcp-client-llm--remote (server tool async)
   "Return the plist for the description TOOL from SERVER, waiting unless ASYNC."
-  (let ((name (plist-get tool :name))
-        (failure-text (lambda (err) (concat "Error: " (cadr err)))))
-    (mcp-client-llm--plist
-     tool (mcp-client-llm--category server) async
-     (if async
-         (lambda (arguments callback)
-           (mcp-client-call-tool-async
-            server name arguments
-            (lambda (result) (funcall callback (mcp-client-llm--text result)))
-            :on-error (lambda (err) (funcall callback (funcall failure-text err)))))
-       (lambda (arguments)
-         (condition-case err
-             (mcp-client-llm--text (mcp-client-call-tool server name arguments))
-           (mcp-client-error (funcall failure-text err))))))))
+  (let ((name (plist-get tool :name)))
+    (append
+     (mcp-client-llm--plist
+      tool (mcp-client-llm--category server) async
+      (if async
+          (lambda (arguments callback)
+            (mcp-client-call-tool-async
+             server name arguments
+             (lambda (result) (funcall callback (mcp-client-llm--text result)))
+             :on-error (lambda (err) (funcall callback (mcp-client-llm--failure err)))))
+        (lambda (arguments)
+          (mcp-client-llm--text (mcp-client-call-tool server name arguments)))))
+     (list :confirm (not (eq (plist-get (plist-get tool :annotations) :readOnlyHint) t))))))
 
 (defun mcp-client-llm--plist (tool category async call)
   "Return the plist for the description TOOL, in CATEGORY.
 CALL runs it, given a plist of arguments and, if ASYNC, a callback."
-  (let ((schema (mcp-client-schema-inline (plist-get tool :inputSchema))))
+  (let* ((schema (mcp-client-schema-inline (plist-get tool :inputSchema)))
+         (specs (mcp-client-schema-specs schema)))
+    (when specs (puthash specs t mcp-client-llm--specs))
     (list :function (if async
                         (lambda (callback &rest values)
-                          (funcall call (mcp-client-schema-arguments schema values) callback))
+                          ;; gptel and llm would wait for ever after a signal.
+                          (condition-case err
+                              (funcall call (mcp-client-schema-arguments schema values) callback)
+                            (error (funcall callback (mcp-client-llm--failure err)))))
                       (lambda (&rest values)
-                        (funcall call (mcp-client-schema-arguments schema values))))
+                        (condition-case err
+                            (funcall call (mcp-client-schema-arguments schema values))
+                          (mcp-client-error (mcp-client-llm--failure err)))))
           :name (mcp-client-llm--name (plist-get tool :name))
           :description (seq-find #'stringp (list (plist-get tool :description)
                                                  (plist-get tool :title)
                                                  (plist-get tool :name)))
-          :args (mcp-client-schema-specs schema)
+          :args specs
           :async (and async t)
           :category category)))
 
@@ -192,6 +220,10 @@ CALL runs it, given a plist of arguments and, if ASYNC, a callback."
                do (setq name (mcp-client-llm--name long (and (> count 1) (format "_%d" count)))))
       (push name taken)
       (plist-put tool :name name))))
+
+(defun mcp-client-llm--failure (err)
+  "Return what a model should read of the error ERR."
+  (concat "Error: " (if (eq (car err) 'mcp-client-error) (cadr err) (error-message-string err))))
 
 (defun mcp-client-llm--text (result)
   "Return what a model should read of the tool's RESULT."

@@ -26,6 +26,37 @@ CLIENT_INIT = """
     (json-read-from-string text)))
 """
 
+# How llm hands a model's call to a tool: it records the call, which is an alist, and then
+# passes nil for false as for an absent argument.
+LLM = """
+(cl-defstruct llm-tool name args function)
+(cl-defstruct llm-chat-prompt tools)
+(cl-defstruct llm-provider-utils-tool-use name args)
+(cl-defgeneric llm-provider-populate-tool-uses (_provider _prompt _uses))
+(cl-defmethod llm-provider-populate-tool-uses ((_provider symbol) _prompt _uses))
+(defun false-to-nil (value)
+  (cond ((eq value :false) nil)
+        ((vectorp value) (vconcat (mapcar #'false-to-nil value)))
+        ((consp value) (cons (false-to-nil (car value)) (false-to-nil (cdr value))))
+        (t value)))
+(defun through-llm (plist text)
+  (let* ((json-false :false) (json-null :null)
+         (tool (make-llm-tool :name "it" :args (plist-get plist :args)))
+         (use (make-llm-provider-utils-tool-use :name "it" :args (json-read-from-string text))))
+    (llm-provider-populate-tool-uses 'provider (make-llm-chat-prompt :tools (list tool)) (list use))
+    (apply (plist-get plist :function) #'see
+           (mapcar (lambda (spec)
+                     (false-to-nil (alist-get (intern (plist-get spec :name))
+                                              (llm-provider-utils-tool-use-args use))))
+                   (llm-tool-args tool)))))
+(defun through-gptel (plist text)
+  (let* ((json-object-type 'plist) (json-false :json-false) (json-null nil)
+         (given (json-read-from-string text)))
+    (apply (plist-get plist :function) #'see
+           (mapcar (lambda (spec) (plist-get given (intern (concat ":" (plist-get spec :name)))))
+                   (plist-get plist :args)))))
+"""
+
 names = (f"server-{number}" for number in itertools.count())
 
 
@@ -104,6 +135,12 @@ def error_of(emacs, form):
     message = emacs.value(f"(condition-case e (ignore {form}) (mcp-client-error (cadr e)))")
     assert message, "No error was signalled"
     return message
+
+
+def call_as_model(emacs, package, tool, arguments):
+    """What a model under PACKAGE reads after a call of TOOL, Lisp that gives a plist."""
+    emacs.eval(f"(setq seen nil) (through-{package} {tool} {lisp_string(json.dumps(arguments))}) t")
+    return seen(emacs)[0][0]
 
 
 def seen(emacs, count=1):

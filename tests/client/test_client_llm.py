@@ -1,9 +1,10 @@
 """Tools in the form that gptel and llm take."""
 
 import json
+import random
 
 import pytest
-from client_support import Server, client_emacs, error_of, plist, scripted, seen
+from client_support import LLM, Server, call_as_model, client_emacs, error_of, plist, scripted, seen
 
 from support import wait_until
 
@@ -40,7 +41,7 @@ GPTEL = """
 
 @pytest.fixture(scope="module")
 def emacs():
-    with client_emacs() as emacs:
+    with client_emacs(LLM) as emacs:
         yield emacs
 
 
@@ -69,7 +70,8 @@ def test_each_argument_has_one_type_and_is_optional_by_name(emacs, server):
         '((:name "note" :type string :description "Any." :optional t)'
         ' (:name "loud" :type boolean :description "")'
         ' (:name "tree" :type object :description ""'
-        ' :properties (:kids (:type "array" :items (:type "object")))'
+        ' :properties (:kids (:type "array" :items (:type "string"'
+        ' :description "A JSON object, written as a string.")))'
         " :additionalProperties :json-false)"
         ' (:name "size" :type integer :description "" :optional t)'
         ' (:name "free" :type string :description "" :optional t))'
@@ -87,6 +89,89 @@ def test_each_argument_has_one_type_and_is_optional_by_name(emacs, server):
 def test_values_reach_the_server_as_the_schema_means_them(server, values, expected):
     offer(server, "echo")
     assert json.loads(run(server, "echo", values)) == expected
+
+
+def echo(server, package, schema, arguments):
+    """What the server gets, or else what the model reads."""
+    title = json.dumps(schema)
+    server.call("offer", tools=[{"name": "echo", "title": title, "inputSchema": schema}])
+    tool = f'(mcp-client-make-tool {server} "echo" t)'
+    wait_until(lambda: server.emacs.value(f"(plist-get {tool} :description)") == title)
+    return call_as_model(server.emacs, package, tool, arguments)
+
+
+def random_value(chance, depth):
+    """A schema, and a value that fits it and has some false in it."""
+    kind = chance.choice(["boolean", "any", "nullable", "string"] + ["array", "object"] * depth)
+    if kind == "array":
+        schema, value = random_value(chance, depth - 1)
+        return {"type": "array", "items": schema}, [value] * chance.randint(1, 2)
+    if kind == "object":
+        return random_object(chance, depth - 1)
+    if kind == "string":
+        return {"type": "string"}, chance.choice(["false", "{}", ""])
+    if kind == "any":
+        return {"anyOf": [{"type": "integer"}, {"type": "boolean"}]}, False
+    schema = {"type": "boolean" if kind == "boolean" else ["boolean", "null"], "default": True}
+    return schema, chance.random() < 0.3
+
+
+def random_object(chance, depth):
+    fields = {f"k{n}": random_value(chance, depth) for n in range(4)}
+    given = chance.sample(sorted(fields), chance.randint(1, 3))
+    properties = {name: schema for name, (schema, _) in fields.items()}
+    schema = {"type": "object", "properties": properties, "required": given[1:2]}
+    return schema, {name: fields[name][1] for name in given}
+
+
+@pytest.mark.parametrize("package", ["llm", "gptel"])
+def test_false_and_absent_stay_apart_at_any_depth(server, package):
+    for seed in range(12):
+        schema, arguments = random_object(random.Random(seed), 3)
+        assert json.loads(echo(server, package, schema, arguments)) == arguments, seed
+
+
+def test_llm_still_gives_nil_to_a_tool_that_is_not_ours(emacs):
+    tool = "(list :args '((:name \"flag\")) :function #'funcall)"
+    assert call_as_model(emacs, "llm", tool, {"flag": False}) is None
+
+
+FREE = {"type": "object", "additionalProperties": {"type": "string"}, "description": "Labels."}
+WITH_FREE = {
+    "properties": {"labels": FREE, "rows": {"items": {"properties": {"more": {"type": "object"}}}}}
+}
+
+
+@pytest.mark.parametrize("package", ["llm", "gptel"])
+@pytest.mark.parametrize("write", [json.dumps, dict], ids=["text", "object"])
+def test_an_object_with_free_keys_goes_as_json_or_as_itself(emacs, server, package, write):
+    labels, more = {"é": "1", "type": "x"}, {"on": False, "in": {"list": [1, False]}}
+    arguments = {"labels": write(labels), "rows": [{"more": write(more)}]}
+    received = json.loads(echo(server, package, WITH_FREE, arguments))
+    assert received == {"labels": labels, "rows": [{"more": more}]}
+    offered = emacs.value(f'(car (plist-get (mcp-client-make-tool {server} "echo") :args))')
+    assert offered["type"] == "string"
+    assert offered["description"].startswith("Labels. A JSON object")
+    assert '"additionalProperties":{"type":"string"}' in offered["description"]
+
+
+@pytest.mark.parametrize("text", ["a=1", '{"a": "1"', '{"a": "1"} and more', "[]", "[" * 5000])
+def test_a_model_is_told_when_its_text_is_no_object(server, text):
+    answer = echo(server, "gptel", WITH_FREE, {"labels": text})
+    assert answer.startswith("Error: this should be a JSON object") and len(answer) < 300
+    assert [call["params"]["name"] for call in server.received("tools/call")].count("echo") == 0
+
+
+def test_gptel_confirms_all_but_what_only_reads(emacs, server):
+    hints = [{"readOnlyHint": True}, {"readOnlyHint": False}, {"readOnlyHint": "true"}, None]
+    tools = [
+        {"name": f"t{n}", "inputSchema": SCHEMA, "annotations": hint}
+        for n, hint in enumerate(hints)
+    ]
+    server.call("offer", tools=tools)
+    wait_until(lambda: server.known("tools") == ["t0", "t1", "t2", "t3"])
+    confirm = "(mapcar (lambda (tool) (plist-get tool :confirm)) (mcp-client-all-tools))"
+    assert emacs.value(f"(vconcat {confirm})") == [None, True, True, True]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,16 @@
 import contextlib
 
 import pytest
-from client_support import REVISIONS, Server, client_emacs, command, error_of, seen
+from client_support import (
+    LLM,
+    REVISIONS,
+    Server,
+    call_as_model,
+    client_emacs,
+    command,
+    error_of,
+    seen,
+)
 
 from support import ROOT, lisp_string, wait_until
 from support.gateway import Gateway
@@ -26,7 +35,7 @@ INIT = """
 @pytest.fixture(scope="module")
 def emacs():
     """One Emacs that is both the client and the server."""
-    with client_emacs(INIT, load=True, start=True) as emacs:
+    with client_emacs(INIT + LLM, load=True, start=True) as emacs:
         yield emacs
 
 
@@ -60,12 +69,7 @@ def test_the_newest_revision_is_found(emacs, entry):
 
 
 def evaluate_as_model(emacs, expression):
-    emacs.eval(f"""
-      (setq seen nil)
-      (let ((tool (seq-find (lambda (tool) (equal (plist-get tool :name) "eval-elisp"))
-                            (mcp-client-emacs-tools))))
-        (funcall (plist-get tool :function) #'see {lisp_string(expression)}))""")
-    return seen(emacs)[0][0]
+    return call_as_model(emacs, "gptel", own("eval-elisp"), {"expression": expression})
 
 
 def test_a_model_in_emacs_gets_the_same_tools_under_the_same_policy(emacs):
@@ -76,6 +80,31 @@ def test_a_model_in_emacs_gets_the_same_tools_under_the_same_policy(emacs):
     file = emacs.write("keep.txt", "text")
     assert evaluate_as_model(emacs, f"(delete-file {lisp_string(file)})").startswith("Error: ")
     assert file.exists()
+
+
+def own(name):
+    is_it = f'(lambda (tool) (equal (plist-get tool :name) "{name}"))'
+    return f"(seq-find {is_it} (mcp-client-emacs-tools))"
+
+
+@pytest.mark.parametrize("package", ["llm", "gptel"])
+@pytest.mark.parametrize(("options", "on_disk"), [({"save": False}, "old\n"), ({}, "new\n")])
+def test_a_model_in_emacs_decides_whether_to_save(emacs, package, options, on_disk):
+    file = emacs.write(f"{package}{len(options)}.txt", "old\n")
+    emacs.eval(f"(find-file {lisp_string(file)})")
+    arguments = {"file": str(file), "edits": [{"old_text": "old", "new_text": "new"}], **options}
+    call_as_model(emacs, package, own("edit-buffer"), arguments)
+    assert (emacs.value("(buffer-string)"), file.read_text()) == ("new\n", on_disk)
+
+
+@pytest.mark.parametrize("package", ["llm", "gptel"])
+@pytest.mark.parametrize("properties", ['{"Owner": "Zed"}', {"Owner": "Zed", "Other": None}])
+def test_a_model_in_emacs_sets_org_properties(emacs, package, properties):
+    file = emacs.write(f"{package}{len(properties)}.org", "* Task\n")
+    emacs.eval(f"(find-file {lisp_string(file)})")
+    arguments = {"file": str(file), "outline_path": ["Task"], "properties": properties}
+    call_as_model(emacs, package, own("org-update-node"), arguments)
+    assert emacs.value('(org-entry-get 1 "Owner")') == "Zed"
 
 
 def test_an_agent_cannot_start_a_program_through_the_client(emacs):
