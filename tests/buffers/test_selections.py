@@ -64,7 +64,9 @@ def test_a_visual_selection_is_what_evil_would_copy(desk, keys, text, bounds):
     assert [line.rstrip() for line in copied.splitlines()] == text.splitlines()
 
 
-@pytest.mark.parametrize(("keys", "text"), [("j V j", "bé\ngamma three\n"), ("j C-v j l", "bé\nga")])
+@pytest.mark.parametrize(
+    ("keys", "text"), [("j V j", "bé\ngamma three\n"), ("j C-v j l", "bé\nga")]
+)
 def test_a_selection_outlasts_an_edit_and_is_seen_from_a_prompt(desk, keys, text):
     desk.visit("a.txt", TEXT)
     press(desk, keys)
@@ -90,7 +92,7 @@ def test_a_tall_block_is_cut(desk):
     press(desk, "C-v G l")
     found = wait_until(lambda: (it := region(desk)) and it["text"].startswith("ab\n") and it)
     assert (found["end_line"], found["truncated"]) == (20000, True)
-    assert 5000 < found["text"].count("ab") and len(found["text"]) <= 20001
+    assert found["text"].count("ab") > 5000 and len(found["text"]) <= 20001
 
 
 @pytest.mark.parametrize("keys", ["V G", "C-v G $", "j l v l l"])
