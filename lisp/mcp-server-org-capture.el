@@ -265,19 +265,25 @@ START is given OPTIONS."
          (org-capture-initial token)
          (org-overriding-default-time nil)
          (outcome nil)
+         (failure nil)
          ;; This hook runs before Org clocks in and remembers the title.
          (org-capture-mode-hook
           (cons (lambda ()
-                  (mcp-server-org-capture--check-clock)
-                  (mcp-server-org-capture--fill token content)
-                  (setq outcome (funcall complete)))
+                  (condition-case cause
+                      (progn (mcp-server-org-capture--check-clock)
+                             (mcp-server-org-capture--fill token content)
+                             (setq outcome (funcall complete)))
+                    (error (signal (car (setq failure cause)) (cdr cause)))))
                 (bound-and-true-p org-capture-mode-hook))))
     (cl-letf (((symbol-function 'org-capture-empty-lines-before)
                (mcp-server-org-capture--if-asked 'org-capture-empty-lines-before))
               ((symbol-function 'org-capture-empty-lines-after)
                (mcp-server-org-capture--if-asked 'org-capture-empty-lines-after)))
-      (mcp-server-with-buffer buffer
-        (with-temp-buffer (funcall start options))))
+      (condition-case wrapped
+          (mcp-server-with-buffer buffer
+            (with-temp-buffer (funcall start options)))
+        ;; Org blames the template for whatever fails in the hook.
+        (error (let ((cause (or failure wrapped))) (signal (car cause) (cdr cause))))))
     outcome))
 
 (defun mcp-server-org-capture--check-clock ()

@@ -74,8 +74,8 @@ Call this inside a change, which a refusal rolls back."
                  (mcp-server-policy-keeping-withheld buffers function))
              (funcall function))
       (when (and (> before 0) (< (mcp-server-org-crypt-count buffers) before))
-        (mcp-server-fail "That would replace the text of an encrypted entry, or take away the \
-tag that has it encrypted again. Nothing was changed. Ask the user to do it in Emacs")))))
+        (mcp-server-fail "That would keep org-crypt from finding an entry that it has \
+encrypted. Nothing was changed. Ask the user to do it in Emacs")))))
 
 (defun mcp-server-org-crypt--refuse ()
   "Stand in for `org-decrypt-entry', which Org calls to capture into an entry."
@@ -83,19 +83,26 @@ tag that has it encrypted again. Nothing was changed. Ask the user to do it in E
     (mcp-server-fail "Org would have to decrypt an entry for that. Ask the user to do it in Emacs")))
 
 (defun mcp-server-org-crypt-count (buffers)
-  "Return how many entries of BUFFERS are encrypted and match org-crypt's tags."
+  "Return how many encrypted or decrypted entries of BUFFERS org-crypt would match."
   (let ((matcher (mcp-server-org-match-matcher
                   (or (bound-and-true-p org-crypt-tag-matcher) "crypt")))
         (count 0))
     (dolist (buffer buffers count)
       (mcp-server-with-buffer buffer
-        (goto-char (point-min))
-        (while (and (derived-mode-p 'org-mode) (search-forward "-----BEGIN PGP MESSAGE-----" nil t))
-          (save-excursion
-            (when (and (mcp-server-org-crypt-entry-p)
-                       (org-back-to-heading t)
-                       (mcp-server-org-match-heading-p (funcall matcher)))
-              (cl-incf count))))))))
+        (dolist (start (and (derived-mode-p 'org-mode) (mcp-server-org-crypt--starts)))
+          (goto-char start)
+          (when (and (not (org-before-first-heading-p))
+                     ;; The text may start with a child.
+                     (progn (backward-char) (mcp-server-org-crypt-entry-p))
+                     (org-back-to-heading t)
+                     (mcp-server-org-match-heading-p (funcall matcher)))
+            (cl-incf count)))))))
+
+(defun mcp-server-org-crypt--starts ()
+  "Return where encrypted or decrypted text starts in this buffer."
+  (goto-char (point-min))
+  (nconc (cl-loop while (search-forward "-----BEGIN PGP MESSAGE-----" nil t) collect (point))
+         (cl-loop for (start) in (mcp-server-policy-withheld-spans) when (> start 1) collect start)))
 
 (provide 'mcp-server-org-crypt)
 ;;; mcp-server-org-crypt.el ends here

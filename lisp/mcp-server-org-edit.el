@@ -41,11 +41,16 @@ field, name it in clear, as in clear: [\"deadline\"]; for one property, use remo
          (file-level (mcp-server-org-place-file-level place)))
     (when (and file-level (not (plist-get name :id)))
       (mcp-server-org-find-fail-whole-file))
-    (mcp-server-org-change
-     (list (mcp-server-org-place-buffer place)) save
-     (lambda ()
-       (mcp-server-org-at (mcp-server-org-place-marker place)
-         (mcp-server-org-edit--update fields file-level))))))
+    (unwind-protect
+        (mcp-server-org-change
+         (list (mcp-server-org-place-buffer place)) save
+         (lambda ()
+           (mcp-server-org-at (mcp-server-org-place-marker place)
+             (mcp-server-org-edit--update fields file-level))))
+      ;; Org would remember the file's tags from a change that was rolled back.
+      (when file-level
+        (mcp-server-with-buffer (mcp-server-org-place-buffer place)
+          (org-set-regexps-and-options 'tags-only))))))
 
 (defun mcp-server-org-edit--update (fields file-level)
   "Set FIELDS on the node at point and report it, given FILE-LEVEL."
@@ -242,8 +247,8 @@ Called from Lisp, `org-todo' would only leave a message."
     (org-entry-delete nil name)))
 
 (defun mcp-server-org-edit--clear-properties (_)
-  "Remove every property but the id from the node at point."
-  (pcase-dolist (`(,key . ,_) (assq-delete-all 'ID (mcp-server-org-node-properties)))
+  "Remove every property but the id and org-crypt's key from the node at point."
+  (dolist (key (seq-difference (mapcar #'car (mcp-server-org-node-properties)) '(ID CRYPTKEY)))
     (org-entry-delete nil (symbol-name key))))
 
 (defun mcp-server-org-edit--check-property (name)
@@ -253,6 +258,8 @@ Called from Lisp, `org-todo' would only leave a message."
     (mcp-server-fail "%S is not a property name; use letters, digits, - and _" name))
    ((member-ignore-case (string-remove-suffix "+" name) '("ID"))
     (mcp-server-fail "The ID property is left to Org, since links depend on it"))
+   ((member-ignore-case (string-remove-suffix "+" name) '("CRYPTKEY"))
+    (mcp-server-fail "CRYPTKEY says who can decrypt an entry, so only the user changes it"))
    ((member-ignore-case (string-trim-right name "[:+].*")
                         (append '("END" "PROPERTIES") org-special-properties))
     (mcp-server-fail "%s is reserved by Org; use the argument for it, or another name"
@@ -269,6 +276,8 @@ Return it as it was written."
                         ""
                       (mcp-server-org-text-escape (mcp-server-org-text-trim body) old))))
     (mcp-server-org-crypt-check start end "This body has")
+    (when (and (not file-level) (mcp-server-org-crypt-entry-p))
+      (mcp-server-fail "This entry is encrypted, so only the user can change its body"))
     (mcp-server-org-edit--check-inline-tasks new)
     (cond
      ((equal old new))

@@ -18,8 +18,9 @@
 
 (cl-defstruct (mcp-server-org-save--move (:constructor mcp-server-org-save--move) (:copier nil))
   "An entry with ID that went from the buffer SOURCE to RECEIVER, which visits FILE.
-TICK is the receiver's after the move, or nil if it had unsaved text before."
-  source receiver file tick id)
+TEXT is the entry as it was.  TICK is the receiver's after the move, or
+nil if it had unsaved text before."
+  source receiver file tick id text)
 
 (defvar mcp-server-org-save--moves nil
   "The moves between files of which neither has been saved since.")
@@ -37,11 +38,14 @@ TICK is the receiver's after the move, or nil if it had unsaved text before."
 (defun mcp-server-org-save-holding (buffers function)
   "Call FUNCTION, in which nothing saves BUFFERS or the user's unsaved text.
 Many users have hooks that save after each refile or change of state."
-  (let ((held (append buffers (seq-filter #'buffer-modified-p (org-buffer-list 'files))))
+  (let ((held (append buffers (seq-filter #'buffer-modified-p (buffer-list))))
+        (call mcp-server-current-call)
         (save (symbol-function 'basic-save-buffer)))
     (cl-letf (((symbol-function 'basic-save-buffer)
                (lambda (&rest arguments)
-                 (unless (memq (mcp-server-target-base (current-buffer)) held)
+                 ;; The user's timers, which may run meanwhile, are outside the call.
+                 (unless (and (eq call mcp-server-current-call)
+                              (memq (mcp-server-target-base (current-buffer)) held))
                    (apply save arguments)))))
       (funcall function))))
 
@@ -53,25 +57,26 @@ FUNCTION gets the buffers to change and what to make of the client's
 SAVE.  It returns a result, which starts with the entry's id."
   (let* ((source (marker-buffer heading))
          (draft (buffer-modified-p receiver))
-         (result (funcall function (list receiver source)
-                          (or save (and (or draft (mcp-server-org-save--unsaved-p heading)) :false)))))
+         (text (mcp-server-with-buffer source
+                 (goto-char heading)
+                 (buffer-substring-no-properties heading (org-end-of-subtree t))))
+         (wait (and (not save) (or draft (mcp-server-org-save--unsaved-p source text))))
+         (result (funcall function (list receiver source) (if wait :false save))))
     (when (and (not (eq source receiver)) (buffer-modified-p receiver))
       (push (mcp-server-org-save--move
-             :source source :receiver receiver :file (buffer-file-name receiver)
+             :source source :receiver receiver :file (buffer-file-name receiver) :text text
              :tick (and (not draft) (buffer-chars-modified-tick receiver)) :id (cadr result))
             mcp-server-org-save--moves)
       (dolist (buffer (list source receiver))
         (with-current-buffer buffer (mcp-server-org-save--set-hooks t))))
     result))
 
-(defun mcp-server-org-save--unsaved-p (heading)
-  "Return non-nil if the subtree at the marker HEADING is not so in its file."
-  (mcp-server-with-buffer (marker-buffer heading)
-    (goto-char heading)
+(defun mcp-server-org-save--unsaved-p (buffer text)
+  "Return non-nil if TEXT, a part of BUFFER, is not in its file."
+  (with-current-buffer buffer
     (and (buffer-modified-p)
          (not (and (file-exists-p buffer-file-name)
-                   (string-search (buffer-substring-no-properties heading (org-end-of-subtree t))
-                                  (mcp-server-target-disk-text)))))))
+                   (string-search text (mcp-server-target-disk-text)))))))
 
 (defun mcp-server-org-save--set-hooks (on)
   "Add this buffer's hooks if ON is non-nil, or else remove them."
@@ -82,10 +87,12 @@ SAVE.  It returns a result, which starts with the entry's id."
 
 (defun mcp-server-org-save--departures ()
   "Return the unsaved moves of entries that have left this buffer for good."
-  (seq-filter (pcase-lambda ((cl-struct mcp-server-org-save--move source id))
+  (seq-filter (pcase-lambda ((cl-struct mcp-server-org-save--move source id text))
                 (and (eq source (current-buffer))
-                     (not (and (stringp id)
-                               (mcp-server-with-buffer source (org-find-property "ID" id))))))
+                     (not (mcp-server-with-buffer source
+                            (or (and (stringp id) (org-find-property "ID" id))
+                                (string-search (concat "\n" text "\n")
+                                               (concat "\n" (buffer-string) "\n")))))))
               mcp-server-org-save--moves))
 
 (defun mcp-server-org-save--receivers-first ()

@@ -139,6 +139,20 @@ def test_no_call_changes_or_moves_decrypted_text(org):
     assert "No heading" in refusal(org, "archive", **org.node("Card of quince"), save=True)
 
 
+def test_the_users_own_matcher_must_still_match(org):
+    org.set(org_crypt_tag_matcher='"crypt-plain"')
+    assert "encrypted" in refusal(org, "update-node", **org.node("Bank"), add_tags=["plain"])
+
+
+def test_a_files_tag_stays_in_force_after_a_refusal(org):
+    org.set(org_tags_exclude_from_inheritance="nil")
+    org.write(":PROPERTIES:\n:ID: top\n:END:\n#+filetags: :crypt:\n* A\nwalnut\n", "all.org")
+    org.visit(f"{ENCRYPT_ON_SAVE} (org-encrypt-entries) (org-decrypt-entries)", "all.org")
+    assert "crypt" in org.client.error("org-update-node", id="top", clear=["tags"])
+    org.visit("(save-buffer)", "all.org")
+    assert "BEGIN PGP" in org.read("all.org")
+
+
 def test_the_heading_changes_and_a_save_encrypts_or_is_refused(org):
     fields = {"title": "Safe", "add_tags": ["money"], "deadline": "today", "note": "Seen"}
     assert not assert_clean(org.update("Bank", **fields))["saved"]
@@ -182,7 +196,7 @@ def test_notes_that_roam_indexed_while_decrypted_are_left_out(org):
 def test_an_encrypted_entry_is_neither_decrypted_nor_spoilt(encrypted):
     org, bank = encrypted, encrypted.node("Bank")
     assert "encrypted" in refusal(org, "update-node", **bank, tags=["money"])
-    assert "encrypted" in refusal(org, "update-node", **bank, body="new")
+    assert "encrypted" in refusal(org, "update-node", **bank, body="new", save=False)
     assert "decrypt" in refusal(org, "capture", **bank, title="New")
     org.visit("(org-overview)")
     org.ok("archive", **org.node("Before"))

@@ -111,6 +111,13 @@ def test_an_entry_that_has_come_back_holds_nothing_back(org, files):
     assert "entry" in org.read() and org.read("other.org") == OTHER
 
 
+def test_a_move_that_the_user_has_undone_holds_nothing_back(org, files):
+    org.visit(TYPE, "other.org")
+    org.ok("refile", **move(org, "refile"))
+    assert org.visit("(harness-undo) (buffer-modified-p)") == "nil"
+    assert org.update("Stay", priority="A")["saved"] and "entry" in org.read()
+
+
 def test_the_user_may_save_the_source_first_and_is_told(org, files):
     org.visit(TYPE, "other.org")
     org.ok("refile", **move(org, "refile"))

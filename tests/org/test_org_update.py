@@ -182,6 +182,7 @@ def test_titles_and_properties_hold_no_code(org):
         ({"properties": {"end": "x"}}, "reserved"),
         ({"properties": {"SCHEDULED": "+1"}}, "reserved"),
         ({"properties": {"id": "x"}}, "left to Org"),
+        ({"properties": {"CryptKey": "x"}}, "only the user"),
         ({"properties": {"Effort": "lots"}}, "not a duration"),
         ({"properties": {"header-args:sh": f":dir {PAYLOAD}"}}, "run as code"),
         ({"title": "Fine", "body": "Fine", "deadline": "soon"}, "not a date"),
