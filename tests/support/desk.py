@@ -19,6 +19,7 @@ TIDY = """
       ;; A block selection has turned `transient-mark-mode' off everywhere.
       (when (eq (bound-and-true-p evil-state) 'visual) (evil-exit-visual-state))
       (set-buffer-modified-p nil)
+      (setq-local undo-tree-auto-save-history nil)
       (let ((kill-buffer-query-functions nil)) (kill-buffer)))))
 (delete-other-windows (mcp-server-user-window))
 (mcp-server-security-clear-permissions)

@@ -8,7 +8,7 @@
 
 (defvar auto-revert-interval)
 (defvar evil-undo-system)
-(defvar undo-tree-auto-save-history)
+(defvar undo-tree-history-directory-alist)
 (declare-function evil-mode "ext:evil")
 (declare-function global-undo-tree-mode "ext:undo-tree")
 (declare-function harness-add-package "harness")
@@ -16,7 +16,7 @@
 (declare-function ws-butler-global-mode "ext:ws-butler")
 
 (setq evil-undo-system 'undo-tree
-      undo-tree-auto-save-history nil
+      undo-tree-history-directory-alist `(("." . ,(locate-user-emacs-file "undo/")))
       ;; So that it happens in the middle of tests, and not only between them.
       auto-revert-interval 0.2)
 
