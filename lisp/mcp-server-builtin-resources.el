@@ -74,7 +74,7 @@
       (mcp-server-resource-not-found "There is no buffer named %s. See emacs://buffers." name))
     (mcp-server-with-buffer (mcp-server-target-buffer :buffer name)
       ;; The rest would be cut.  The margin lets a secret at the cut be recognized.
-      (buffer-substring-no-properties
+      (mcp-server-policy-visible-text
        1 (min (point-max) (if mcp-server-max-result-chars (+ mcp-server-max-result-chars 100000) (point-max)))))))
 
 (defun mcp-server-builtin-resources--watch-buffer (uri variables)
