@@ -13,6 +13,8 @@
 (require 'mcp-server-org)
 (require 'mcp-server-org-text)
 
+(declare-function mcp-server-native-fitting-chars "ext:mcp-server-native" (string budget))
+
 (defconst mcp-server-org-node--max-log-chars 4000
   "The most characters of a heading's log in a result.")
 
@@ -200,13 +202,11 @@ It is cut to fit a result, then passed through the function FILTER."
 
 (defun mcp-server-org-node-body-stop (start end)
   "Return how far a result can hold the text from START to END."
-  (let ((byte (+ (position-bytes start) (max 0 mcp-server-emacs-tools-org-max-body-bytes))))
-    (min end
-         (or (byte-to-position byte) end)
-         ;; The rest of the budget is for the other fields and JSON's escapes.
-         (if mcp-server-max-result-chars
-             (+ start (/ (* 3 mcp-server-max-result-chars) 4))
-           end))))
+  (let* ((byte (+ (position-bytes start) (max 0 mcp-server-emacs-tools-org-max-body-bytes)))
+         (text (buffer-substring-no-properties start (min end (or (byte-to-position byte) end)))))
+    ;; The rest of the budget is for the other fields.
+    (+ start (mcp-server-native-fitting-chars
+              text (and mcp-server-max-result-chars (/ (* 3 mcp-server-max-result-chars) 4))))))
 
 (defun mcp-server-org-node-body-bounds (&optional file-level)
   "Return the bounds of the body of the node at point, as (START . END).

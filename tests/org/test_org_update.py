@@ -145,6 +145,13 @@ def test_the_users_own_syntax_survives_an_edit_of_its_body(org):
     assert headings(org.read()) == ["* Meet <%%(diary-float t 4 2)> again"]
 
 
+@pytest.mark.parametrize("letter", ["日", '"'])
+def test_a_body_that_a_result_holds_only_in_part_is_not_replaced(org, letter):
+    org.write("* A\n" + (letter * 99 + "\n") * 200)
+    assert org.get("A")["truncated"]
+    assert "too long" in org.error("update-node", **org.node("A"), body="short")
+
+
 def test_an_indented_body_does_not_join_a_note(org):
     org.write("* A\n   indented\n* B\n")
     org.update("A", note="one\n\n\n\ntwo")
