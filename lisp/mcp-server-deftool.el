@@ -34,9 +34,9 @@ DESCRIPTION is written for the model.  OPTIONS-AND-BODY starts with these:
 
 A TYPE is `string', `integer', `number', `boolean', (enum STRING...),
 \(array TYPE), (map TYPE) or (object ARGUMENT...).  Dashes in a NAME are
-underscores in JSON.  An absent argument is nil or its :default, and false is
-nil unless :tristate is t.  With :nullable t, null arrives as `:null'.  Any
-other KEY, such as :minimum, goes into the schema.
+underscores in JSON.  An optional argument that is absent or empty is nil or
+its :default, and false is nil unless :tristate is t.  Any other KEY, such as
+:minimum, goes into the schema.
 
 Outside the group `eval', the body runs inside `mcp-server-target-scope'."
   (declare (indent 2) (doc-string 3) (debug (&define name lambda-list stringp [&rest keywordp sexp] def-body)))
@@ -72,7 +72,6 @@ Outside the group `eval', the body runs inside `mcp-server-target-scope'."
                (entry (assq key arguments)))
     (pcase (cdr entry)
       ((guard (not entry)) (plist-get options :default))
-      (:null (if (plist-get options :nullable) :null (plist-get options :default)))
       (:false (and (plist-get options :tristate) :false))
       (value (mcp-server-deftool--convert value type)))))
 
@@ -135,12 +134,10 @@ Outside the group `eval', the body runs inside `mcp-server-target-scope'."
 
 (defun mcp-server-deftool--property (field)
   "Return FIELD as an entry of a schema's properties."
-  (pcase-let* ((`(,_name ,key ,type . ,options) field)
-               (`((type . ,json-type) . ,rest) (mcp-server-deftool--schema type)))
-    `(,key (type . ,(if (plist-get options :nullable) (vector json-type "null") json-type))
-           ,@rest
+  (pcase-let ((`(,_name ,key ,type . ,options) field))
+    `(,key ,@(mcp-server-deftool--schema type)
            ,@(cl-loop for (option value) on options by #'cddr
-                      unless (memq option '(:required :default :tristate :nullable))
+                      unless (memq option '(:required :default :tristate))
                       collect (cons (intern (substring (symbol-name option) 1)) value)))))
 
 (defun mcp-server-deftool--annotations (effect idempotent)

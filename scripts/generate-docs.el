@@ -119,7 +119,6 @@
                   (.items (format "array of %s" (mcp-server-docs--type .items)))
                   ((consp .additionalProperties)
                    (format "object of %s" (mcp-server-docs--type .additionalProperties)))
-                  ((vectorp .type) (string-join .type " or "))
                   (t .type))
             (and .minimum (format ", from %s" .minimum))
             (and .maximum (format ", up to %s" .maximum))

@@ -57,7 +57,7 @@ def test_notes_and_links_in_a_list(emacs, client):
 
 
 @pytest.mark.parametrize(
-    ("letter", "most"), [("x", MAX_RESULT * 3 // 4), ("日", MAX_BODY_BYTES // 3)]
+    ("letter", "most"), [("x", MAX_RESULT * 3 // 4 * 500 // 501), ("日", MAX_BODY_BYTES // 3)]
 )
 def test_a_body(emacs, client, letter, most):
     line = letter * 499 + "\n"
