@@ -2,6 +2,7 @@
 //!
 //! The strictest count the bytes of its JSON, and opencode counts its lines too.
 
+use super::quirks;
 use crate::protocol::Json;
 
 const MAX_QUOTED_CHARS: usize = 200;
@@ -13,9 +14,6 @@ const BYTES_PER_LINE: usize = 20;
 const SHORT_BYTES: usize = 256;
 /// More long strings than this belong to entries, which are better dropped than shredded.
 const MAX_SHARING: usize = 8;
-
-/// Their models call tools from scripts, which print a listing's text and its structure.
-const SCRIPTING_CLIENTS: [&str; 2] = ["codex-mcp-client", "pi"];
 
 /// The first `chars` characters of `text`.
 pub fn prefix(text: &str, chars: usize) -> &str {
@@ -60,7 +58,7 @@ impl Budget {
     pub fn fit_listing(&self, listing: &mut Json, client: &str) {
         let scale = Scale {
             per_line: 0,
-            is_doubled: SCRIPTING_CLIENTS.contains(&client),
+            is_doubled: quirks::shows_listings_twice(client),
         };
         if let Some(budget) = self.chars.filter(|_| listing.is_object()) {
             self.shrink(listing, budget, scale);

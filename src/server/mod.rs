@@ -11,6 +11,7 @@ mod load;
 mod notices;
 mod progress;
 mod queue;
+mod quirks;
 mod reply;
 mod reporting;
 mod request;

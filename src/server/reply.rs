@@ -11,7 +11,7 @@ use serde_json::json;
 use super::catalog::Definition;
 use super::request::Request;
 use super::session::Profile;
-use super::{Budget, Work};
+use super::{Budget, Work, quirks};
 use crate::protocol::{Json, Revision, RpcError, weigh};
 use crate::security::redaction::{redact, redact_json};
 
@@ -81,7 +81,7 @@ impl Reply {
             }
             (_, Payload::NotFound(message)) => Err(RpcError::invalid_params(message)),
             (_, Payload::Failure(message)) => Err(RpcError::new(RpcError::INTERNAL, message)),
-            (Work::Tool(_), payload) => Ok(tool_result(payload, revision)),
+            (Work::Tool(_), payload) => Ok(tool_result(payload, client)),
             (Work::Resource { resource, uri }, payload) => {
                 Ok(revision.uncached(contents(payload, resource, uri)))
             }
@@ -223,12 +223,13 @@ fn items(payload: Payload, from_text: impl FnOnce(String) -> Json) -> Vec<Json> 
     }
 }
 
-fn tool_result(payload: Payload, revision: Revision) -> Json {
+fn tool_result(payload: Payload, client: &Profile) -> Json {
+    let revision = client.revision;
     let structured = match &payload {
         Payload::Listing(listing) if listing.is_object() && revision.has_structured_content() => {
             Some(listing.clone())
         }
-        _ => None,
+        _ => quirks::invents_structured_content(&client.name).then(|| json!({})),
     };
     let mut content = items(payload, text_content);
     content

@@ -39,7 +39,7 @@ def notice_absence(host):
 @pytest.mark.parametrize("revision", ["2024-11-05", STATELESS])
 def test_before_any_emacs_has_run_the_lists_are_the_built_in_ones(start_emacs, home, revision):
     bare = start_emacs().connect(revision)
-    with hosted(home, protocol=revision) as host:
+    with hosted(home, timeout=10 * DEADLINE, protocol=revision) as host:
         for method in LISTS:
             assert host.request(method)["result"] == bare.request(method)["result"], "Run make docs"
 

@@ -212,3 +212,17 @@ def test_a_result_is_never_cut_out_of_its_output_schema(emacs, client, closed):
         assert result["isError"] and "too large" in result["content"][0]["text"]
     else:
         assert result["structuredContent"]["truncated"] is True
+
+
+def test_a_result_is_shaped_for_what_its_host_does_to_it(shared_emacs):
+    shared_emacs.eval('(returning (mcp-server-json (list :rows (make-vector 9000 "é row")))) nil')
+    other = shared_emacs.connect().ok("returning")
+    scripting = shared_emacs.connect(name="codex-mcp-client").ok("returning")
+    printed = json.dumps(scripting.raw, ensure_ascii=False, separators=(",", ":"))
+    assert 37_000 < len(other.text.encode()) <= 38_000
+    assert 37_000 < len(printed.encode()) < 39_000
+
+    shared_emacs.eval("(returning 3) nil")
+    assert "structuredContent" not in shared_emacs.connect().ok("returning").raw
+    gemini = shared_emacs.connect(name="gemini-cli-mcp-client").ok("returning")
+    assert (gemini.text, gemini.raw["structuredContent"]) == ("3", {})

@@ -50,10 +50,6 @@ impl Lists {
         }
     }
 
-    pub fn knows(&self, list: List, revision: Revision) -> bool {
-        self.read(list, revision).is_some()
-    }
-
     /// The result that was last seen, or else the built-in entries.
     pub fn recall(&self, list: List, revision: Revision) -> Json {
         let entries = self.read(list, revision);

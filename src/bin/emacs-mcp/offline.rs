@@ -1,22 +1,15 @@
 //! The answers that the bridge gives in place of an Emacs that is not there.
 
-use std::time::Duration;
-
-use mcp_server_native::protocol::{Json, Revision, RpcError};
+use mcp_server_native::protocol::{Json, Message, Revision, RpcError};
 use mcp_server_native::server::identity::{discover_result, initialize_result, server_info};
 use serde_json::json;
 
 use crate::lists::{List, Lists};
 
-/// Hosts give up on a server whose first list takes as little as ten seconds.
-const LIST_PATIENCE: Duration = Duration::from_secs(3);
-
-/// Whether a request had better wait for an Emacs that has been away for `absence`.
-pub fn can_wait(method: &str, revision: Revision, lists: &Lists, absence: Duration) -> bool {
-    match List::asked_by(method) {
-        Some(list) => absence < LIST_PATIENCE && !lists.knows(list, revision),
-        None => needs_emacs(method),
-    }
+/// Whether `message` had better wait for Emacs. A list must not: hosts start without a late one.
+pub fn can_wait(message: &Message) -> bool {
+    matches!(message, Message::Request { method, .. }
+        if List::asked_by(method).is_none() && needs_emacs(method))
 }
 
 /// `trouble` says why Emacs cannot answer, and what to do about it.

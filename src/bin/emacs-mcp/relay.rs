@@ -20,8 +20,8 @@ use mcp_server_native::transport::framing::{Line, Lines};
 use parking_lot::{Condvar, Mutex};
 
 use crate::packet::Packet;
-use crate::report;
 use crate::session::Session;
+use crate::{offline, report};
 
 pub const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -196,7 +196,7 @@ impl Relay {
         {
             let (mut uplink, mut session) = (self.uplink.lock(), self.session.lock());
             for packet in mem::take(&mut uplink.waiting) {
-                if absence < timeout && session.can_wait(&packet, absence) {
+                if absence < timeout && packet.messages.iter().any(offline::can_wait) {
                     uplink.waiting.push(packet);
                 } else {
                     lines.extend(session.answer(packet, trouble));

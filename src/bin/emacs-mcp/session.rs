@@ -4,7 +4,6 @@
 use std::collections::HashMap;
 use std::mem;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use mcp_server_native::protocol::{Id, Json, Message, Revision, RpcError};
 
@@ -81,14 +80,6 @@ impl Session {
     /// Returns the last lines for Emacs, once the host has said all it will.
     pub fn finish(&mut self) -> Vec<u8> {
         encode(&self.setup.close_streams(), false)
-    }
-
-    /// Whether `packet` had better wait for an Emacs that has been away for `absence`.
-    pub fn can_wait(&self, packet: &Packet, absence: Duration) -> bool {
-        packet.messages.iter().any(|message| {
-            matches!(message, Message::Request { method, params, .. }
-                if offline::can_wait(method, self.revision_of(params), &self.lists, absence))
-        })
     }
 
     /// Returns the answer to a line from the host while Emacs is away, for the reason `trouble`.
