@@ -11,9 +11,13 @@ MODULE := lisp/mcp-server-native$(shell $(EMACS) -Q --batch --eval '(princ modul
 LISP := $(filter-out %-autoloads.el %-pkg.el,$(wildcard lisp/*.el))
 # Byte code is compiled again for another Emacs, and whenever any macro may have changed.
 COMPILED := .tools/compiled-by-$(shell $(EMACS) -Q --batch --eval '(princ emacs-version)')
-TEST_TOOLS := $(VENV)/installed tests/node/node_modules/.package-lock.json
+# What npm leaves in a directory once it has installed that directory's lock.
+npm_installed = $(patsubst %/package-lock.json,%/node_modules/.package-lock.json,$(wildcard $(1:=/package-lock.json)))
+TEST_TOOLS := $(VENV)/installed $(call npm_installed,tests/node tests/code/servers)
+# A file's tests stay together, since they often share an Emacs.
+PYTEST_FLAGS ?= -n 2 --dist loadfile
 
-.PHONY: all native gateway run test lint bench soak conformance fuzz docs dist clean help
+.PHONY: all native gateway run test test-hosts lint bench soak conformance fuzz docs dist clean help
 
 all: native $(COMPILED) ## Build the module and the bridge, and byte-compile
 
@@ -34,10 +38,13 @@ gateway: all ## Also build target/release/emacs-mcp-http
 run: all ## Start an Emacs with the server, and print the client configuration
 	@scripts/run.sh
 
-test: gateway $(TEST_TOOLS) ## Run all tests (ONLY=tests/org runs some)
+test: gateway $(TEST_TOOLS) ## Run all tests but the hosts' (ONLY=tests/org runs some)
 	$(if $(ONLY),,@scripts/check-test-programs.sh)
 	$(if $(ONLY),,$(CARGO) test --release --locked --features gateway)
 	$(VENV)/bin/pytest $(PYTEST_FLAGS) $(ONLY)
+
+test-hosts: all $(VENV)/installed $(call npm_installed,tests/hosts) ## Run five agent hosts against the server, offline (Linux)
+	tests/hosts/offline.sh $(VENV)/bin/pytest $(PYTEST_FLAGS) --dist loadgroup tests/hosts
 
 lint: $(VENV)/installed ## Run every linter and type checker
 	$(CARGO) fmt --check
@@ -60,22 +67,23 @@ conformance: gateway $(TEST_TOOLS) ## Run the official MCP conformance suite
 fuzz: ## Fuzz the parsers and the path matcher (needs cargo-fuzz)
 	fuzz/run.sh
 
-docs: all ## Generate docs/tools.md from the registry
+docs: all $(VENV)/installed ## Generate docs/tools.md and the bridge's built-in lists from the registry
+	PYTHONPATH=tests $(VENV)/bin/python scripts/generate-lists.py
 	$(EMACS) -Q --batch -L lisp -l scripts/generate-docs.el -f mcp-server-docs-write
 
 dist: ## Make a tar for package-install-file, in dist/
 	scripts/dist.sh
 
 clean: ## Remove all that was built
-	rm -rf target dist .tools tests/node/node_modules lisp/*.elc $(MODULE)
+	rm -rf target dist .tools tests/*/node_modules tests/code/servers/node_modules lisp/*.elc $(MODULE)
 
 help: ## List these targets; EMACS= chooses the Emacs
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
 
 $(VENV)/installed: tests/requirements.txt
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
-tests/node/node_modules/.package-lock.json: tests/node/package-lock.json
-	cd tests/node && npm ci --no-audit --no-fund
+%/node_modules/.package-lock.json: %/package-lock.json
+	cd $* && npm ci --no-audit --no-fund
