@@ -14,12 +14,13 @@
 (require 'org)
 (require 'mcp-server-call)
 (require 'mcp-server-org-options)
+(require 'mcp-server-policy)
 (require 'mcp-server-target)
 
 (cl-defstruct (mcp-server-org-save--move (:constructor mcp-server-org-save--move) (:copier nil))
   "An entry with ID that went from the buffer SOURCE to RECEIVER, which visits FILE.
 TEXT is the entry as it was.  TICK is the receiver's after the move, or
-nil if it had unsaved text before."
+nil if it had unsaved text before, other than from such moves."
   source receiver file tick id text)
 
 (defvar mcp-server-org-save--moves nil
@@ -56,11 +57,12 @@ Many users have hooks that save after each refile or change of state."
 FUNCTION gets the buffers to change and what to make of the client's
 SAVE.  It returns a result, which starts with the entry's id."
   (let* ((source (marker-buffer heading))
-         (draft (buffer-modified-p receiver))
+         (modified (buffer-modified-p receiver))
+         (draft (and modified (not (mcp-server-org-save--only-moves-p receiver))))
          (text (mcp-server-with-buffer source
                  (goto-char heading)
                  (buffer-substring-no-properties heading (org-end-of-subtree t))))
-         (wait (and (not save) (or draft (mcp-server-org-save--unsaved-p source text))))
+         (wait (and (not save) (or modified (mcp-server-org-save--unsaved-p source text))))
          (result (funcall function (list receiver source) (if wait :false save))))
     (when (and (not (eq source receiver)) (buffer-modified-p receiver))
       (push (mcp-server-org-save--move
@@ -70,6 +72,12 @@ SAVE.  It returns a result, which starts with the entry's id."
       (dolist (buffer (list source receiver))
         (with-current-buffer buffer (mcp-server-org-save--set-hooks t))))
     result))
+
+(defun mcp-server-org-save--only-moves-p (buffer)
+  "Return non-nil if all that is unsaved in BUFFER is entries that moved there."
+  (seq-some (pcase-lambda ((cl-struct mcp-server-org-save--move receiver tick))
+              (and (eq receiver buffer) (eql tick (buffer-chars-modified-tick buffer))))
+            mcp-server-org-save--moves))
 
 (defun mcp-server-org-save--unsaved-p (buffer text)
   "Return non-nil if TEXT, a part of BUFFER, is not in its file."
@@ -96,15 +104,19 @@ SAVE.  It returns a result, which starts with the entry's id."
               mcp-server-org-save--moves))
 
 (defun mcp-server-org-save--receivers-first ()
-  "Save the buffers that hold nothing new but entries from this one; return nil.
+  "Save the buffers that hold nothing new but moved entries; return nil.
 If one has other unsaved text, only the user may go on."
   (dolist (move (mcp-server-org-save--departures))
-    (pcase-let (((cl-struct mcp-server-org-save--move receiver file tick) move))
-      (cond ((and (buffer-live-p receiver) (eql tick (buffer-chars-modified-tick receiver)))
+    (pcase-let (((cl-struct mcp-server-org-save--move receiver file) move))
+      (cond ((not (memq move mcp-server-org-save--moves)))
+            ((and (buffer-live-p receiver) (mcp-server-org-save--only-moves-p receiver))
              (with-current-buffer receiver (save-buffer)))
-            ((and mcp-server-current-call (memq move mcp-server-org-save--moves))
+            (mcp-server-current-call
              (mcp-server-fail "An entry has moved from it to %s, which has not been saved, so \
-the entry would be in neither file. Save that file first, or ask the user to." file))))))
+the entry would be in neither file. Save that file first, or ask the user to." file))
+            ((buffer-live-p receiver)
+             (with-current-buffer receiver
+               (unless (mcp-server-policy-withheld-spans) (do-auto-save t t))))))))
 
 (defun mcp-server-org-save--saved ()
   "Forget the moves to and from this buffer, and name a file that is still to save."

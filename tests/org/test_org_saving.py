@@ -1,7 +1,7 @@
 """The user's unsaved text stays unsaved, and a moved entry is always in some file."""
 
 import pytest
-from org_user import INIT, OrgUser
+from org_user import INIT, OrgUser, headings
 
 TASKS = "* Cut\nold\n* Move\nentry\n* Stay\n"
 OTHER = "* Home\n"
@@ -103,6 +103,14 @@ class TestMoves:
         assert "Full" in org.error(tool, **move(org, tool))
 
 
+def test_saving_the_source_saves_all_that_has_moved_from_it(org, files):
+    for title in ("Cut", "Move"):
+        org.ok("archive", **org.node(title), save=False)
+    org.visit("(save-buffer)")
+    assert org.read() == "* Stay\n"
+    assert headings(org.read("tasks.org_archive")) == ["* Cut", "* Move"]
+
+
 def test_an_entry_that_has_come_back_holds_nothing_back(org, files):
     org.visit(TYPE, "other.org")
     moved = org.ok("refile", **move(org, "refile"))
@@ -119,10 +127,11 @@ def test_a_move_that_the_user_has_undone_holds_nothing_back(org, files):
 
 
 def test_the_user_may_save_the_source_first_and_is_told(org, files):
-    org.visit(TYPE, "other.org")
+    org.visit(f"(auto-save-mode 1) {TYPE}", "other.org")
     org.ok("refile", **move(org, "refile"))
     org.visit("(save-buffer)")
     assert "entry" not in org.read() and org.read("other.org") == OTHER
+    assert "entry" in org.read("#other.org#")
     assert "other.org, which is not saved yet" in org.emacs.value("(harness-messages)")
 
 
