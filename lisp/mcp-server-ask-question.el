@@ -11,6 +11,7 @@
 ;;; Code:
 
 (eval-when-compile (require 'cl-lib))
+(require 'seq)
 (require 'subr-x)
 
 (defface mcp-server-ask-operation '((t :inherit (bold font-lock-keyword-face)))
@@ -24,7 +25,7 @@
 (cl-defstruct (mcp-server-question (:constructor mcp-server-question-create)
                                    (:copier nil))
   "A request for one or more permissions."
-  (items nil :documentation "List of (KEY DESCRIPTION OPTION).")
+  (items nil :documentation "List of (KEY DESCRIPTION OPTION), the worst first.")
   (client nil :documentation "The client's name.")
   (request nil :documentation "A hash of the tool and its arguments, or nil outside a call.")
   (cause nil :documentation "The lines that show that tool and those arguments.")
@@ -32,11 +33,28 @@
   (call nil :documentation "The call that waits for the answer, if any.")
   (stopped nil :documentation "How far the call got, if it cannot run again.")
   (frame nil :documentation "The frame in which it is to be shown, if any.")
-  (timer nil :documentation "The timer that ends the wait."))
+  (timer nil :documentation "The timer that ends the wait.")
+  (forms nil :documentation "The forms that a client has yet to bring answers to.")
+  (only-once nil :documentation "Non-nil if the answer to an earlier form was `once'."))
 
 (defconst mcp-server-question-answers
   '((once ?y "once") (session ?! "this session") (no ?n "no") (never ?N "never this session"))
   "The answers, each with its key and its label.")
+
+(defconst mcp-server-question--severities
+  (list (rx (or "shell" "compil" "comint" "eval" "load" "execute" "startup" "code" "thread"
+                "-send-" "call-process" "make-process" "start-process" "file-process"
+                "process-file" "process-lines" (seq (or "term" "eat") eos)))
+        (rx (or "delete" "discard" "draft" "erase" "kill" "restart" "revert" "trash"))
+        (rx (or "sensitive" "secret" "auth" "password" "decrypt" "netrc" "plstore" "getenv"))
+        (rx (or "network" "url" "dbus" "eww"))
+        (rx (or "write" "save" "rename" "copy" "append" "set-file" "link" "with-temp-file"))
+        nil
+        (rx (or "make-directory" "make-empty" "temp-file"))
+        (rx bos (or "read-" "find-" "view-" "insert-file" "directory-files" "dired")))
+  "Regexps for the names of operations, from the worst to the mildest.
+They run code, destroy, disclose, connect, write, create and read.  Nil
+is the place of an operation that none matches.")
 
 (defconst mcp-server-question--max-chars 20000
   "How much of one argument is shown.")
@@ -54,6 +72,23 @@
 (defun mcp-server-question-answer-for-key (key)
   "Return the answer that KEY stands for, or nil."
   (car (seq-find (lambda (answer) (eql key (cadr answer))) mcp-server-question-answers)))
+
+(defun mcp-server-question-answers-hint ()
+  "Return a line that names each answer with its key."
+  (mapconcat (pcase-lambda (`(,_ ,key ,label)) (format "%c %s" key label))
+             mcp-server-question-answers ", "))
+
+(defun mcp-server-question-worst-first (items)
+  "Return ITEMS in the order of the harm that their operations can do."
+  (mapcar #'cdr (sort (mapcar (lambda (item) (cons (mcp-server-question--rank (caar item)) item))
+                              items)
+                      #'car-less-than-car)))
+
+(defun mcp-server-question--rank (operation)
+  "Return the index of OPERATION in `mcp-server-question--severities'."
+  (or (seq-position mcp-server-question--severities (symbol-name operation)
+                    (lambda (regexp name) (and regexp (string-match-p regexp name))))
+      (seq-position mcp-server-question--severities nil)))
 
 (defun mcp-server-question-visible (text &optional limit)
   "Return TEXT on one line, with its invisible characters spelled out.
@@ -82,15 +117,17 @@ Say how much is left out past LIMIT characters."
   "Return the keys of the permissions that QUESTION asks for."
   (mapcar #'car (mcp-server-question-items question)))
 
-(defun mcp-server-question-describe (item)
-  "Return one line on ITEM: its description, and what that leaves unsaid."
+(defun mcp-server-question-describe (item &optional filter)
+  "Return one line on ITEM: its description, and what that leaves unsaid.
+The function FILTER may change the text before it is made visible."
   (pcase-let* ((`((,operation . ,data) ,description) item)
                (description (or description ""))
                (unsaid (seq-remove (lambda (part) (string-search part description))
                                    (list (symbol-name operation) (or data "")))))
     (mcp-server-question-visible
-     (string-trim-left
-      (concat description (and unsaid (format " (%s)" (string-join unsaid " "))))))))
+     (funcall (or filter #'identity)
+              (string-trim-left
+               (concat description (and unsaid (format " (%s)" (string-join unsaid " ")))))))))
 
 (defun mcp-server-question-summary (items)
   "Return one line on ITEMS, of a length fit for a message."
@@ -104,7 +141,10 @@ Say how much is left out past LIMIT characters."
   "Return QUESTION in full: the client, the operations and the arguments."
   (concat
    (propertize (mcp-server-question-visible (mcp-server-question-client question) 60) 'face 'bold)
-   " asks for permission in Emacs:"
+   " asks for permission in Emacs"
+   (if (cdr (mcp-server-question-items question))
+       (format " for %d operations:" (length (mcp-server-question-items question)))
+     ":")
    (mapconcat (lambda (item)
                 (mcp-server-question--line
                  "  - " (propertize (mcp-server-question-describe item)

@@ -6,23 +6,17 @@
 
 ;; The question appears in a side window that is not selected, and no
 ;; input is read for it, so Emacs and the minibuffer stay the user's.
-;;
-;; A key answers only if it stands alone.  The answer keys are bound
-;; after a pause in the typing and unbound by any other command; and a
-;; key that more typing follows at once is handed back to the buffer.
+;; The answer keys are bound in its buffer alone.  Each question has a
+;; new buffer, so choosing to go to one never counts for the next.
 
 ;;; Code:
 
 (require 'subr-x)
+(require 'mcp-server-answer)
 (require 'mcp-server-base)
 (require 'mcp-server-call)
 (require 'mcp-server-ask-question)
-
-(defcustom mcp-server-security-quiet-seconds 1.0
-  "How long the keyboard must be at rest before a key can give permission."
-  :type 'number
-  :risky t
-  :group 'mcp-server)
+(require 'mcp-server-ui-keys)
 
 (defface mcp-server-ask-key '((t :inherit help-key-binding))
   "Face of the keys that answer a request for permission."
@@ -31,28 +25,54 @@
 (defconst mcp-server-ask-window--buffer " *MCP Question*"
   "The buffer's name.  Being hidden puts it out of the dedicated tools' reach.")
 
-(defconst mcp-server-ask-window--echo-seconds 0.6
-  "A key that more typing follows within this time was no answer.")
-
-(defvar-local mcp-server-ask-window-keys-taken nil
-  "Non-nil in a buffer in which the answer keys are about something else.")
+(defvar mcp-server-ask-window-left-hook nil
+  "Hook run when the user has left a question that was up only for their visit.")
 
 (defvar mcp-server-ask-window--question nil "The question on show, if any.")
 (defvar mcp-server-ask-window--answer-function nil "Takes the question and its answer.")
-(defvar mcp-server-ask-window--timer nil "Keeps the window up, and binds the keys.")
-(defvar mcp-server-ask-window--shown-at 0 "When the window last appeared.")
-(defvar mcp-server-ask-window--typed-at 0 "When the user last gave a command.")
-(defvar mcp-server-ask-window--armed nil "Non-nil while the answer keys are bound.")
+(defvar mcp-server-ask-window--timer nil "Keeps the window up.")
+(defvar mcp-server-ask-window--answering nil "Non-nil while the user's answer is acted on.")
 
-(defvar mcp-server-ask-window--keymaps
+(defvar mcp-server-question-mode-map
   (let ((map (make-sparse-keymap)))
     (dolist (answer mcp-server-question-answers)
-      (define-key map (vector (nth 1 answer))
-        `(menu-item "" mcp-server-ask-window--answer-key
-                    :filter ,(lambda (command)
-                               (and (mcp-server-ask-window--attended-p) command)))))
-    `((mcp-server-ask-window--armed . ,map)))
-  "Our entry in `emulation-mode-map-alists' while a question is on show.")
+      (define-key map (vector (nth 1 answer)) #'mcp-server-question-answer))
+    (define-key map "q" #'mcp-server-question-leave)
+    (define-key map [remap keyboard-quit] #'mcp-server-question-leave)
+    (define-key map (kbd "SPC") #'scroll-up-command)
+    (define-key map (kbd "DEL") #'scroll-down-command)
+    map)
+  "Keymap of `mcp-server-question-mode'.")
+
+(define-derived-mode mcp-server-question-mode special-mode "MCP Question"
+  "Major mode for a request for permission."
+  :interactive nil
+  :after-hook (mcp-server-ui-keys-take mcp-server-question-mode-map)
+  (mcp-server-answer-guard 'strict)
+  (setq-local truncate-partial-width-windows nil
+              truncate-lines nil
+              word-wrap t
+              face-remapping-alist (list (list 'mode-line-inactive 'mode-line))
+              cursor-in-non-selected-windows nil
+              bidi-paragraph-direction 'left-to-right
+              header-line-format '(:eval (mcp-server-ask-window--directions))
+              mode-line-format '(:eval (mcp-server-ask-window--choices))))
+
+;;;; Commands
+
+(defun mcp-server-question-answer ()
+  "Answer this question by the key that ran this command, and go back."
+  (interactive nil mcp-server-question-mode)
+  (mcp-server-ask-window--answer (or (mcp-server-question-answer-for-key last-command-event)
+                                     (user-error "That key is no answer"))))
+
+(put 'mcp-server-question-answer 'mcp-server-decides t)
+
+(defun mcp-server-question-leave ()
+  "Go back without an answer."
+  (interactive nil mcp-server-question-mode)
+  (mcp-server-answer-go-back)
+  (mcp-server-ask-window--tend))
 
 ;;;; Public interface
 
@@ -60,154 +80,143 @@
   "Show QUESTION in place of any other.
 Call ANSWER-FUNCTION with it and the answer, if the user gives one."
   (unless (eq question mcp-server-ask-window--question)
-    (mcp-server-ask-window-hide)
-    (setq mcp-server-ask-window--question question
-          mcp-server-ask-window--answer-function answer-function
-          mcp-server-ask-window--timer (run-at-time 0.2 0.2 #'mcp-server-ask-window--tend))
-    (push 'mcp-server-ask-window--keymaps emulation-mode-map-alists)
-    (add-hook 'pre-command-hook #'mcp-server-ask-window--note-command)
-    (add-hook 'mcp-server-call-finished-functions #'mcp-server-ask-window--note-call)
-    (mcp-server-ask-window--tend)))
+    (let ((replacing (and mcp-server-ask-window--question (not mcp-server-ask-window--answering))))
+      (mcp-server-ask-window-hide)
+      (setq mcp-server-ask-window--question question
+            mcp-server-ask-window--answer-function answer-function
+            mcp-server-ask-window--timer (run-at-time 0.2 0.2 #'mcp-server-ask-window--tend))
+      (with-current-buffer (mcp-server-ask-window--contents)
+        (mcp-server-answer-note-shown replacing)))
+    (mcp-server-ask-window--keep-in-sight)))
 
 (defun mcp-server-ask-window-hide ()
-  "Take the question down, with its keys, hooks and timer."
+  "Take the question down, with its timer."
   (when mcp-server-ask-window--question
     (cancel-timer mcp-server-ask-window--timer)
-    (remove-hook 'pre-command-hook #'mcp-server-ask-window--note-command)
-    (remove-hook 'mcp-server-call-finished-functions #'mcp-server-ask-window--note-call)
-    (setq emulation-mode-map-alists
-          (delq 'mcp-server-ask-window--keymaps emulation-mode-map-alists)
-          mcp-server-ask-window--question nil
-          mcp-server-ask-window--armed nil)
+    (setq mcp-server-ask-window--question nil)
     (when-let* ((buffer (get-buffer mcp-server-ask-window--buffer)))
-      (kill-buffer buffer))))
+      (mcp-server-answer-close buffer))))
+
+(defun mcp-server-ask-window-question ()
+  "Return the question on show, or nil."
+  mcp-server-ask-window--question)
+
+(defun mcp-server-ask-window-visited ()
+  "Return the question that the user has gone to, or nil."
+  (and (mcp-server-answer-visiting-p (get-buffer mcp-server-ask-window--buffer))
+       mcp-server-ask-window--question))
+
+(defun mcp-server-ask-window-visit ()
+  "Go to the question on show."
+  (mcp-server-answer-visit (or (get-buffer-window mcp-server-ask-window--buffer)
+                               (mcp-server-ask-window--display (selected-frame))
+                               (display-buffer mcp-server-ask-window--buffer)
+                               (user-error "This frame has no room for the question")))
+  (let ((message-log-max nil))
+    (message "%s, q later" (mcp-server-question-answers-hint))))
 
 ;;;; The window
 
 (defun mcp-server-ask-window--tend ()
-  "Keep the question in sight, and bind its keys while the keyboard rests."
+  "Keep the question in sight for as long as it is wanted."
   ;; This timer may fire inside a call that waits, amid that call's windows.
-  (unless mcp-server-current-call
-    (let ((frame (or (mcp-server-focused-frame)
-                     (mcp-server-question-frame mcp-server-ask-window--question))))
-      (when (and (frame-live-p frame)
-                 (not (get-buffer-window mcp-server-ask-window--buffer frame)))
-        (mcp-server-ask-window--display frame)))
-    (mcp-server-ask-window--arm
-     (and (mcp-server-ask-window--attended-p)
-          (mcp-server-ask-window--rested-p mcp-server-ask-window--shown-at)
-          (mcp-server-ask-window--rested-p mcp-server-ask-window--typed-at)
-          (not (input-pending-p))
-          ;; Emacs is idle only while it waits for a command.
-          (current-idle-time)))))
+  (when (and mcp-server-ask-window--question (not mcp-server-current-call))
+    (if (or (mcp-server-question-frame mcp-server-ask-window--question)
+            (mcp-server-ask-window-visited))
+        (mcp-server-ask-window--keep-in-sight)
+      (run-hooks 'mcp-server-ask-window-left-hook))))
+
+(defun mcp-server-ask-window--keep-in-sight ()
+  "Show the question in the frame that has the focus, unless it is there."
+  (let ((frame (or (mcp-server-focused-frame)
+                   (mcp-server-question-frame mcp-server-ask-window--question))))
+    (when (and (frame-live-p frame)
+               (not mcp-server-current-call)
+               (not (get-buffer-window mcp-server-ask-window--buffer frame)))
+      (mcp-server-ask-window--display frame))))
+
+(defun mcp-server-ask-window--contents ()
+  "Return the question's buffer, which is made if there is none."
+  (or (get-buffer mcp-server-ask-window--buffer)
+      (with-current-buffer (get-buffer-create mcp-server-ask-window--buffer)
+        (insert (mcp-server-question-text mcp-server-ask-window--question))
+        (goto-char (point-min))
+        (mcp-server-question-mode)
+        (current-buffer))))
 
 (defun mcp-server-ask-window--display (frame)
-  "Show the question at the bottom of FRAME."
-  (let ((buffer (get-buffer-create mcp-server-ask-window--buffer))
-        (inhibit-read-only t))
-    (with-current-buffer buffer
-      (special-mode)
-      (erase-buffer)
-      (insert (mcp-server-question-text mcp-server-ask-window--question))
-      (goto-char (point-min))
-      (setq-local truncate-partial-width-windows nil
-                  truncate-lines nil
-                  word-wrap t
-                  face-remapping-alist (list (list 'mode-line-inactive 'mode-line))
-                  cursor-in-non-selected-windows nil
-                  bidi-paragraph-direction 'left-to-right
-                  mode-line-format '(:eval (mcp-server-ask-window--choices))))
+  "Show the question at the edge of FRAME, and return its window or nil."
+  (let ((buffer (mcp-server-ask-window--contents)))
+    (with-current-buffer buffer (mcp-server-answer-note-shown))
     (with-selected-frame frame
       ;; The frame may be too small to split, or have no room for side windows.
       (when-let* ((window (ignore-errors
-                            (or (display-buffer-in-side-window buffer '((side . bottom) (slot . 9)))
+                            (or (display-buffer-in-side-window
+                                 buffer `((side . ,(mcp-server-answer-side)) (slot . 9)
+                                          (window-parameters (no-other-window . t))))
                                 (display-buffer-at-bottom buffer '((dedicated . t)))))))
-        (fit-window-to-buffer window (max 4 (/ (frame-height) 2)) 3)))
-    (setq mcp-server-ask-window--shown-at (float-time))))
+        (fit-window-to-buffer window (max 5 (/ (frame-height) 2)) 4)
+        window))))
+
+(defun mcp-server-ask-window--active-p ()
+  "Return non-nil if the window that is being drawn takes the answer keys."
+  (and (eq (selected-window) (old-selected-window))
+       (mcp-server-answer-visiting-p (current-buffer))))
+
+(defun mcp-server-ask-window--directions ()
+  "Return the header line of the question's window."
+  (let ((key (mcp-server-answer-key-text))
+        (more (when (< (window-end) (point-max))
+                (propertize "  More below" 'face 'warning))))
+    (if (mcp-server-ask-window--active-p)
+        (mcp-server-ui-keys-fit
+         (concat " Press an answer's key, or q for later." more (and more ": SPC"))
+         (concat " q later" more (and more ": SPC")))
+      (mcp-server-ui-keys-fit (concat " To answer, type " key " and then its key, or click." more)
+                              (concat " " key " to answer" more)
+                              (concat key more)))))
 
 (defun mcp-server-ask-window--choices ()
   "Return the mode line of the question's window."
-  (list (propertize " Allow?  " 'face 'mode-line-emphasis)
-        (mapconcat #'mcp-server-ask-window--choice mcp-server-question-answers "   ")
-        (cond (mcp-server-ask-window--armed "")
-              ((active-minibuffer-window) "  (after the minibuffer)")
-              ((buffer-local-value 'mcp-server-ask-window-keys-taken
-                                   (window-buffer (old-selected-window)))
-               "  (in the list)")
-              (t "  (after a pause)"))
-        (when (< (window-end) (point-max))
-          (propertize "  More below" 'face 'warning))))
+  (let ((buttons (lambda (label separator)
+                   (mapconcat (lambda (choice)
+                                (mcp-server-ask-window--button choice (funcall label choice)))
+                              mcp-server-question-answers separator)))
+        (name (lambda (choice) (format " %s" (car choice))))
+        (question (propertize " Allow?  " 'face 'mode-line-emphasis)))
+    (mcp-server-ui-keys-fit
+     (concat question (funcall buttons (lambda (choice) (concat " " (nth 2 choice))) "   "))
+     (concat question (funcall buttons name "  "))
+     (funcall buttons name "  ")
+     (funcall buttons name " ")
+     (concat question (funcall buttons #'ignore " ")))))
 
-(defun mcp-server-ask-window--choice (choice)
-  "Return a button for CHOICE, an element of `mcp-server-question-answers'."
-  (pcase-let ((`(,answer ,key ,label) choice))
+(defun mcp-server-ask-window--button (choice label)
+  "Return a button with LABEL for CHOICE, one of `mcp-server-question-answers'."
+  (let ((question mcp-server-ask-window--question))
     (propertize
-     (concat (propertize (string key)
-                         'face (if mcp-server-ask-window--armed 'mcp-server-ask-key 'shadow))
-             " " label)
+     (concat (propertize (string (nth 1 choice))
+                         'face (if (mcp-server-ask-window--active-p) 'mcp-server-ask-key 'shadow))
+             label)
      'mouse-face 'mode-line-highlight
+     'help-echo (concat "mouse-1: " (nth 2 choice))
      'local-map (make-mode-line-mouse-map
                  'mouse-1 (lambda ()
                             (interactive)
-                            (when (mcp-server-ask-window--rested-p
-                                   mcp-server-ask-window--shown-at)
-                              (mcp-server-ask-window--answer answer)))))))
-
-;;;; The keys
-
-(defun mcp-server-ask-window--attended-p ()
-  "Return non-nil if a key pressed now could be meant for the question."
-  (and (get-buffer-window mcp-server-ask-window--buffer)
-       (not (or (active-minibuffer-window) overriding-terminal-local-map
-                prefix-arg executing-kbd-macro defining-kbd-macro
-                mcp-server-current-call
-                (buffer-local-value 'mcp-server-ask-window-keys-taken (window-buffer))))))
-
-(defun mcp-server-ask-window--rested-p (since)
-  "Return non-nil if the time SINCE is long enough ago."
-  (>= (- (float-time) since) mcp-server-security-quiet-seconds))
-
-(defun mcp-server-ask-window--arm (armed)
-  "Bind the answer keys if ARMED, else unbind them."
-  (unless (eq (not armed) (not mcp-server-ask-window--armed))
-    (setq mcp-server-ask-window--armed (and armed t))
-    (force-mode-line-update t)))
-
-(defun mcp-server-ask-window--note-command ()
-  "Start the pause afresh, since the user is at the keyboard."
-  (setq mcp-server-ask-window--typed-at (float-time))
-  (mcp-server-ask-window--arm nil))
-
-(defun mcp-server-ask-window--note-call (_call)
-  "Keep any keys that a call has left to be read from answering."
-  (when (or unread-command-events unread-post-input-method-events unread-input-method-events)
-    (mcp-server-ask-window--note-command)))
-
-(defun mcp-server-ask-window--answer-key ()
-  "Answer by the key that was pressed, unless it turns out to begin a word."
-  (interactive)
-  (let* ((key last-command-event)
-         (question mcp-server-ask-window--question)
-         (next (read-event nil nil mcp-server-ask-window--echo-seconds)))
-    (when next
-      (push (cons 'no-record next) unread-command-events))
-    (cond ((mcp-server-ask-window--typing-p next)
-           (mcp-server-ask-window--note-command)
-           (push (cons 'no-record key) unread-command-events))
-          ;; It may have been replaced while we listened.
-          ((eq question mcp-server-ask-window--question)
-           (mcp-server-ask-window--answer (mcp-server-question-answer-for-key key))))))
-
-(defun mcp-server-ask-window--typing-p (event)
-  "Return non-nil if EVENT is a key that occurs in running text."
-  (or (memq event '(?\t ?\r tab return backspace))
-      (and (characterp event) (>= event ?\s))))
+                            (when (and (eq question mcp-server-ask-window--question)
+                                       (with-current-buffer (mcp-server-ask-window--contents)
+                                         (mcp-server-answer-seen-p)))
+                              (mcp-server-ask-window--answer (car choice))))))))
 
 (defun mcp-server-ask-window--answer (answer)
-  "Give ANSWER to the question on show."
-  (when (and answer mcp-server-ask-window--question)
-    (funcall mcp-server-ask-window--answer-function
-             mcp-server-ask-window--question answer)))
+  "Give ANSWER to the question on show, from where the user was before."
+  (mcp-server-audit-check-user "change permissions")
+  (let ((question mcp-server-ask-window--question)
+        (mcp-server-ask-window--answering t))
+    (with-current-buffer (mcp-server-ask-window--contents)
+      (mcp-server-answer-go-back))
+    (set-buffer (window-buffer))
+    (funcall mcp-server-ask-window--answer-function question answer)))
 
 (provide 'mcp-server-ask-window)
 ;;; mcp-server-ask-window.el ends here

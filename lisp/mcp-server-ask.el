@@ -7,18 +7,23 @@
 ;; A question joins one queue, and stays until it is answered or its
 ;; call is cancelled.  For a while it is also put to the user: in the
 ;; focused frame, else through the client.  When that fails its call is
-;; refused, and the question waits for the user to review it.
+;; refused, and the question waits: a late answer, from Emacs or from a
+;; form that the host has left up, holds for the agent's next try.
 
 ;;; Code:
 
 (require 'subr-x)
+(require 'mcp-server-answer)
 (require 'mcp-server-audit)
 (require 'mcp-server-base)
 (require 'mcp-server-call)
 (require 'mcp-server-security-options)
 (require 'mcp-server-permission-store)
+(require 'mcp-server-ask-form)
 (require 'mcp-server-ask-question)
 (require 'mcp-server-ask-window)
+
+(declare-function mcp-server-native-parked-p "ext:mcp-server-native" (call))
 
 (defcustom mcp-server-security-answer-seconds 45
   "How long a call waits for the user's permission.
@@ -28,6 +33,9 @@ Some clients give up on a call after a minute."
 
 (defconst mcp-server-ask--max-unattended 100
   "How many questions are kept whose calls have ended.")
+
+(defconst mcp-server-ask--reading-seconds 2
+  "A form that is declined sooner than this was not read by a person.")
 
 (defvar mcp-server-ask-questions nil
   "The questions that have no answer yet, oldest first.")
@@ -40,8 +48,8 @@ Some clients give up on a call after a minute."
 (defun mcp-server-ask (question)
   "Put QUESTION to the user.  Its call, if it has one, must be deferred."
   (let ((call (mcp-server-question-call question))
-        (frame (mcp-server-focused-frame)))
-    (mcp-server-ask--enqueue question)
+        (frame (mcp-server-focused-frame))
+        (question (mcp-server-ask--enqueue question)))
     (cond (frame
            (setf (mcp-server-question-frame question) frame)
            (mcp-server-ask--wait question)
@@ -49,7 +57,6 @@ Some clients give up on a call after a minute."
              (mcp-server-ask--release question "The user is being asked in Emacs")))
           ((and call mcp-server-security-ask-through-client
                 (mcp-server-client-supports-p 'elicitation call))
-           (mcp-server-ask--wait question)
            (mcp-server-ask--through-client question))
           (t (mcp-server-ask--give-up question "The user is not at Emacs to be asked")))
     (mcp-server-ask--changed)))
@@ -59,13 +66,15 @@ Some clients give up on a call after a minute."
 ANSWER is `once', `session', `no' or `never'."
   (mcp-server-audit-check-user "change permissions")
   (when (memq question mcp-server-ask-questions)
-    (let ((keys (mcp-server-question-keys question)))
-      (mcp-server-ask--audit question answer (or by 'emacs))
-      (mcp-server-ask--remove question)
-      (unless (or (eq answer 'no)
-                  (and (eq answer 'once) (mcp-server-ask--restartable-p question)))
-        (mcp-server-permission-store-put keys answer (mcp-server-question-request question)))
-      (mcp-server-ask--continue question answer))))
+    (mcp-server-ask--audit question answer (or by 'emacs))
+    (mcp-server-ask--remove question)
+    ;; An answer that the waiting call takes with it needs no keeping.
+    (unless (pcase answer
+              ('no (mcp-server-question-call question))
+              ('once (mcp-server-ask--restartable-p question)))
+      (mcp-server-permission-store-put (mcp-server-question-keys question) answer
+                                       (mcp-server-question-request question)))
+    (mcp-server-ask--continue question answer)))
 
 (defun mcp-server-ask-refusal (items reason)
   "Return the message that refuses ITEMS for REASON, with what would allow them."
@@ -79,13 +88,25 @@ ANSWER is `once', `session', `no' or `never'."
 ;;;; The queue
 
 (defun mcp-server-ask--enqueue (question)
-  "Add QUESTION to the queue, in place of an earlier try that no call awaits."
-  (dolist (old (mcp-server-ask--unattended))
-    (when (and (equal (mcp-server-question-keys old) (mcp-server-question-keys question))
-               (equal (mcp-server-question-request old)
-                      (mcp-server-question-request question)))
-      (mcp-server-ask--drop old)))
-  (setq mcp-server-ask-questions (append mcp-server-ask-questions (list question))))
+  "Put QUESTION at the end of the queue, and return it.
+If an earlier try has left the same question, return that instead, with
+the new call: the user may be reading it, here or in the client."
+  (setf (mcp-server-question-items question)
+        (mcp-server-question-worst-first (mcp-server-question-items question)))
+  (when-let* ((old (seq-find (lambda (old)
+                               (and (equal (mcp-server-question-request old)
+                                           (mcp-server-question-request question))
+                                    (equal (mcp-server-question-items old)
+                                           (mcp-server-question-items question))))
+                             (mcp-server-ask--unattended))))
+    (mcp-server-ask--drop old)
+    (setf (mcp-server-question-call old) (mcp-server-question-call question)
+          (mcp-server-question-client old) (mcp-server-question-client question)
+          (mcp-server-question-stopped old) (mcp-server-question-stopped question)
+          (mcp-server-question-time old) (mcp-server-question-time question)
+          question old))
+  (setq mcp-server-ask-questions (append mcp-server-ask-questions (list question)))
+  question)
 
 (defun mcp-server-ask--unattended ()
   "Return the questions that no call awaits, oldest first."
@@ -102,13 +123,25 @@ ANSWER is `once', `session', `no' or `never'."
   (mcp-server-ask--changed))
 
 (defun mcp-server-ask--changed ()
-  "Bound the queue, and show its oldest question that is meant for a frame."
+  "Bound the queue, and show its oldest question that is meant for a frame.
+One that the user has gone to stays, even when its call has ended."
   (mapc #'mcp-server-ask--drop
         (butlast (mcp-server-ask--unattended) mcp-server-ask--max-unattended))
-  (if-let* ((question (seq-find #'mcp-server-question-frame mcp-server-ask-questions)))
-      (mcp-server-ask-window-show question #'mcp-server-ask-answer)
-    (mcp-server-ask-window-hide))
+  (let ((question (or (car (memq (mcp-server-ask-window-visited) mcp-server-ask-questions))
+                      (seq-find #'mcp-server-question-frame mcp-server-ask-questions))))
+    ;; A proposal, of rank 1, comes before the questions that are not on show.
+    (mcp-server-answer-offer #'mcp-server-ask--visit
+                             (cond (question 0) (mcp-server-ask-questions 2)))
+    (if question
+        (mcp-server-ask-window-show question #'mcp-server-ask-answer)
+      (mcp-server-ask-window-hide)))
   (run-hooks 'mcp-server-ask-changed-hook))
+
+(defun mcp-server-ask--visit ()
+  "Go to the question on show, or else show the latest and go there."
+  (unless (mcp-server-ask-window-question)
+    (mcp-server-ask-window-show (car (last mcp-server-ask-questions)) #'mcp-server-ask-answer))
+  (mcp-server-ask-window-visit))
 
 (defun mcp-server-ask--settle-decided ()
   "Settle the questions that a lasting answer has made needless."
@@ -128,7 +161,10 @@ ANSWER is `once', `session', `no' or `never'."
         (run-at-time mcp-server-security-answer-seconds nil
                      #'mcp-server-ask--expire question))
   (when-let* ((call (mcp-server-question-call question)))
-    (mcp-server-call-on-cancel call (lambda () (mcp-server-ask--remove question)))))
+    (mcp-server-progress 0 nil "Waiting for the user's permission" call)
+    (mcp-server-call-on-cancel call (lambda ()
+                                      (when (eq call (mcp-server-question-call question))
+                                        (mcp-server-ask--remove question))))))
 
 (defun mcp-server-ask--end-wait (question)
   "Stop putting QUESTION to the user."
@@ -139,18 +175,28 @@ ANSWER is `once', `session', `no' or `never'."
 
 (defun mcp-server-ask--expire (question)
   "Give up on QUESTION, which met with silence."
-  ;; A timer may fire inside another call, amid that call's windows.
-  (mcp-server-call-later
-   (lambda ()
-     (when (mcp-server-question-timer question)
-       (mcp-server-ask--give-up
-        question (format "The user did not answer within %s s" mcp-server-security-answer-seconds))
-       (mcp-server-ask--changed)))))
+  (let ((timer (mcp-server-question-timer question)))
+    ;; A timer may fire inside another call, amid that call's windows.
+    (mcp-server-call-later
+     (lambda ()
+       (when (and timer (eq timer (mcp-server-question-timer question)))
+         (mcp-server-ask--set-aside question)
+         (mcp-server-ask--give-up
+          question (format "The user did not answer within %s s" mcp-server-security-answer-seconds))
+         (mcp-server-ask--changed))))))
 
-(defun mcp-server-ask--give-up (question reason)
-  "Leave QUESTION for review, and refuse its call for REASON."
+(defun mcp-server-ask--set-aside (question)
+  "Part QUESTION from its call, if the client is away to show the form.
+No request waits for a reply then, so the call can go on when it is back."
+  (when-let* ((call (mcp-server-question-call question))
+              ((mcp-server-native-parked-p (mcp-server-call-id call))))
+    (setf (mcp-server-call-get call 'set-aside) t
+          (mcp-server-question-call question) nil)))
+
+(defun mcp-server-ask--give-up (question reason &optional by)
+  "Leave QUESTION for review, and refuse its call for REASON.  Record BY what."
   (mcp-server-ask--end-wait question)
-  (mcp-server-ask--audit question 'unanswered nil)
+  (mcp-server-ask--audit question 'unanswered by)
   (mcp-server-ask--release question reason))
 
 (defun mcp-server-ask--release (question reason)
@@ -207,42 +253,89 @@ M-x mcp-server-security-review-requests, then retry"))))
 ;;;; Through the client
 
 (defun mcp-server-ask--through-client (question)
-  "Have the client put QUESTION to the user."
-  (mcp-server-ask-client
-   'elicitation
-   (list :message (mcp-server-question-text question)
-         :requestedSchema
-         (list :type "object"
-               :properties
-               (list :answer
-                     (list :type "string" :title "Allow?"
-                           :enum (vconcat (mapcar #'car mcp-server-question-answers))
-                           :enumNames (vconcat (mapcar #'caddr mcp-server-question-answers))))
-               :required ["answer"]))
-   (lambda (result _error)
-     ;; This runs as part of the call, where no permission can be given.
-     (mcp-server-call-abort
-      (lambda (_call) (mcp-server-ask--client-answered question result))))
-   (mcp-server-question-call question)))
+  "Have the client show the next form of QUESTION, which a call awaits."
+  (mcp-server-ask--end-wait question)
+  (unless (mcp-server-question-forms question)
+    (setf (mcp-server-question-forms question) (mcp-server-form-split question)))
+  (if-let* ((form (car (mcp-server-question-forms question)))
+            (key (mcp-server-form-key form)))
+      (progn
+        (mcp-server-ask--wait question)
+        (setf (mcp-server-form-sent-at form) (float-time))
+        (mcp-server-ask-client-all
+         (list (list key 'elicitation (mcp-server-form-parameters form)))
+         (lambda (results _error)
+           ;; This runs as part of the call, where no permission can be given.
+           (mcp-server-call-abort
+            (lambda (call)
+              (let ((mcp-server-current-call nil))
+                (mcp-server-ask--client-back call key (alist-get key results))))))
+         (mcp-server-question-call question)))
+    (mcp-server-ask--give-up
+     question "The user is not at Emacs, and this is more than the client can show them \
+\(a call that needs less can be asked about there)")))
 
-(defun mcp-server-ask--client-answered (question result)
-  "Act on RESULT, the client's reply to QUESTION, or nil if it failed."
-  (let ((answer (pcase result
-                  ((app (alist-get 'action) "decline") 'no)
-                  ((app (alist-get 'action) "accept") (mcp-server-ask--chosen result))))
-        (mcp-server-current-call nil))
-    (cond (answer (mcp-server-ask-answer question answer 'client))
-          ((memq question mcp-server-ask-questions)
-           (mcp-server-ask--give-up question "The client brought no answer from the user")
-           (mcp-server-ask--changed)))))
+(defun mcp-server-ask--with-form (key)
+  "Return the question whose next form has KEY, or nil."
+  (seq-find (lambda (question)
+              (when-let* ((form (car (mcp-server-question-forms question))))
+                (eq key (mcp-server-form-key form))))
+            mcp-server-ask-questions))
 
-(defun mcp-server-ask--chosen (result)
-  "Return the answer in the accepted form RESULT, or nil if it has none."
-  (let ((content (alist-get 'content result)))
-    (and (listp content)
-         (car (assoc (alist-get 'answer content) mcp-server-question-answers
-                     (lambda (answer choice) (equal (symbol-name answer) choice)))))))
+(defun mcp-server-ask--client-back (call key result)
+  "Act on RESULT, which the client of CALL gives for the form with KEY."
+  (when (mcp-server-call-get call 'set-aside)
+    (setf (mcp-server-call-get call 'set-aside) nil)
+    (let ((question (mcp-server-ask--with-form key)))
+      (if (and question (not (mcp-server-question-call question)))
+          (setf (mcp-server-question-call question) call)
+        (mcp-server-reply-error call "While the form was up, the request was answered in Emacs \
+or made again. Retry to learn the answer."))))
+  (mcp-server-ask--form-answered key result))
 
+(defun mcp-server-ask--answered-late (name result)
+  "Act on RESULT, the reply to a form called NAME whose call has ended."
+  (when (and mcp-server-security-ask-through-client
+             (assq (mcp-server-form-answer result) mcp-server-question-answers))
+    (mcp-server-ask--form-answered (intern-soft name) result)))
+
+(defun mcp-server-ask--form-answered (key result)
+  "Act on RESULT, the reply to the form with KEY, or nil if there was none."
+  (when-let* ((question (mcp-server-ask--with-form key))
+              (form (car (mcp-server-question-forms question))))
+    (pcase (mcp-server-form-answer result)
+      ('nil (mcp-server-ask--give-up question "The client brought no answer from the user"))
+      ('declined (mcp-server-ask--declined question form))
+      ((and (or 'no 'never) answer)
+       (setf (mcp-server-question-items question) (mcp-server-form-items form))
+       (mcp-server-ask-answer question answer 'client))
+      (answer (mcp-server-ask--form-allowed question answer)))
+    (mcp-server-ask--changed)))
+
+(defun mcp-server-ask--form-allowed (question answer)
+  "Go on with QUESTION, whose form got ANSWER.  All must be allowed."
+  (pop (mcp-server-question-forms question))
+  (when (eq answer 'once)
+    (setf (mcp-server-question-only-once question) t))
+  (cond ((not (mcp-server-question-forms question))
+         (mcp-server-ask-answer
+          question (if (mcp-server-question-only-once question) 'once 'session) 'client))
+        ((and (mcp-server-question-call question) (not (mcp-server-question-frame question)))
+         (mcp-server-ask--through-client question))))
+
+(defun mcp-server-ask--declined (question form)
+  "Refuse the call of QUESTION, whose FORM the client has declined.
+A host may do that by itself, so it never counts as the user's no."
+  (if (< (- (float-time) (mcp-server-form-sent-at form)) mcp-server-ask--reading-seconds)
+      (mcp-server-ask--give-up
+       question "The client declined at once, as a host does when its approvals are off" 'client)
+    (mcp-server-ask--audit question 'declined 'client)
+    (mcp-server-ask--drop question)
+    (mcp-server-ask--fail question (mcp-server-ask-refusal (mcp-server-question-items question)
+                                                           "It was declined in the client"))))
+
+(add-hook 'mcp-server-ask-window-left-hook #'mcp-server-ask--changed)
+(add-hook 'mcp-server-late-answer-functions #'mcp-server-ask--answered-late)
 (add-hook 'mcp-server-permission-store-changed-hook #'mcp-server-ask--settle-decided)
 (add-hook 'mcp-server-stop-hook #'mcp-server-ask--stop)
 

@@ -43,7 +43,7 @@
   (interactive)
   (mcp-server-table-show
    "*MCP Security Audit*" #'mcp-server-audit-mode
-   "\\[mcp-server-audit-show-entry] details, \\[tabulated-list-sort] sort, \
+   "\\[mcp-server-audit-show-entry] details, \\[mcp-server-table-sort] sort, \
 \\[revert-buffer] refresh, \\[mcp-server-audit-toggle-file] the file, with earlier sessions"))
 
 (defun mcp-server-audit-show-entry ()

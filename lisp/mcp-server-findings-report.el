@@ -13,6 +13,7 @@
 (require 'subr-x)
 (require 'mcp-server-findings)
 (require 'mcp-server-target)
+(require 'mcp-server-ui-keys)
 
 (declare-function org-link-make-string "ol" (link &optional description))
 (declare-function org-link-types "ol" ())
@@ -63,9 +64,10 @@ It takes the place of the last report, unless the user has changed that."
   (setq-local org-file-apps '((t . emacs)))
   (setq-local next-error-function #'mcp-server-findings-next)
   (setq next-error-last-buffer (current-buffer))
-  (setq header-line-format
-        (substitute-command-keys
-         " \\[next-error] next  \\[previous-error] previous  \\[mcp-server-findings-clear]"))
+  (let ((hints (mapcar #'substitute-command-keys
+                       '("\\[next-error] next" "\\[previous-error] previous"
+                         "\\[mcp-server-findings-clear]"))))
+    (mcp-server-ui-keys-show-hints (lambda () hints)))
   (set-buffer-modified-p nil)
   (goto-char (point-min)))
 

@@ -9,6 +9,7 @@
 
 ;;; Code:
 
+(require 'mcp-server-answer)
 (require 'mcp-server-base)
 (require 'mcp-server-call)
 (require 'mcp-server-audit)
@@ -50,7 +51,8 @@
   (cond (mcp-server-ask-questions
          (mcp-server-indicator--button
           (format "MCP?%d" (length mcp-server-ask-questions)) 'mcp-server-indicator-attention
-          "Requests for permission await you" 'mcp-server-security-review-requests))
+          (concat "Requests for permission await you: " (mcp-server-answer-key-text))
+          'mcp-server-security-review-requests))
         (mcp-server-paused
          (mcp-server-indicator--button "MCP:paused" 'mcp-server-indicator-attention
                                        "Every call is refused" 'mcp-server-activity))

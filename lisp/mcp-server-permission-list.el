@@ -9,6 +9,7 @@
 
 ;;; Code:
 
+(require 'mcp-server-answer)
 (require 'mcp-server-permission)
 (require 'mcp-server-table)
 
@@ -59,6 +60,7 @@
                       (pcase answer
                         ('session (propertize "allowed" 'face 'success))
                         ('once (propertize "allowed once" 'face 'success))
+                        ('no (propertize "denied once" 'face 'error))
                         ('never (propertize "denied" 'face 'error)))
                       (mcp-server-table-text (car key))
                       (mcp-server-table-text (or (cdr key) "anything")
@@ -81,7 +83,12 @@
                                 ("Client" 14 t) ("Call" 8 t) ("Asks to" 0 t)]
         tabulated-list-entries (lambda () (mapcar #'mcp-server-permission-list--request
                                                   mcp-server-ask-questions))
-        mcp-server-ask-window-keys-taken t))
+        ;; What a key allows must be in sight, however narrow the window.
+        truncate-lines nil
+        word-wrap t
+        wrap-prefix "   ")
+  (setq-local truncate-partial-width-windows nil)
+  (mcp-server-answer-guard))
 
 ;;;###autoload
 (defun mcp-server-security-review-requests ()
@@ -89,9 +96,8 @@
   (interactive)
   (mcp-server-table-show
    mcp-server-permission-list--requests #'mcp-server-requests-mode
-   (concat "\\[mcp-server-requests-show] details, "
-           (mapconcat (pcase-lambda (`(,_ ,key ,label)) (format "%c %s" key label))
-                      mcp-server-question-answers ", "))))
+   (concat "\\[mcp-server-requests-show] details, " (mcp-server-question-answers-hint)))
+  (mcp-server-answer-choose))
 
 (defun mcp-server-requests-show ()
   "Show the request at point in full, with the arguments of its call."
@@ -100,7 +106,7 @@
 
 (defun mcp-server-requests-answer ()
   "Answer the request at point by the key that ran this command.
-An answer of once holds for the agent's next try."
+An answer of once or no holds for the agent's next try."
   (interactive nil mcp-server-requests-mode)
   (let ((question (mcp-server-table-entry))
         (answer (or (mcp-server-question-answer-for-key last-command-event)
@@ -109,7 +115,12 @@ An answer of once holds for the agent's next try."
       (user-error "That request has been withdrawn or settled"))
     (mcp-server-ask-answer question answer)
     (tabulated-list-delete-entry)
+    ;; The next request has moved up under point, and evil's yy is not about it.
+    (when (eq answer 'once)
+      (mcp-server-answer-note-shown 'replacing))
     (message "Answered: %s" (nth 2 (assq answer mcp-server-question-answers)))))
+
+(put 'mcp-server-requests-answer 'mcp-server-decides t)
 
 (defun mcp-server-permission-list--request (question)
   "Return the table entry for QUESTION."

@@ -19,8 +19,9 @@
   "Maps a key to (ANSWER . TIME), where ANSWER is `session' or `never'.")
 
 (defvar mcp-server-permission-store--passes nil
-  "Permissions given once for a call yet to come, as (KEY REQUEST TIME).
-REQUEST is what `mcp-server-permission-store-request' returned.")
+  "Answers for one call that is yet to come, as (KEY REQUEST TIME ANSWER).
+REQUEST is what `mcp-server-permission-store-request' returned, and
+ANSWER is `once' or `no'.")
 
 (defvar mcp-server-permission-store-changed-hook nil
   "Hook run after an answer was added or withdrawn.")
@@ -103,21 +104,22 @@ With no data, KEY is just the operation."
            (gethash (list (car key)) mcp-server-permission-store--answers))))
 
 (defun mcp-server-permission-store-put (keys answer request)
-  "Keep ANSWER, one of `session', `never' and `once', for all KEYS.
-REQUEST stands for the call that an answer of `once' is about."
+  "Keep ANSWER for all KEYS.
+REQUEST stands for the call that an answer of `once' or `no' is about."
   (dolist (key keys)
-    (if (eq answer 'once)
-        (push (list key request (current-time)) mcp-server-permission-store--passes)
+    (if (memq answer '(once no))
+        (push (list key request (current-time) answer) mcp-server-permission-store--passes)
       (puthash key (cons answer (current-time)) mcp-server-permission-store--answers)))
   (run-hooks 'mcp-server-permission-store-changed-hook))
 
-(defun mcp-server-permission-store-spend (key call)
-  "Use up a permission given once for KEY, and return nil if there is none.
-A key without data says too little of what the user saw, so then
-CALL must be a retry of the call that asked."
-  (when-let* ((pass (seq-find (pcase-lambda (`(,its-key ,request))
+(defun mcp-server-permission-store-spend (key call answer)
+  "Use up the ANSWER, `once' or `no', about KEY.  Return nil if there is none.
+A no is about one request, and a key without data says too little of
+what the user saw, so then CALL must be a retry of the call that asked."
+  (when-let* ((pass (seq-find (pcase-lambda (`(,its-key ,request ,_ ,its-answer))
                                 (and (equal its-key key)
-                                     (or (cdr key)
+                                     (eq its-answer answer)
+                                     (or (and (cdr key) (eq answer 'once))
                                          (equal request (mcp-server-permission-store-request call)))))
                               mcp-server-permission-store--passes)))
     (setq mcp-server-permission-store--passes
@@ -126,7 +128,7 @@ CALL must be a retry of the call that asked."
 
 (defun mcp-server-permission-store-list ()
   "Return every answer in force, as (KEY ANSWER TIME)."
-  (let ((all (mapcar (pcase-lambda (`(,key ,_ ,time)) (list key 'once time))
+  (let ((all (mapcar (pcase-lambda (`(,key ,_ ,time ,answer)) (list key answer time))
                      mcp-server-permission-store--passes)))
     (maphash (lambda (key value) (push (list key (car value) (cdr value)) all))
              mcp-server-permission-store--answers)

@@ -40,6 +40,8 @@ Each is a list of that function's arguments."
           (denied
            (mcp-server-permission--refuse
             denied 'earlier-answer "The user said never in this session"))
+          ((setq denied (seq-filter #'mcp-server-permission--spend-no missing))
+           (mcp-server-permission--refuse denied 'earlier-answer "The user said no"))
           ((not mcp-server-security-prompt-for-permissions)
            (mcp-server-permission--refuse
             missing 'policy "Asking is off (mcp-server-security-prompt-for-permissions)"))
@@ -63,6 +65,10 @@ Each is a list of that function's arguments."
   "Return non-nil if the user has refused ITEM for this session."
   (eq (mcp-server-permission-store-answer (car item)) 'never))
 
+(defun mcp-server-permission--spend-no (item)
+  "Use up a no to ITEM that came too late for the last try, or return nil."
+  (mcp-server-permission-store-spend (car item) mcp-server-current-call 'no))
+
 (defun mcp-server-permission--held-p (item)
   "Return non-nil if the current call may do ITEM.
 The first use of an earlier answer in each call is recorded."
@@ -71,7 +77,7 @@ The first use of an earlier answer in each call is recorded."
          (answer (mcp-server-permission-store-answer key)))
     (cond ((eq answer 'never) nil)
           ((assoc key (mcp-server-permission--of-call)))
-          ((or answer (mcp-server-permission-store-spend key call))
+          ((or answer (mcp-server-permission-store-spend key call 'once))
            (mcp-server-permission-store-audit key (or answer 'once) 'earlier-answer)
            (when call
              (push item (mcp-server-call-get call 'permitted)))

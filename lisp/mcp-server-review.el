@@ -5,8 +5,8 @@
 ;;; Commentary:
 
 ;; A proposal appears as a diff in a side window, one at a time.  The window is
-;; never selected for the user and its buffer is never swapped under them, so no
-;; key that was meant for something else can decide anything.
+;; never selected for the user, and mcp-server-answer.el sees to it that no key
+;; that was meant for something else can decide anything.
 ;;
 ;; This file loads `diff-mode', and so is loaded with the first proposal.
 
@@ -16,10 +16,12 @@
 (require 'diff-mode)
 (require 'seq)
 (require 'subr-x)
+(require 'mcp-server-answer)
 (require 'mcp-server-audit)
 (require 'mcp-server-base)
 (require 'mcp-server-call)
 (require 'mcp-server-review-proposal)
+(require 'mcp-server-ui-keys)
 
 (defface mcp-server-review-accepted '((t :inherit success))
   "The label of a hunk that is accepted."
@@ -38,6 +40,9 @@
 (defvar mcp-server-review--buffer nil
   "The buffer of the proposal that is up for review.")
 
+(defvar mcp-server-review--replacing nil
+  "Non-nil if the next proposal takes the place of one that was withdrawn.")
+
 (defvar mcp-server-review-mode-map
   (let ((map (make-sparse-keymap)))
     ;; The keys of `diff-mode' would apply hunks behind the proposal's back.
@@ -49,23 +54,26 @@
     (define-key map "n" #'mcp-server-review-next-hunk)
     (define-key map "p" #'mcp-server-review-previous-hunk)
     (define-key map (kbd "RET") #'mcp-server-review-visit)
-    (define-key map "g" #'undefined)
+    (define-key map "q" #'mcp-server-review-later)
     map)
   "Keys for reviewing a proposed edit.")
 
 (define-derived-mode mcp-server-review-mode diff-mode "Proposal"
   "Major mode for reviewing an edit that an agent proposes.
-Killing the buffer rejects it; \\[quit-window] leaves it for later.
+Killing the buffer rejects it; \\[mcp-server-review-later] leaves it for later.
 
 \\{mcp-server-review-mode-map}"
   :interactive nil
+  :after-hook (mcp-server-ui-keys-take mcp-server-review-mode-map)
   (setq buffer-read-only t)
+  (setq-local revert-buffer-function #'ignore)
   (setq-local minor-mode-overriding-map-alist nil)
   ;; The other settings would have `diff-mode' read the file by itself.
   (setq-local diff-font-lock-syntax (and diff-font-lock-syntax 'hunk-only))
   (setq-local diff-font-lock-prettify nil)
   (mcp-server-review--show-invisible-characters)
-  (setq header-line-format '(:eval (mcp-server-review--keys)))
+  (mcp-server-answer-guard)
+  (mcp-server-ui-keys-show-hints #'mcp-server-review--hints)
   (add-hook 'kill-buffer-hook #'mcp-server-review--killed nil t))
 
 ;;;; Commands
@@ -74,8 +82,21 @@ Killing the buffer rejects it; \\[quit-window] leaves it for later.
 (defun mcp-server-review ()
   "Go to the edit that an agent has proposed."
   (interactive)
-  (select-window (mcp-server-review--display
-                  (or (mcp-server-review--current) (user-error "No edit is waiting for review")))))
+  (mcp-server-audit-check-user "decide on a proposal")
+  (mcp-server-answer-visit
+   (or (mcp-server-review--display
+        (or (mcp-server-review--current) (user-error "No edit is waiting for review")))
+       (user-error "This frame has no room for the proposal")))
+  (when (mcp-server-review--narrow-p)
+    (let ((message-log-max nil))
+      (message "%s" (string-join (mcp-server-review--keys) ", ")))))
+
+(defun mcp-server-review-later ()
+  "Hide the proposal, leaving it pending, and go back."
+  (interactive nil mcp-server-review-mode)
+  (let ((window (selected-window)))
+    (mcp-server-answer-go-back)
+    (save-selected-window (quit-window nil window))))
 
 (defun mcp-server-review-accept ()
   "Apply every hunk that is not marked as rejected."
@@ -96,6 +117,10 @@ Killing the buffer rejects it; \\[quit-window] leaves it for later.
   "Reject the hunk at point.  Once all are decided, finish the review."
   (interactive nil mcp-server-review-mode)
   (mcp-server-review--choose 'rejected))
+
+(dolist (command '(mcp-server-review-accept mcp-server-review-reject
+                   mcp-server-review-accept-hunk mcp-server-review-reject-hunk))
+  (put command 'mcp-server-decides t))
 
 (defun mcp-server-review-next-hunk ()
   "Go to the next hunk."
@@ -130,6 +155,7 @@ Killing the buffer rejects it; \\[quit-window] leaves it for later.
 (defun mcp-server-review-offer ()
   "Show the oldest pending proposal, without selecting its window."
   (when-let* ((buffer (mcp-server-review--current)))
+    (mcp-server-answer-offer #'mcp-server-review 1)
     (mcp-server-review--display buffer)))
 
 (defun mcp-server-review--current ()
@@ -140,11 +166,15 @@ Killing the buffer rejects it; \\[quit-window] leaves it for later.
       (setq mcp-server-review--buffer (mcp-server-review--make-buffer proposal)))))
 
 (defun mcp-server-review--display (buffer)
-  "Show BUFFER below the user's windows, and return its window."
+  "Show BUFFER at the edge of the user's frame, and return its window or nil."
   (with-selected-window (mcp-server-user-window)
-    (display-buffer buffer '((display-buffer-reuse-window display-buffer-in-side-window)
-                             (side . bottom) (slot . 1) (window-height . 0.45)
-                             (inhibit-switch-frame . t)))))
+    (or (get-buffer-window buffer)
+        (progn
+          (with-current-buffer buffer (mcp-server-answer-note-shown))
+          (display-buffer buffer `(display-buffer-in-side-window
+                                   (side . ,(mcp-server-answer-side)) (slot . 8)
+                                   (window-height . 0.45)
+                                   (inhibit-same-window . t) (inhibit-switch-frame . t)))))))
 
 (defun mcp-server-review--make-buffer (proposal)
   "Return a new buffer that shows PROPOSAL."
@@ -152,7 +182,9 @@ Killing the buffer rejects it; \\[quit-window] leaves it for later.
     (insert (mcp-server-review--heading proposal) (mcp-server-proposal-diff proposal))
     (set-buffer-modified-p nil)
     (mcp-server-review-mode)
-    (setq mcp-server-review--proposal proposal)
+    (mcp-server-answer-note-shown mcp-server-review--replacing)
+    (setq mcp-server-review--proposal proposal
+          mcp-server-review--replacing nil)
     ;; The policy withholds hidden buffers, and this one has the target's text.
     (when (mcp-server-proposal-sensitive proposal)
       (rename-buffer " *mcp-proposal*" t))
@@ -178,31 +210,44 @@ Killing the buffer rejects it; \\[quit-window] leaves it for later.
                (split-string (truncate-string-to-width text 2000 nil nil t) "\n" t)
                "")))
 
-(defun mcp-server-review--keys ()
-  "Return the header line, which says how to go on from where the user is."
+(defun mcp-server-review--narrow-p ()
+  "Return non-nil if this window has no room for the keys in full."
+  (< (window-body-width) 60))
+
+(defun mcp-server-review--keys (&optional short)
+  "Return a hint on each key of a proposal, in fewer words if SHORT."
+  (mapcar (lambda (hint) (substitute-command-keys (concat "\\<mcp-server-review-mode-map>" hint)))
+          (list "\\[mcp-server-review-accept] accept" "\\[mcp-server-review-reject] reject"
+                (concat "\\[mcp-server-review-accept-hunk]/\\[mcp-server-review-reject-hunk] "
+                        (if short "hunk" "accept/reject hunk"))
+                "\\[mcp-server-review-next-hunk]/\\[mcp-server-review-previous-hunk] move"
+                "\\[mcp-server-review-later] later")))
+
+(defun mcp-server-review--hints ()
+  "Return the hints that say how to go on from where the user is."
   (let ((waiting (1- (length (mcp-server-proposal-pending))))
         (decided (seq-count (lambda (hunk) (overlay-get hunk 'choice)) mcp-server-review--hunks)))
-    (concat (substitute-command-keys
-             (if (eq (selected-window) (old-selected-window))
-                 "\\<mcp-server-review-mode-map> \\[mcp-server-review-accept] accept  \
-\\[mcp-server-review-reject] reject  \\[mcp-server-review-accept-hunk]/\\[mcp-server-review-reject-hunk] \
-accept/reject hunk  \\[mcp-server-review-next-hunk]/\\[mcp-server-review-previous-hunk] move  \
-\\[quit-window] later"
-               " An edit is proposed.  Select this window, or \\[mcp-server-review], to decide."))
+    (append (if (and (eq (selected-window) (old-selected-window))
+                     (mcp-server-answer-visiting-p (current-buffer)))
+                (mcp-server-review--keys (mcp-server-review--narrow-p))
+              (list (concat (mcp-server-answer-key-text) " to review this edit")))
             (when (> decided 0)
-              (format "  (%d of %d decided)" decided (length mcp-server-review--hunks)))
-            (when (> waiting 0) (format "  (%d more waiting)" waiting)))))
+              (list (format "(%d of %d decided)" decided (length mcp-server-review--hunks))))
+            (when (> waiting 0) (list (format "(%d more waiting)" waiting))))))
 
 (defun mcp-server-review--settled (proposal)
   "Close the buffer that shows PROPOSAL, and offer the next."
   (when (and (buffer-live-p mcp-server-review--buffer)
              (eq proposal (buffer-local-value 'mcp-server-review--proposal mcp-server-review--buffer)))
     (let ((buffer mcp-server-review--buffer))
-      (setq mcp-server-review--buffer nil)
-      (quit-windows-on buffer)
-      (kill-buffer buffer)))
-  (when (mcp-server-proposal-pending)
-    (mcp-server-call-later #'mcp-server-review-offer)))
+      (setq mcp-server-review--buffer nil
+            mcp-server-review--replacing
+            (equal (plist-get (mcp-server-proposal-verdict proposal) :status) "withdrawn"))
+      (mcp-server-answer-close buffer)))
+  (if (mcp-server-proposal-pending)
+      (mcp-server-call-later #'mcp-server-review-offer)
+    (setq mcp-server-review--replacing nil)
+    (mcp-server-answer-offer #'mcp-server-review nil)))
 
 (add-hook 'mcp-server-proposal-settled-functions #'mcp-server-review--settled)
 
@@ -210,6 +255,7 @@ accept/reject hunk  \\[mcp-server-review-next-hunk]/\\[mcp-server-review-previou
   "Settle the proposal whose buffer is being killed."
   (when (eq (current-buffer) mcp-server-review--buffer)
     (setq mcp-server-review--buffer nil)
+    (save-current-buffer (mcp-server-answer-go-back))
     (if mcp-server-current-call
         (mcp-server-proposal-withdraw mcp-server-review--proposal)
       (mcp-server-proposal-decide mcp-server-review--proposal nil nil))))
@@ -248,9 +294,12 @@ accept/reject hunk  \\[mcp-server-review-next-hunk]/\\[mcp-server-review-previou
   (let* ((proposal mcp-server-review--proposal)
          (choices (mapcar (lambda (hunk) (funcall accept-p (overlay-get hunk 'choice)))
                           mcp-server-review--hunks))
+         ;; The user may have come here from the minibuffer.
+         (enable-recursive-minibuffers t)
          (reason (and (memq nil choices) (string-trim (read-string "Reason for rejecting (optional): ")))))
     (when (mcp-server-proposal-verdict proposal)
       (user-error "The agent has withdrawn this edit"))
+    (mcp-server-answer-go-back)
     (let ((verdict (mcp-server-proposal-decide proposal choices (and (not (equal reason "")) reason))))
       (message "%s" (or (plist-get verdict :message)
                         (pcase (plist-get verdict :status)

@@ -13,6 +13,7 @@
 (require 'subr-x)
 (require 'mcp-server-base)
 (require 'mcp-server-ask-question)
+(require 'mcp-server-ui-keys)
 
 (defconst mcp-server-table--max-cell 300
   "How many characters of a client's text a cell shows.")
@@ -23,9 +24,22 @@
 (defvar-local mcp-server-table--delay 0.2
   "Seconds until a refresh.  A long list must not take much of Emacs's time.")
 
+(defvar-local mcp-server-table--keys nil
+  "A hint on the list's keys, for `substitute-command-keys'.")
+
+(defvar mcp-server-table-mode-map
+  (let ((map (make-sparse-keymap)))
+    (define-key map "g" #'revert-buffer)
+    (define-key map "S" #'mcp-server-table-sort)
+    (define-key map "q" #'quit-window)
+    (define-key map "?" #'mcp-server-table-help)
+    map)
+  "The keys that every list has, under a modal editor too.")
+
 (define-derived-mode mcp-server-table-mode tabulated-list-mode "MCP"
   "Parent mode of the MCP server's lists."
   :interactive nil
+  :after-hook (mcp-server-ui-keys-take (current-local-map) mcp-server-table-mode-map)
   (setq tabulated-list-padding 1)
   (setq-local bidi-paragraph-direction 'left-to-right)
   (add-hook 'window-buffer-change-functions
@@ -38,10 +52,22 @@
     (unless (eq major-mode mode)
       (funcall mode)
       (tabulated-list-init-header))
+    (setq mcp-server-table--keys keys)
     (tabulated-list-print))
   (pop-to-buffer name)
   (goto-char (point-min))
-  (message "%s" (substitute-command-keys keys)))
+  (mcp-server-table-help))
+
+(defun mcp-server-table-help ()
+  "Name this list's keys in the echo area, which wraps to any width."
+  (interactive nil mcp-server-table-mode)
+  (message "%s" (substitute-command-keys
+                 (concat mcp-server-table--keys ", \\[mcp-server-table-help] keys"))))
+
+(defun mcp-server-table-sort ()
+  "Sort by the column at point, or by the first if point is in none."
+  (interactive nil mcp-server-table-mode)
+  (tabulated-list-sort (unless (get-text-property (point) 'tabulated-list-column-name) 0)))
 
 (defun mcp-server-table-refresh (buffer-or-name)
   "Refresh the list in BUFFER-OR-NAME soon, if a window shows it."
@@ -112,6 +138,7 @@ If that is gone, point is on none, lest the next key act on another."
       (erase-buffer)
       (insert text))
     (funcall (or mode #'special-mode))
+    (mcp-server-ui-keys-take '(keymap (?q . quit-window)))
     (setq buffer-read-only t
           word-wrap t)
     (set-buffer-modified-p nil)

@@ -53,11 +53,10 @@ If status is pending, call again with proposal_id alone."
               (expected-tick integer)
               (save boolean :tristate t)
               (proposal-id string))
-  (let ((change (or edits (and (not (equal content "")) content)))
-        (id (mcp-server-tools-review--text proposal-id)))
-    (when (or (and id change) (and edits (mcp-server-tools-review--text content))
-              (not (or id edits content)))
-      (mcp-server-fail "Give exactly one of edits, content and proposal_id."))
+  (let ((id (mcp-server-tools-review--text proposal-id)))
+    (unless (= 1 (seq-count #'identity (list edits content id)))
+      (mcp-server-fail "Give exactly one of edits, content and proposal_id. \
+An empty content counts as absent; to empty a file, give edits."))
     (mcp-server-tools-review--await
      (if id
          (mcp-server-proposal-find id)
@@ -86,6 +85,7 @@ as for `mcp-server-change'."
   (if (or (mcp-server-proposal-verdict proposal) (not (mcp-server-focused-frame)))
       (mcp-server-tools-review--status proposal)
     (let ((wait (list proposal (mcp-server-defer) nil)))
+      (mcp-server-progress 0 nil "Waiting for the user to review the edit in Emacs")
       (mcp-server-call-on-cancel (cadr wait) (lambda () (mcp-server-proposal-withdraw proposal)))
       (setf (caddr wait) (run-at-time mcp-server-review-wait-seconds nil
                                       #'mcp-server-tools-review--answer wait))

@@ -2,6 +2,9 @@
 //!
 //! The older revisions send each as a request. A stateless client instead gets
 //! `input_required`, and the call is parked until it retries with the answers.
+//!
+//! A host may leave a form up after its call has ended. The answer to a request
+//! for permission still counts then, so it is passed on by its key alone.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -17,6 +20,11 @@ use crate::security::redaction::redact_json;
 
 pub const MAX_PARKED_CALLS: usize = 1024;
 pub const MAX_PARKED_TIME: Duration = Duration::from_secs(600);
+
+/// How the key of a request for permission starts.
+const PERMISSION: &str = "permission-";
+/// A real key with its answer takes about a hundred.
+const MAX_LATE_ANSWER_BYTES: usize = 1024;
 
 #[derive(Clone, Copy)]
 pub enum QuestionKind {
@@ -183,6 +191,12 @@ impl Server {
             .is_some_and(|call| kind.is_supported_by(&call.profile, &Json::Null))
     }
 
+    /// Whether `id`'s client is away to answer questions, so that no request waits.
+    pub fn is_parked(&self, id: CallId) -> bool {
+        let calls = self.calls.lock();
+        calls.open.get(&id).is_some_and(|it| it.inquiry.is_parked())
+    }
+
     /// Puts `questions` to `id`'s client, in place of any earlier ones. A `Notice::Answered` follows.
     pub fn ask(&self, id: CallId, mut questions: Vec<Question>) {
         let fail = |problem: String| self.notices.push(Notice::Answered(id, Err(problem)));
@@ -240,10 +254,12 @@ impl Server {
             return Err(INPUT_ENDED);
         }
         for (question, sent) in &mut call.inquiry.unanswered {
-            let id = Id::Text(format!(
-                "emacs-{id}-{}",
-                NEXT_QUESTION.fetch_add(1, Ordering::Relaxed)
-            ));
+            let number = NEXT_QUESTION.fetch_add(1, Ordering::Relaxed);
+            let id = Id::Text(if question.key.starts_with(PERMISSION) {
+                format!("emacs-{id}-{number}-{}", question.key)
+            } else {
+                format!("emacs-{id}-{number}")
+            });
             *sent = Some(id.clone());
             let (method, params) = (question.kind.method().to_owned(), question.params.clone());
             request
@@ -302,15 +318,19 @@ impl Server {
             ))
         });
         let Some((id, parked, call)) = found else {
+            self.pass_on_late_answers(responses_in(params));
             let problem = "This requestState is unknown, used, expired or another request's. Send the request without it.";
             return request.answer(Err(RpcError::invalid_params(problem)));
         };
+        if let Some(reply) = parked.reply {
+            calls.attach(id, request);
+            drop(calls);
+            self.pass_on_late_answers(responses_in(params));
+            return self.finish(id, reply);
+        }
         call.inquiry.supplied = responses_in(params);
         calls.attach(id, request);
-        if let Some(reply) = parked.reply {
-            drop(calls);
-            self.finish(id, reply);
-        } else if let Err(problem) = self.pursue(&mut calls, id) {
+        if let Err(problem) = self.pursue(&mut calls, id) {
             self.notices
                 .push(Notice::Answered(id, Err(problem.to_owned())));
         }
@@ -328,17 +348,16 @@ impl Server {
             return;
         };
         let mut calls = self.calls.lock();
-        let Some(call) = calls.open.get_mut(&id).filter(|call| call.client == client) else {
-            return;
+        let call = calls.open.get_mut(&id).filter(|call| call.client == client);
+        let Some((index, call)) = call.and_then(|call| {
+            let mut questions = call.inquiry.unanswered.iter();
+            let index = questions.position(|(_, sent)| sent.as_ref() == Some(request))?;
+            Some((index, call))
+        }) else {
+            let key = name.splitn(4, '-').nth(3).map(str::to_owned);
+            return self.pass_on_late_answers(key.zip(outcome.ok()));
         };
         let inquiry = &mut call.inquiry;
-        let Some(index) = inquiry
-            .unanswered
-            .iter()
-            .position(|(_, sent)| sent.as_ref() == Some(request))
-        else {
-            return;
-        };
         let (question, _) = inquiry.unanswered.remove(index);
         let problem = match outcome {
             Ok(answer) if answer.is_object() => {
@@ -358,6 +377,17 @@ impl Server {
             question.kind.method()
         );
         self.notices.push(Notice::Answered(id, Err(problem)));
+    }
+
+    fn pass_on_late_answers(&self, answers: impl IntoIterator<Item = (String, Json)>) {
+        for (key, answer) in answers {
+            if key.starts_with(PERMISSION)
+                && answer.is_object()
+                && key.len() + answer.to_string().len() <= MAX_LATE_ANSWER_BYTES
+            {
+                self.notices.push_if_room(Notice::AnsweredLate(key, answer));
+            }
+        }
     }
 
     pub(super) fn abandon_inquiries(&self, client: ClientId) {

@@ -8,12 +8,17 @@ use parking_lot::Mutex;
 use super::{CallId, Peer, Render};
 use crate::protocol::Json;
 
+/// Beyond this many waiting notices, those that belong to no open call are dropped.
+const ROOM: usize = 4096;
+
 /// Each open call has at most a few of these waiting, so they need no limit of their own.
 #[derive(Debug, PartialEq)]
 pub enum Notice {
     Cancelled(CallId),
     /// The client's answers by key, or what went wrong.
     Answered(CallId, Result<Json, String>),
+    /// The key of a question that no call waits for, and the client's answer.
+    AnsweredLate(String, Json),
     LocalReply(Vec<u8>),
     ClientsChanged,
     SubscriptionsChanged,
@@ -36,6 +41,13 @@ impl Notices {
     pub fn push(&self, notice: Notice) {
         self.waiting.lock().push_back(notice);
         self.wake();
+    }
+
+    /// Pushes `notice`, of a kind that a client can cause without end, unless many wait.
+    pub fn push_if_room(&self, notice: Notice) {
+        if self.waiting.lock().len() < ROOM {
+            self.push(notice);
+        }
     }
 
     /// Pushes `notice` unless it is waiting already.

@@ -16,6 +16,13 @@ TOOLS = """
   :arguments ((thing string :required))
   (mcp-server-permission-require 'touch nil "touch something")
   thing)
+(mcp-server-deftool touch-all (things)
+  "Touch THINGS, after one question." :title "Touch all" :group buffers :effect write
+  :arguments ((things (array string) :required))
+  (mcp-server-permission-require-all
+   (mapcar (lambda (thing) (list 'touch thing (concat "touch " thing))) things))
+  (setq touched (append (reverse things) touched))
+  "all touched")
 (mcp-server-deftool touch-late (things)
   "Touch THINGS." :title "Touch late" :group buffers :effect write
   :arguments ((things (array string) :required))
@@ -31,6 +38,8 @@ RESET = """
 (setq touched nil)
 """
 
+CHORD = "C-M-y"
+
 
 def touched(emacs):
     return emacs.value("(vconcat (reverse touched))")
@@ -42,6 +51,20 @@ def waiting_requests(emacs):
 
 def answer_oldest(emacs, answer):
     emacs.eval(f"(mcp-server-ask-answer (car mcp-server-ask-questions) '{answer})")
+
+
+def decisions(emacs, count):
+    """The answer and the way it came, of the last COUNT decisions in the audit log."""
+    return emacs.value(f"""
+        (vconcat (mapcar (lambda (entry) (let-alist entry (vector .detail.answer .detail.by)))
+                         (reverse (seq-take (seq-filter (lambda (entry) (assq 'granted entry))
+                                                        (mcp-server-security-get-audit-log))
+                                            {count}))))""")
+
+
+def await_buffer(emacs, name):
+    """Wait until the selected window shows the buffer NAME."""
+    wait_until(lambda: emacs.value("(buffer-name)") == name, what=f"{name} to be selected")
 
 
 def await_screen(emacs, *texts, without=None):

@@ -1,9 +1,15 @@
 """Answering with real keys, in a terminal."""
 
-import subprocess
-
 import pytest
-from asking_support import RESET, TOOLS, await_screen, touched, waiting_requests
+from asking_support import (
+    CHORD,
+    RESET,
+    TOOLS,
+    await_buffer,
+    await_screen,
+    touched,
+    waiting_requests,
+)
 
 from support import wait_until
 
@@ -11,25 +17,31 @@ KIND = "terminal"
 LEAVE_KEY = """
 (mcp-server-deftool leave-key ()
   "Leave a key to be read." :title "Leave a key" :group buffers :effect write
-  (push ?y unread-command-events))
+  (setq unread-command-events (list ?y)))
 """
-INIT = TOOLS + LEAVE_KEY
+INIT = TOOLS + LEAVE_KEY + "(setq suggest-key-bindings nil)"
 
 
 @pytest.fixture
 def emacs(shared_emacs):
     shared_emacs.eval(
-        RESET
-        + """(setq mcp-server-security-answer-seconds 45 mcp-server-security-quiet-seconds 0.2)
+        f"""(setq mcp-server-security-answer-seconds 45 mcp-server-security-quiet-seconds 0
+              mcp-server-answer-key "{CHORD}")
+        {RESET}
+        (kill-buffer (get-buffer-create "*MCP Requests*"))
         (switch-to-buffer "draft") (delete-other-windows) (erase-buffer)"""
     )
     await_screen(shared_emacs, "draft", without="Allow?")
     return shared_emacs
 
 
-def await_keys(emacs, text):
-    """Wait until the question about TEXT says that its keys are live."""
-    return await_screen(emacs, text, "Allow?", without="(after")
+def await_question(emacs, text):
+    return await_screen(emacs, text, "Allow?", f"To answer, type {CHORD}")
+
+
+def visit(emacs):
+    emacs.keys(CHORD)
+    await_screen(emacs, "Press an answer's key")
 
 
 def draft(emacs):
@@ -38,8 +50,8 @@ def draft(emacs):
 
 def ask(emacs, client, thing, key):
     call = client.start("touch", thing=thing)
-    await_keys(emacs, f"touch {thing}")
-    emacs.keys(key)
+    await_question(emacs, f"touch {thing}")
+    emacs.keys(CHORD, key)
     return client.result(call)
 
 
@@ -81,24 +93,137 @@ def test_silence_refuses_and_the_request_can_be_answered_later(emacs, client):
 
 
 def test_typing_goes_on_and_answers_nothing(emacs, client):
-    emacs.eval("(setq mcp-server-security-quiet-seconds 60)")
-    client.start("touch", thing="a")
-    await_screen(emacs, "touch a", "(after a pause)")
+    call = client.start("touch", thing="a")
+    await_question(emacs, "touch a")
     for count, key in enumerate("yn!N", 1):
         emacs.type(key)
         wait_until(lambda count=count: len(draft(emacs)) == count)
     assert (draft(emacs), waiting_requests(emacs)) == ("yn!N", 1)
+    emacs.keys(CHORD, "y", "y", "e", "s")
+    assert not client.result(call).is_error
+    wait_until(lambda: draft(emacs) == "yn!Nyes")
 
 
-def test_a_word_begun_after_a_pause_is_text(emacs, client):
-    call = client.start("touch", thing="a")
-    await_keys(emacs, "touch a")
-    emacs.type("you say no!")
-    wait_until(lambda: draft(emacs) == "you say no!")
+@pytest.mark.parametrize("key", ["q", "C-g"])
+def test_the_user_can_go_back_without_answering(emacs, client, key):
+    client.start("touch", thing="a")
+    await_question(emacs, "touch a")
+    visit(emacs)
+    emacs.keys(key)
+    await_question(emacs, "touch a")
+    emacs.keys("y")
+    wait_until(lambda: draft(emacs) == "y")
     assert waiting_requests(emacs) == 1
-    await_keys(emacs, "touch a")
+
+
+def test_a_stray_selection_gives_no_key_to_the_question(emacs, client):
+    call = client.start("touch", thing="a")
+    await_question(emacs, "touch a")
+    emacs.keys("C-x", "o", "y")
+    wait_until(lambda: draft(emacs) == "y")
+    emacs.eval('(select-window (get-buffer-window " *MCP Question*"))')
+    emacs.type("say!")
+    await_screen(emacs, f"first type {CHORD}")
+    assert (touched(emacs), waiting_requests(emacs)) == ([], 1)
+    emacs.keys(CHORD, "y")
+    assert not client.result(call).is_error
+    await_buffer(emacs, "draft")
+
+
+def test_a_keyboard_macro_does_not_answer(emacs, client):
+    client.start("touch", thing="a")
+    await_question(emacs, "touch a")
+    emacs.eval('(setq last-kbd-macro (kbd "C-M-y y"))')
+    emacs.keys("C-x", "e")
+    await_screen(emacs, "macro cannot decide")
+    assert waiting_requests(emacs) == 1
+
+
+def test_a_key_for_a_withdrawn_question_goes_nowhere(emacs, client):
+    emacs.eval("(setq mcp-server-security-quiet-seconds 60)")
+    first = client.start("touch", thing="a")
+    await_question(emacs, "touch a")
+    other = emacs.connect()
+    second = other.start("touch", thing="b")
+    wait_until(lambda: waiting_requests(emacs) == 2)
+    visit(emacs)
+    client.notify("notifications/cancelled", {"requestId": first})
+    await_question(emacs, "touch b")
+    emacs.keys("y", CHORD, "y")
+    await_screen(emacs, "This has just changed")
+    assert (touched(emacs), draft(emacs), waiting_requests(emacs)) == ([], "", 1)
+    emacs.eval("(setq mcp-server-security-quiet-seconds 0)")
+    emacs.keys("y")
+    assert other.result(second).text == "touched b"
+
+
+def test_a_question_being_read_outlasts_its_call_and_the_retry(emacs, client):
+    call = client.start("touch", thing="a")
+    await_question(emacs, "touch a")
+    visit(emacs)
+    emacs.eval("(timer-event-handler (mcp-server-question-timer (car mcp-server-ask-questions)))")
+    assert "unanswered" in client.result(call).text
+    call = client.start("touch", thing="a")
+    wait_until(
+        lambda: emacs.value("(and (mcp-server-question-call (car mcp-server-ask-questions)) t)")
+    )
+    emacs.keys("y")
+    assert client.result(call).text == "touched a"
+    assert draft(emacs) == ""
+
+
+def test_the_chord_brings_back_a_question_that_timed_out(emacs, client):
+    emacs.eval("(setq mcp-server-security-answer-seconds 0)")
+    assert "unanswered" in client.error("touch", thing="a")
+    await_screen(emacs, "MCP?1", without="Allow?")
+    visit(emacs)
+    emacs.keys("q")
+    await_screen(emacs, "MCP?1", without="Allow?")
+    emacs.keys(CHORD, "n")
+    await_screen(emacs, without="MCP?1")
+    assert "The user said no" in client.error("touch", thing="a")
+    assert "unanswered" in client.error("touch", thing="a")
+
+
+def test_calls_work_in_the_users_buffer_while_they_read_a_question(emacs, client):
+    call = client.start("touch", thing="a")
+    await_question(emacs, "touch a")
+    visit(emacs)
+    assert emacs.connect().ok("eval-elisp", expression="(buffer-name)").text == '"draft"'
     emacs.keys("y")
     assert not client.result(call).is_error
+
+
+@pytest.mark.parametrize(
+    ("option", "shown", "keys"),
+    [
+        ('"C-c y"', "C-c y", ["C-c", "y"]),
+        ('"M-%"', "M-%", ["M-%"]),
+        ("nil", "M-x mcp-server-answer", ["M-x", *"mcp-server-answer", "Enter"]),
+        ('"y"', CHORD, [CHORD]),
+    ],
+)
+def test_the_chord_is_an_option(emacs, client, option, shown, keys):
+    emacs.eval(f"(setq mcp-server-answer-key {option})")
+    call = client.start("touch", thing="a")
+    await_screen(emacs, "touch a", f"To answer, type {shown} and")
+    emacs.keys(*keys, "y")
+    assert not client.result(call).is_error
+
+
+def test_the_worst_operation_comes_first_and_a_long_question_scrolls(emacs, client):
+    forms = [f'(make-directory "~/{number}")' for number in range(30)]
+    client.start("eval-elisp", expression=" ".join([*forms, '(delete-file "~/a")']))
+    lines = await_screen(emacs, "for 31 operations", "More below").splitlines()
+    assert "delete-file" in next(line for line in lines if line.startswith("  - "))
+    emacs.keys(CHORD, "Space")
+    await_screen(emacs, '"~/29"', without="for 31 operations")
+
+
+def test_a_waiting_call_sends_progress(emacs, client):
+    call = {"name": "touch", "arguments": {"thing": "a"}, "_meta": {"progressToken": 1}}
+    client.send_request("tools/call", call)
+    assert "permission" in client.wait_for("notifications/progress")["params"]["message"]
 
 
 def test_a_key_sequence_in_progress_is_finished(emacs, client):
@@ -111,42 +236,40 @@ def test_a_key_sequence_in_progress_is_finished(emacs, client):
     assert waiting_requests(emacs) == 1
 
 
-def test_a_minibuffer_in_use_is_left_alone(emacs, client):
+def test_a_minibuffer_in_use_keeps_its_keys_and_gets_the_focus_back(emacs, client):
     emacs.keys("M-x")
     emacs.type("ya")
     await_screen(emacs, "M-x ya")
     call = client.start("touch", thing="a")
-    await_screen(emacs, "touch a", "(after the minibuffer)")
-    emacs.keys("n")
-    await_screen(emacs, "M-x yan")
-    emacs.keys("C-g")
-    await_keys(emacs, "touch a")
-    emacs.keys("y")
+    await_question(emacs, "touch a")
+    emacs.keys("n", CHORD, "y", "k")
     assert not client.result(call).is_error
+    await_screen(emacs, "M-x yank")
+    emacs.keys("C-]")
+    await_buffer(emacs, "draft")
 
 
 def test_other_calls_run_meanwhile_and_questions_take_turns(emacs, client):
     first = client.start("touch", thing="a")
-    await_keys(emacs, "touch a")
+    await_question(emacs, "touch a")
     other = emacs.connect(name="second")
     assert other.ok("eval-elisp", expression="(buffer-name)").text == '"draft"'
     second = other.start("touch", thing="b")
     wait_until(lambda: waiting_requests(emacs) == 2)
-    emacs.keys("n")
+    emacs.keys(CHORD, "n")
     assert client.result(first).is_error
-    await_keys(emacs, "second asks")
-    emacs.keys("y")
+    await_question(emacs, "second asks")
+    emacs.keys(CHORD, "y")
     assert other.result(second).text == "touched b"
 
 
 def test_cancelling_withdraws_the_question_and_all_its_traces(emacs, client):
-    state = "(list timer-list pre-command-hook emulation-mode-map-alists (length (window-list)))"
-    wait_until(lambda: "mcp-server" not in emacs.eval(state))
+    state = "(list timer-list emulation-mode-map-alists (bound-and-true-p evil-local-mode-hook))"
     call = client.start("touch", thing="a")
     await_screen(emacs, "touch a")
     client.notify("notifications/cancelled", {"requestId": call})
     await_screen(emacs, without="Allow?")
-    wait_until(lambda: "mcp-server" not in emacs.eval(state))
+    wait_until(lambda: "mcp-server-a" not in emacs.eval(state))
     assert (waiting_requests(emacs), emacs.value("(length (window-list))")) == (0, 1)
 
 
@@ -166,8 +289,8 @@ def test_client_text_cannot_pass_for_the_prompts_own(emacs, client):
 def test_a_question_in_the_middle_stops_the_call_and_is_shown(emacs, client):
     refusal = client.error("touch-late", things=["a"])
     assert "stopped part-way" in refusal
-    await_keys(emacs, "touch a")
-    emacs.keys("y")
+    await_question(emacs, "touch a")
+    emacs.keys(CHORD, "y")
     await_screen(emacs, without="Allow?")
     client.ok("touch-late", things=["a"])
 
@@ -175,9 +298,9 @@ def test_a_question_in_the_middle_stops_the_call_and_is_shown(emacs, client):
 def test_a_real_deletion_is_asked_about_up_front(emacs, client):
     file = emacs.write("doomed", "text")
     call = client.start("eval-elisp", expression=f'(insert "ran") (delete-file "{file}")')
-    await_keys(emacs, "delete-file")
+    await_question(emacs, "delete-file")
     assert (file.exists(), draft(emacs)) == (True, "")
-    emacs.keys("y")
+    emacs.keys(CHORD, "y")
     assert not client.result(call).is_error
     assert (file.exists(), draft(emacs)) == (False, "ran")
 
@@ -201,27 +324,38 @@ def test_a_search_in_progress_keeps_its_keys(emacs, client):
     emacs.keys("y")
     await_screen(emacs, "I-search: y")
     emacs.keys("Enter")
-    await_keys(emacs, "touch a")
+    await_question(emacs, "touch a")
     assert touched(emacs) == []
 
 
 def test_a_key_that_a_call_leaves_behind_is_no_answer(emacs, client):
+    emacs.eval("(setq mcp-server-security-quiet-seconds 60)")
     client.start("touch", thing="a")
-    await_keys(emacs, "touch a")
+    await_question(emacs, "touch a")
+    visit(emacs)
     emacs.connect().ok("leave-key")
-    emacs.keys("C-e")
-    wait_until(lambda: draft(emacs) == "y")
+    await_screen(emacs, "This has just changed")
     assert (touched(emacs), waiting_requests(emacs)) == ([], 1)
+
+
+def test_in_the_list_of_requests_a_doubled_key_answers_one(emacs, client):
+    emacs.eval("(setq mcp-server-security-answer-seconds 0 mcp-server-security-quiet-seconds 60)")
+    for thing in "ab":
+        client.error("touch", thing=thing)
+    emacs.eval("(mcp-server-security-review-requests)")
+    emacs.keys("y", "y")
+    await_screen(emacs, "This has just changed")
+    assert waiting_requests(emacs) == 1
 
 
 def test_in_the_list_of_requests_a_key_answers_the_one_at_point(emacs, client):
     first = client.start("touch", thing="a")
-    await_keys(emacs, "touch a")
+    await_question(emacs, "touch a")
     other = emacs.connect()
     second = other.start("touch", thing="b")
     wait_until(lambda: waiting_requests(emacs) == 2)
     emacs.eval("(mcp-server-security-review-requests) (forward-line)")
-    await_screen(emacs, "(in the list)")
+    await_screen(emacs, "Asks to")
     emacs.keys("y")
     assert other.result(second).text == "touched b"
     other.start("touch", thing="c")
@@ -251,25 +385,6 @@ def test_the_focus_decides_who_asks(emacs):
     wait_until(lambda: emacs.value("(frame-focus-state)"))
     assert not ask(emacs, client, "a", "y").is_error
     assert client.backlog == []
-
-
-def test_a_graphical_frame_takes_a_key_or_a_click(start_emacs):
-    emacs = start_emacs(TOOLS, kind="graphical")
-    client = emacs.connect()
-    wait_until(lambda: emacs.value("(frame-focus-state)"))
-    call = client.start("touch", thing="a")
-    wait_until(lambda: emacs.value("mcp-server-ask-window--armed"))
-    emacs.keys("N")
-    assert "never" in client.result(call).text
-    call = client.start("touch", thing="b")
-    wait_until(lambda: emacs.value("mcp-server-ask-window--armed"))
-    on_once = emacs.value("""
-        (pcase-let ((`(,left ,_ ,_ ,bottom)
-                     (window-absolute-pixel-edges (get-buffer-window " *MCP Question*"))))
-          (vector (+ left (* 13 (frame-char-width))) (- bottom 8)))""")
-    click = ["xdotool", "mousemove", "--sync", *map(str, on_once), "click", "1"]
-    subprocess.run(click, env=emacs.env, check=True)
-    assert client.result(call).text == "touched b"
 
 
 def test_a_permission_is_removed_by_name(emacs, client):

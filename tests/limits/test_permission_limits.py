@@ -9,6 +9,8 @@ MAX_UNATTENDED = 100
 MAX_ARGUMENT_CHARS = 20_000
 MAX_ARGUMENTS = 20
 MAX_PERMISSIONS = 10
+MAX_FORMS = 6
+FORM_LINES = 3
 MAX_CELL = 300
 MAX_LINKS = 40
 MAX_SEARCHED = 10_000
@@ -101,8 +103,19 @@ def test_permissions_in_a_summary(emacs, client):
         assert re.findall(r"and (\d+) more", refusal) == more
     assert listed_requests(emacs) == 2 * list(range(MAX_PERMISSIONS))
     # One answer covers them all, so the question itself leaves out none.
-    assert re.findall(r"- touch (\d+)", question(emacs, things=things)) == things
+    text = emacs.value("(mcp-server-answer) (with-current-buffer (window-buffer) (buffer-string))")
+    assert re.findall(r"- touch (\d+)", text) == things
     assert emacs.growth() < 64
+
+
+def test_forms_for_one_question(emacs):
+    things = [str(number) for number in range(MAX_FORMS * FORM_LINES)]
+    assert f"(part 1 of {MAX_FORMS})" in question(emacs, things=things)
+    client = emacs.connect(capabilities=ELICITS)
+    for more in (["one more"], [str(-number) for number in range(1, 2000)], ["é" * 5_000_000]):
+        assert "more than the client can show" in client.error("touch", things=things + more)
+    assert client.backlog == []
+    assert emacs.growth() < 128
 
 
 def test_a_cell(emacs, client):

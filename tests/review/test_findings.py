@@ -5,6 +5,8 @@ import pytest
 from support import wait_until
 
 KIND = "terminal"
+# After M-x, Emacs searches for a shorter name, and reads no key meanwhile.
+INIT = "(setq suggest-key-bindings nil)"
 CODE = "def f(x):\n    y = 1 / x\n    return y"
 FINDINGS = [
     {"severity": "suggestion", "message": "Name it better.", "file": "a.py", "line": 1},
@@ -78,7 +80,7 @@ def test_a_note_fits_its_window_and_keeps_its_list_items(desk):
 
 
 def test_the_user_steps_through_the_notes_and_clears_them(desk, reported):
-    desk.emacs.keys("Enter", "Enter")
+    desk.emacs.insert("\r\r")
     run(desk, "mcp-server-findings-next")
     arrives(desk, "a.py", 4)
     desk.emacs.keys("M-g", "n")

@@ -6,7 +6,7 @@ from support import lisp_string, wait_until
 from support.desk import edit
 
 KIND = "terminal"
-INIT = "(setq mcp-server-security-prompt-for-permissions nil)"
+INIT = "(setq mcp-server-security-prompt-for-permissions nil suggest-key-bindings nil)"
 TEXT = "".join(f"line {n}\n" for n in range(1, 31))
 EDITS = [edit("line 2\n", "two\n2\n"), edit("line 15\n", ""), edit("line 30\n", "end")]
 
@@ -23,8 +23,7 @@ def propose(desk, summary="Tidy up", **arguments):
 
 
 def review(desk, *keys):
-    desk.emacs.keys("M-x")
-    desk.emacs.type("mcp-server-review\r")
+    desk.emacs.keys("C-M-y")
     sees(desk, "accept/reject hunk")
     desk.emacs.keys(*keys)
 
@@ -53,7 +52,7 @@ def test_accepting_applies_saves_and_undoes_in_one_step(desk, path):
         "line 15\n", ""
     ).replace("line 30\n", "end")
     assert windows(desk) == ["a.txt"]
-    desk.emacs.keys("C-_")
+    desk.emacs.keys("u" if desk.emacs.evil_state() else "C-_")
     wait_until(lambda: desk.text("a.txt") == TEXT)
 
 
@@ -83,7 +82,7 @@ def test_rejecting_a_new_file_gives_the_reason_and_leaves_nothing(desk):
 
 def test_typing_and_other_calls_go_on_and_a_moved_buffer_is_not_overwritten(desk, path):
     call = propose(desk, file=path, edits=EDITS)
-    desk.emacs.type("array ")
+    desk.emacs.insert("array ")
     wait_until(lambda: desk.lines(line_count=1) == ["1\tarray line 1"])
     review(desk, "C-c", "C-c")
     assert desk.client.result(call).json["status"] == "stale"
@@ -127,6 +126,65 @@ def test_a_second_proposal_waits_its_turn_and_gets_no_stray_key(desk, path):
     assert windows(desk)[0] == "a.txt"
     review(desk, "C-x", "k", "Enter")
     assert desk.client.result(second).json["status"] == "rejected"
+
+
+def test_an_agent_that_switches_to_its_proposal_gets_no_verdict_from_typing(desk, path):
+    desk.set("mcp-server-security-quiet-seconds", "0")
+    propose(desk, file=path, content="new\n")
+    desk.emacs.insert("x")
+    wait_until(lambda: desk.text("a.txt") == "x" + TEXT)
+    desk.ok("eval-elisp", expression='(pop-to-buffer "*mcp-proposal*")')
+    desk.emacs.type("a rare ")
+    desk.emacs.keys("C-c", "C-c")
+    sees(desk, "first type C-M-y")
+    assert desk.emacs.value("(length (mcp-server-proposal-pending))") == 1
+
+
+def test_a_rule_for_all_buffers_does_not_put_it_in_the_users_window(desk, path):
+    desk.set("display-buffer-alist", """'((".*" display-buffer-same-window))""")
+    propose(desk, file=path, edits=EDITS)
+    assert windows(desk) == ["a.txt", "*mcp-proposal*"]
+
+
+@pytest.mark.parametrize("keys", [["C-x", "o"], ["M-x", *"mcp-server-review", "Enter"]])
+def test_the_user_may_select_it_in_other_ways(desk, path, keys):
+    desk.set("mcp-server-security-quiet-seconds", "0")
+    call = propose(desk, file=path, content="new\n")
+    desk.emacs.keys(*keys, "a")
+    assert desk.client.result(call).json["status"] == "accepted"
+
+
+def test_a_key_for_a_withdrawn_proposal_goes_nowhere(desk, path):
+    desk.set("mcp-server-security-quiet-seconds", "60")
+    first = propose(desk, "First", file=path, edits=EDITS)
+    desk.client.start("propose-edit", file="b.txt", content="b\n", summary="Second")
+    sees(desk, "1 more waiting")
+    review(desk)
+    desk.client.notify("notifications/cancelled", {"requestId": first})
+    sees(desk, "proposes: Second")
+    desk.emacs.keys("a", "C-M-y", "a")
+    sees(desk, "This has just changed")
+    assert (desk.text("a.txt"), (desk.directory / "b.txt").exists()) == (TEXT, False)
+
+
+def test_a_withdrawal_leaves_the_user_in_their_window(desk, path):
+    call = propose(desk, file=path, edits=EDITS)
+    desk.emacs.eval('(select-window (split-window)) (switch-to-buffer "other")')
+    desk.client.notify("notifications/cancelled", {"requestId": call})
+    wait_until(lambda: windows(desk) == ["other", "a.txt"])
+
+
+def test_it_is_rejected_from_the_minibuffer_which_gets_the_focus_back(desk, path):
+    desk.emacs.keys("M-:", "(")
+    sees(desk, "Eval: (")
+    call = propose(desk, file=path, edits=EDITS)
+    review(desk, "C-c", "C-k")
+    give_reason(desk, "later")
+    assert desk.client.result(call).json["reason"] == "later"
+    desk.emacs.type("car")
+    sees(desk, "Eval: (car")
+    desk.emacs.keys("C-]")
+    wait_until(lambda: desk.emacs.value("(minibuffer-depth)") == 0)
 
 
 def test_cancelling_withdraws_it(desk, path):
@@ -195,6 +253,7 @@ def test_the_diff_of_a_sensitive_file_is_sensitive(desk):
 def test_bad_proposals_are_errors(desk, path):
     assert "exactly one" in desk.error("propose-edit", file=path)
     assert "exactly one" in desk.error("propose-edit", file=path, content="x", edits=EDITS)
+    assert "to empty a file" in desk.error("propose-edit", file=path, content="")
     assert "no proposal" in desk.error("propose-edit", proposal_id="x")
     assert "changes nothing" in desk.error("propose-edit", file=path, content=TEXT)
     assert "does not occur in a.txt" in desk.error("propose-edit", file=path, edits=[edit("?", "")])

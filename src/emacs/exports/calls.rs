@@ -86,6 +86,7 @@ fn notice_to_lisp(env: &Env, notice: Notice) -> Result<Value<'_>> {
         Notice::Cancelled(call) => ("cancelled", json!([call])),
         Notice::Answered(call, Ok(answers)) => ("answered", json!([call, answers])),
         Notice::Answered(call, Err(problem)) => ("answered", json!([call, [], problem])),
+        Notice::AnsweredLate(key, answer) => ("answered-late", json!([key, answer])),
         Notice::LocalReply(line) => ("local-reply", serde_json::from_slice(&line)?),
         Notice::ClientsChanged => ("clients-changed", json!([])),
         Notice::SubscriptionsChanged => ("subscriptions-changed", json!([])),
@@ -211,6 +212,12 @@ fn question_kind(symbol: Value) -> Result<QuestionKind> {
 fn supports_p(call: CallId, kind: Value) -> Result<bool> {
     let kind = question_kind(kind)?;
     Ok(running().is_some_and(|running| running.server.client_supports(call, kind)))
+}
+
+/// Return non-nil if CALL's client is away to answer, so that no request waits.
+#[defun]
+fn parked_p(call: CallId) -> Result<bool> {
+    Ok(running().is_some_and(|running| running.server.is_parked(call)))
 }
 
 /// Ask CALL's client QUESTIONS, a vector of [KEY KIND PARAMETERS].
