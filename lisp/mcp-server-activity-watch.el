@@ -14,6 +14,8 @@
 (require 'subr-x)
 (require 'mcp-server-call)
 (require 'mcp-server-change)
+(require 'mcp-server-change-undo)
+(require 'mcp-server-drafts)
 
 (defconst mcp-server-activity-watch--max-chars 8000000
   "How much text is copied for one call.  Changes beyond it go unrecorded.")
@@ -26,6 +28,9 @@
 
 (defvar mcp-server-activity-watch--copied 0
   "The number of characters in `mcp-server-activity-watch--copies'.")
+
+(defvar mcp-server-activity-watch--resumptions nil
+  "The functions that end the undo steps of the copied buffers.")
 
 (defvar mcp-server-activity-watch-functions nil
   "Like `mcp-server-change-functions', for the changes of watched calls.")
@@ -80,6 +85,8 @@
   (when (< (+ mcp-server-activity-watch--copied (buffer-size buffer))
            mcp-server-activity-watch--max-chars)
     (cl-incf mcp-server-activity-watch--copied (buffer-size buffer))
+    (mcp-server-drafts-touch buffer)
+    (push (mcp-server-change-undo-interrupt) mcp-server-activity-watch--resumptions)
     ;; If the call waits, what the user types meanwhile is not its doing.
     (add-hook 'pre-command-hook #'mcp-server-activity-watch--compare-all)
     (push (mcp-server-with-buffer buffer
@@ -99,6 +106,8 @@
   (when (and (or mcp-server-activity-watch--copies (> mcp-server-activity-watch--copied 0))
              (not (and mcp-server-current-call executing-kbd-macro)))
     (remove-hook 'pre-command-hook #'mcp-server-activity-watch--compare-all)
+    (while mcp-server-activity-watch--resumptions
+      (funcall (pop mcp-server-activity-watch--resumptions)))
     (let ((copies (nreverse mcp-server-activity-watch--copies)))
       (setq mcp-server-activity-watch--copies nil
             mcp-server-activity-watch--copied 0)

@@ -28,6 +28,11 @@
 (defconst mcp-server-change-edits--max-line-chars 200
   "The most characters of one line that are compared or shown.")
 
+(defconst mcp-server-change-edits--look-alikes
+  '(" \t\u00a0\u2002\u2003\u2007\u2009\u200a\u202f\u3000" "'\u2018\u2019\u02bc"
+    "\"\u201c\u201d\u201e" "-\u2010\u2011\u2012\u2013\u2014\u2212")
+  "Sets of characters that a model takes for one another.")
+
 ;;;; Public API
 
 (defun mcp-server-change-edits (edits &optional name)
@@ -69,7 +74,8 @@ Errors call the buffer NAME, by default its own name."
            (mcp-server-fail "old_text does not occur in %s. %s" name
                             (if regexp
                                 "The syntax is Emacs's: \\(a\\|b\\), [0-9]; and case matters."
-                              (mcp-server-change-edits--hint old))))
+                              (concat (mcp-server-change-edits--name-difference old)
+                                      (mcp-server-change-edits--hint old)))))
           ((and (cdr matches) (not all))
            (mcp-server-change-edits--fail-ambiguous matches name)))
     (pcase-dolist (`(,start ,end ,text) matches)
@@ -142,6 +148,35 @@ Add surrounding text, or set replace_all.\n%s"
         (format "It must match exactly, in white space and case too.%s The nearest text is:\n%s"
                 (if (string-search "\r" text) " Some lines here end in \\r\\n." "")
                 text)))))
+
+(defun mcp-server-change-edits--name-difference (old)
+  "Return a sentence on where the buffer has what only looks like OLD, or nil."
+  (when-let* ((line (seq-find (lambda (line) (goto-char (point-min)) (not (search-forward line nil t)))
+                              (seq-take (split-string old "\n") mcp-server-change-edits--max-places)))
+              (line (substring line 0 (min (length line) mcp-server-change-edits--max-line-chars)))
+              ((re-search-forward (mcp-server-change-edits--alike-regexp line) nil t))
+              (found (match-string-no-properties 0))
+              (parting (compare-strings line nil nil found nil nil))
+              ((integerp parting))
+              (index (1- (abs parting)))
+              ((< index (min (length line) (length found)))))
+    (cl-flet ((name (character)
+                    (format "U+%04X %s" character (or (get-char-code-property character 'name) "(a control character)"))))
+      (format "Line %d has %s where old_text has %s%s. " (line-number-at-pos)
+              (name (aref found index)) (name (aref line index))
+              (if (equal (ucs-normalize-NFC-string found) (ucs-normalize-NFC-string line))
+                  ": one has the accent as a character of its own"
+                "")))))
+
+(defun mcp-server-change-edits--alike-regexp (line)
+  "Return a regexp for the texts that look like LINE."
+  (mapconcat (lambda (character)
+               (let ((text (string character)))
+                 (if-let* ((set (seq-find (lambda (set) (string-search text set))
+                                          mcp-server-change-edits--look-alikes)))
+                     (regexp-opt-charset (append set nil))
+                   (regexp-opt (list text (ucs-normalize-NFD-string text))))))
+             (ucs-normalize-NFC-string line) "[\u00ad\u200b-\u200f\u2060\ufeff]*"))
 
 (defun mcp-server-change-edits--longest (lines)
   "Return the index of the longest of LINES, which is likely the most telling."

@@ -18,6 +18,9 @@
   "The size up to which a buffer is copied whole before a change.
 A copy also catches what is changed with the change hooks off.")
 
+(defconst mcp-server-change-record--original-limit 1000000
+  "The size up to which a copy is kept in case the change is rolled back.")
+
 (defconst mcp-server-change-record--context-lines 3
   "The unchanged lines that a diff shows on each side of a change.")
 
@@ -31,8 +34,9 @@ A copy also catches what is changed with the change hooks off.")
 HEAD and TAIL count the untouched characters at its ends.  The old text
 between them is the strings in BEFORE, then those in AFTER reversed.
 DESCRIPTION is the last comparison, made when the buffer had TICK.
-FORESEEN is (NEW . COMPARISON) from a rewrite, which spares a second one."
-  buffer head tail before after description tick foreseen)
+FORESEEN is (NEW . COMPARISON) from a rewrite, which spares a second one.
+COPY is all the old text, if that is not too much."
+  buffer head tail before after description tick foreseen copy)
 
 ;;;; Public API
 
@@ -42,7 +46,20 @@ FORESEEN is (NEW . COMPARISON) from a rewrite, which spares a second one."
     (let ((record (mcp-server-change-record--create buffer)))
       (when (<= (buffer-size) mcp-server-change-record--copy-limit)
         (mcp-server-change-record--cover record (point-min) (point-max)))
+      (when (<= (buffer-size) mcp-server-change-record--original-limit)
+        (setf (mcp-server-change-record--copy record)
+              (or (car (mcp-server-change-record--after record))
+                  (buffer-substring-no-properties (point-min) (point-max)))))
       record)))
+
+(defun mcp-server-change-record-original (record)
+  "Return all the text that the buffer of RECORD had before the change."
+  (or (mcp-server-change-record--copy record)
+      (mcp-server-with-buffer (mcp-server-change-record--buffer record)
+        (concat (buffer-substring-no-properties 1 (1+ (or (mcp-server-change-record--head record) 0)))
+                (mcp-server-change-record--old-text record)
+                (buffer-substring-no-properties
+                 (- (point-max) (or (mcp-server-change-record--tail record) (buffer-size))) (point-max))))))
 
 (defun mcp-server-change-record-keep (records thunk)
   "Call THUNK, noting in RECORDS what it changes, and return its value."
@@ -106,6 +123,11 @@ EDITS is as for `mcp-server-change-functions'."
             (mcp-server-change-record--after record))
       (setf tail (- (point-max) end)))))
 
+(defun mcp-server-change-record--old-text (record)
+  "Return the old text of the span of RECORD."
+  (apply #'concat (append (mcp-server-change-record--before record)
+                          (reverse (mcp-server-change-record--after record)))))
+
 (defun mcp-server-change-record--compare (record)
   "Compare the span of RECORD with the widened buffer, and return (DIFF . EDITS)."
   (let ((end (progn (goto-char (- (point-max) (mcp-server-change-record--tail record)))
@@ -115,8 +137,7 @@ EDITS is as for `mcp-server-change-functions'."
                       (forward-line (- mcp-server-change-record--context-lines))
                       (point))))
     (mcp-server-change-record--cover record start end)
-    (pcase-let* ((old (apply #'concat (append (mcp-server-change-record--before record)
-                                              (reverse (mcp-server-change-record--after record)))))
+    (pcase-let* ((old (mcp-server-change-record--old-text record))
                  (new (buffer-substring-no-properties start end))
                  (foreseen (mcp-server-change-record--foreseen record))
                  (`(,diff . ,offsets)

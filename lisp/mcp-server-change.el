@@ -16,6 +16,9 @@
 (require 'mcp-server-change-record)
 (require 'mcp-server-change-save)
 (require 'mcp-server-change-text)
+(require 'mcp-server-change-undo)
+(require 'mcp-server-drafts)
+(require 'mcp-server-policy)
 (require 'mcp-server-target)
 (require 'mcp-server-watchdog)
 
@@ -30,8 +33,8 @@ in ascending positions of the new text.")
 (cl-defstruct (mcp-server-change--part (:constructor mcp-server-change--part-create) (:copier nil))
   "The part that BUFFER has in a change.  BASE is the buffer that owns its text.
 SAVE says whether it is to be saved, and BACKUP undoes that once it began.
-MODIFIED, TICK and HOOKS are what it had before."
-  buffer base record group save backup modified tick hooks)
+MODIFIED, TICK and HOOKS are what it had before.  STEP is its undo step."
+  buffer base record step save backup modified tick hooks)
 
 ;;;; Public API
 
@@ -42,7 +45,7 @@ SAVE is t, :false, or nil to save those that had no unsaved changes.
 Fail if EXPECTED-TICK is given and is not the first buffer's tick.
 Return (:value VALUE :diff DIFF :saved BOOLEAN :tick TICK :warning TEXT).
 VALUE is THUNK's, BOOLEAN is t or :false, and TEXT, if not nil, is about
-a hook that failed after saving."
+a hook or a formatter that ran after saving."
   (let ((buffers (ensure-list buffers))
         (warnings nil))
     (mcp-server-change-check (car buffers) expected-tick)
@@ -53,7 +56,8 @@ a hook that failed after saving."
            (value (mcp-server-change--atomically
                    parts
                    (lambda ()
-                     (prog1 (mcp-server-with-buffer (car buffers) (funcall thunk))
+                     (prog1 (mcp-server-policy-keeping-withheld
+                             buffers (lambda () (mcp-server-with-buffer (car buffers) (funcall thunk))))
                        (setq warnings (mcp-server-change--check-and-save parts))))))
            (diffs (mapcar #'mcp-server-change--announce parts)))
       (list :value value
@@ -70,7 +74,8 @@ a hook that failed after saving."
     (when (and expected-tick (/= expected-tick (mcp-server-target-tick)))
       (mcp-server-fail "%s has changed since tick %d, and is now at tick %d. Read it again."
                        (buffer-name) expected-tick (mcp-server-target-tick)))
-    (mcp-server-change-check-lock)))
+    (mcp-server-change-check-lock)
+    (mcp-server-change-check-auto-save)))
 
 (defun mcp-server-change-check-diff (diff)
   "Fail if DIFF writes back what the client was shown in place of the real text.
@@ -102,11 +107,9 @@ Nothing was changed. Use edit-buffer on the text around them."))))))
   (seq-filter (lambda (line) (eq (aref line 0) sign)) (split-string diff "\n" t)))
 
 (defun mcp-server-change--replaces-secret-p (added removed)
-  "Return non-nil if a marker in the lines ADDED is not just one from REMOVED."
-  (let ((markers (seq-count #'mcp-server-native-redaction-marker-p added)))
-    (or (> markers (seq-count #'mcp-server-native-redaction-marker-p removed))
-        (and (> markers 0)
-             (seq-some (lambda (line) (not (eq line (mcp-server-native-redact line)))) removed)))))
+  "Return non-nil if the lines ADDED have a marker, and those REMOVED a secret."
+  (and (seq-some #'mcp-server-native-redaction-marker-p added)
+       (seq-some (lambda (line) (not (eq line (mcp-server-native-redact line)))) removed)))
 
 (defun mcp-server-change--replaces-bytes-p (added removed replacement)
   "Return non-nil if the lines ADDED gain REPLACEMENT where REMOVED had raw bytes."
@@ -122,12 +125,14 @@ Nothing was changed. Use edit-buffer on the text around them."))))))
         (mcp-server-change-check-diff (car (mcp-server-change--describe part)))))
     (dolist (part due)
       (mcp-server-change-check-save (mcp-server-change--part-base part)))
-    (delq nil (mapcar (lambda (part)
-                        (mcp-server-with-buffer (mcp-server-change--part-base part)
-                          (mcp-server-change-save-write
-                           (setf (mcp-server-change--part-backup part)
-                                 (mcp-server-change-save-backup)))))
-                      due))))
+    (when due
+      (mcp-server-change-save-settle
+       (lambda ()
+         (mapcar (lambda (part)
+                   (mcp-server-with-buffer (mcp-server-change--part-base part)
+                     (mcp-server-change-save-write
+                      (setf (mcp-server-change--part-backup part) (mcp-server-change-save-backup)))))
+                 due))))))
 
 (defun mcp-server-change--describe (part)
   "Return (DIFF . EDITS) for what has been done in PART so far."
@@ -139,6 +144,8 @@ Nothing was changed. Use edit-buffer on the text around them."))))))
               (`(,diff . ,edits) (mcp-server-change--describe part)))
     (when edits
       (mcp-server-target-keep buffer)
+      (unless (mcp-server-drafts-unseen-p buffer)
+        (mcp-server-drafts-note-seen buffer))
       (when mcp-server-current-call
         (setf (mcp-server-call-committed mcp-server-current-call) t)
         (run-hook-with-args 'mcp-server-change-functions mcp-server-current-call buffer edits)))
@@ -147,14 +154,13 @@ Nothing was changed. Use edit-buffer on the text around them."))))))
 ;;;; All or nothing
 
 (defun mcp-server-change--start (buffer save)
-  "End the user's undo step in BUFFER, and return its part.  SAVE is the client's."
+  "Return the part of BUFFER in a change.  SAVE is the client's."
   (let ((base (mcp-server-target-base buffer)))
     (mcp-server-target-remember-place base)
     (with-current-buffer buffer
-      (undo-boundary)
+      (mcp-server-drafts-touch base)
       (mcp-server-change--part-create
        :buffer buffer :base base :record (mcp-server-change-record-start base)
-       :group (prepare-change-group base)
        :save (and (buffer-file-name base) (if save (eq save t) (not (buffer-modified-p))))
        :modified (buffer-modified-p) :tick (mcp-server-target-tick)
        :hooks (mapcar (lambda (hook) (list hook (local-variable-p hook) (symbol-value hook)))
@@ -169,32 +175,36 @@ Nothing was changed. Use edit-buffer on the text around them."))))))
     (unwind-protect
         (condition-case nil
             (progn (dolist (part parts)
-                     (activate-change-group (mcp-server-change--part-group part)))
+                     (with-current-buffer (mcp-server-change--part-buffer part)
+                       (setf (mcp-server-change--part-step part) (mcp-server-change-undo-begin))))
                    (prog1 (mcp-server-change-record-keep
                            (mapcar #'mcp-server-change--part-record parts) thunk)
                      (setq done t)))
           (text-read-only
            (mcp-server-fail "That part of the buffer is read-only. Nothing was changed.")))
       (mcp-server-watchdog-hold
-        (let ((live (seq-filter (lambda (part) (buffer-live-p (mcp-server-change--part-buffer part)))
+        (let ((live (seq-filter (lambda (part)
+                                  (and (mcp-server-change--part-step part)
+                                       (buffer-live-p (mcp-server-change--part-buffer part))))
                                 parts)))
           (if done (mapc #'mcp-server-change--accept live) (mcp-server-change--cancel live)))))))
 
 (defun mcp-server-change--accept (part)
   "Make the changes in PART one finished undo step."
-  (undo-amalgamate-change-group (mcp-server-change--part-group part))
-  (accept-change-group (mcp-server-change--part-group part))
-  (with-current-buffer (mcp-server-change--part-base part) (undo-boundary)))
+  (with-current-buffer (mcp-server-change--part-base part)
+    (mcp-server-change-undo-accept (mcp-server-change--part-step part))))
 
 (defun mcp-server-change--cancel (parts)
   "Undo the changes in PARTS, and in their files.
 A change hook may be what failed or hung.  So the text goes back with
 the hooks off, and they hear of it once, before and after."
-  (dolist (part parts)
-    (when-let* ((backup (mcp-server-change--part-backup part)))
-      (unless (mcp-server-change-save-undo backup)
-        (setf (mcp-server-change--part-modified part) t)))
-    (mcp-server-change--restore-hooks part))
+  (let ((intact t))
+    ;; Text that has moved stays in its new file unless the old one has it back.
+    (dolist (part (reverse parts))
+      (when-let* ((backup (mcp-server-change--part-backup part)))
+        (unless (setq intact (and intact (mcp-server-change-save-undo backup)))
+          (setf (mcp-server-change--part-modified part) t)))
+      (mcp-server-change--restore-hooks part)))
   (let ((spans nil))
     (unwind-protect
         (dolist (part parts)
@@ -215,7 +225,8 @@ the hooks off, and they hear of it once, before and after."
   (mcp-server-with-buffer (mcp-server-change--part-base part)
     (let ((inhibit-read-only t)
           (inhibit-modification-hooks t))
-      (cancel-change-group (mcp-server-change--part-group part))
+      (mcp-server-change-undo-cancel (mcp-server-change--part-step part)
+                                     (mcp-server-change-record-original (mcp-server-change--part-record part)))
       ;; The file's lock goes only when the flag is cleared with the hooks on.
       (set-buffer-modified-p t))
     (set-buffer-modified-p (mcp-server-change--part-modified part))

@@ -18,6 +18,7 @@
 (require 'subr-x)
 (require 'mcp-server-base)
 (require 'mcp-server-call)
+(require 'mcp-server-drafts)
 (require 'mcp-server-guard-code)
 (require 'mcp-server-guard-effects)
 (require 'mcp-server-guard-files)
@@ -137,8 +138,10 @@ A mode that a client turns on must go on working as it does for the user."
      ((not scope) (let ((mcp-server-guard-scope nil)) (mcp-server-watchdog-spare handler timer)))
      (t (let ((mcp-server-current-call (and (eq scope outer) mcp-server-current-call)))
           (condition-case failure
-              (mcp-server-watchdog-run
-               (lambda () (mcp-server-guard-run scope (lambda () (funcall handler timer)))))
+              (mcp-server-drafts-protect
+               nil (lambda ()
+                     (mcp-server-watchdog-run
+                      (lambda () (mcp-server-guard-run scope (lambda () (funcall handler timer)))))))
             (mcp-server-error
              (cancel-timer timer)
              (message "MCP server: cancelled a client's timer: %s" (cadr failure)))))))))

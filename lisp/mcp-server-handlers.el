@@ -10,6 +10,7 @@
 ;;; Code:
 
 (require 'mcp-server-call)
+(require 'mcp-server-drafts)
 (require 'mcp-server-guard)
 (require 'mcp-server-output)
 (require 'mcp-server-policy)
@@ -43,7 +44,7 @@ Ask them to run M-x mcp-server-resume.")
    (t
     (setf (mcp-server-call-deferred call) nil)
     (let* ((processes (process-list))
-           (ending (mcp-server-handlers--run call function)))
+           (ending (mcp-server-drafts-protect call (lambda () (mcp-server-handlers--run call function)))))
       (pcase ending
         (`(value . ,result)
          (unless (mcp-server-call-deferred call)

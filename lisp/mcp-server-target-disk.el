@@ -11,6 +11,7 @@
 
 (require 'mcp-server-base)
 (require 'mcp-server-change-text)
+(require 'mcp-server-change-undo)
 (require 'mcp-server-policy)
 
 ;;;; Public API
@@ -62,10 +63,21 @@ This is for tools that pass by a buffer without being aimed at it."
            (revert-buffer-insert-file-contents-function
             (lambda (file auto-save)
               (mcp-server-target-disk--approach-file)
-              (funcall insert-file file auto-save))))
-      (undo-boundary)
-      (save-restriction (revert-buffer t t t))
-      (undo-boundary))))
+              (funcall insert-file file auto-save)))
+           (resume (mcp-server-change-undo-interrupt)))
+      (unwind-protect (save-restriction (revert-buffer t t t))
+        (funcall resume)))))
+
+(defun mcp-server-target-undo-startup ()
+  "Take back what starting Org mode did to the text of the file just visited.
+\"#+STARTUP: align\" rewrites its tables, and Org 9.5 hides that it did."
+  (when (and (derived-mode-p 'org-mode)
+             (or (buffer-modified-p) (bound-and-true-p org-startup-align-all-tables))
+             (file-exists-p buffer-file-name))
+    (let ((inhibit-read-only t))
+      (save-excursion (mcp-server-change-replace (mcp-server-target-disk-text))))
+    (set-buffer-modified-p nil)
+    (when (consp buffer-undo-list) (setq buffer-undo-list nil))))
 
 (defun mcp-server-target-disk-text ()
   "Return the text that the current buffer's file has now."

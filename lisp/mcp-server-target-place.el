@@ -30,6 +30,10 @@ By default, each copy of a large buffer's text would start one.")
 (defvar mcp-server-target-place--keep-view nil
   "Non-nil while the running call has to leave the user's view as it was.")
 
+(defvar mcp-server-target-place--order nil
+  "The order of the buffers as (FRAME ALL FRAME'S BURIED), or nil once it changes.
+Listing them for every call would cost more than a small call does.")
+
 (cl-defstruct (mcp-server-target-place--place
                (:constructor mcp-server-target-place--here ())
                (:copier nil))
@@ -54,9 +58,7 @@ Unsafe local variables are ignored meanwhile.  A tool whose effect is
          (not (and mcp-server-current-call
                    (eq (mcp-server-call-effect mcp-server-current-call) 'view))))
         (windows (current-window-configuration))
-        (order (buffer-list))
-        (frame-order (copy-sequence (frame-parameter nil 'buffer-list)))
-        (buried (copy-sequence (frame-parameter nil 'buried-buffer-list))))
+        (order (mcp-server-target-place--order)))
     (save-current-buffer
       (save-match-data
         (unwind-protect
@@ -68,8 +70,9 @@ Unsafe local variables are ignored meanwhile.  A tool whose effect is
               (set-window-configuration windows)))
           (mapc #'mcp-server-target-place--leave mcp-server-target-place--places)
           (mapc #'mcp-server-target-release mcp-server-target-place--opened)
-          (when mcp-server-target-place--keep-view
-            (mcp-server-target-place--restore-order order frame-order buried)))))))
+          (when (and mcp-server-target-place--keep-view (not (eq order mcp-server-target-place--order)))
+            (apply #'mcp-server-target-place--restore-order (cdr order))
+            (mcp-server-target-place--forget-order)))))))
 
 (defun mcp-server-target-remember-place (buffer)
   "Have the scope restore point, mark and narrowing in BUFFER."
@@ -135,6 +138,24 @@ Files that it visits raise no questions about their local variables."
         (setq mark-active active deactivate-mark deactivate mark-ring ring))
       (dolist (marker (list point mark start end))
         (when marker (set-marker marker nil))))))
+
+(defun mcp-server-target-place--order ()
+  "Return the present value for the variable `mcp-server-target-place--order'."
+  (unless (eq (car mcp-server-target-place--order) (selected-frame))
+    (add-hook 'buffer-list-update-hook #'mcp-server-target-place--forget-order)
+    (setq mcp-server-target-place--order
+          (list (selected-frame) (buffer-list)
+                (copy-sequence (frame-parameter nil 'buffer-list))
+                (copy-sequence (frame-parameter nil 'buried-buffer-list)))))
+  mcp-server-target-place--order)
+
+(defun mcp-server-target-place--forget-order ()
+  "Forget the order of the buffers, and stop watching it."
+  (remove-hook 'buffer-list-update-hook #'mcp-server-target-place--forget-order)
+  (setq mcp-server-target-place--order nil))
+
+(add-hook 'mcp-server-clients-changed-hook #'mcp-server-target-place--forget-order)
+(add-hook 'mcp-server-stop-hook #'mcp-server-target-place--forget-order)
 
 (defun mcp-server-target-place--restore-order (order frame-order buried)
   "Put the buffers back in ORDER, with new ones last.

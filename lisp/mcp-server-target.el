@@ -110,12 +110,13 @@ ACCESS is `read', the default, or `write'."
 (defun mcp-server-target-path (file &optional access)
   "Return the absolute name of FILE, which is not to be opened unchecked.
 Expanding a remote name can connect, so that needs permission for ACCESS."
+  (setq file (mcp-server-target--from-url file))
   (when (string-search "\0" file)
     (mcp-server-fail "A file name cannot hold a NUL character."))
   (let ((path (if (file-name-absolute-p file) file (concat (mcp-server-target-directory) file))))
     (when (file-remote-p path)
       (mcp-server-policy-check-file path (or access 'read)))
-    (expand-file-name path "/")))
+    (mcp-server-target--as-on-disk (expand-file-name path "/"))))
 
 (defun mcp-server-target-directory ()
   "Return the directory that relative names start from, ending in a slash.
@@ -204,6 +205,31 @@ Redaction would not know half a credential, so this splits no short word."
   "Return non-nil if NAME names something.  Models send \"\" for nothing."
   (and name (not (equal name ""))))
 
+(defun mcp-server-target--from-url (file)
+  "Return the name that FILE stands for if it is a file: URL, or else FILE."
+  (save-match-data
+    (let ((case-fold-search t))
+      (cond ((not (string-match "\\`file:\\(?://\\([^/]*\\)\\)?/" file)) file)
+            ((member-ignore-case (or (match-string 1 file) "") (list "" "localhost" (system-name)))
+             (decode-coding-string
+              (url-unhex-string (encode-coding-string (substring file (1- (match-end 0))) 'utf-8) t)
+              'utf-8-unix))
+            (t (mcp-server-fail "%s names the host %s. Give a path, or a URL that starts with file:///."
+                                file (match-string 1 file)))))))
+
+(defun mcp-server-target--as-on-disk (path)
+  "Return PATH with its accents composed or decomposed as they are on disk."
+  (if (or (not (string-match-p "[^[:ascii:]]" path)) (file-remote-p path) (file-exists-p path))
+      path
+    (let* ((bare (directory-file-name path))
+           (directory (mcp-server-target--as-on-disk (file-name-directory bare)))
+           (name (file-name-nondirectory bare)))
+      (concat (or (seq-find #'file-exists-p
+                            (mapcar (lambda (form) (concat directory (funcall form name)))
+                                    '(identity ucs-normalize-NFD-string ucs-normalize-NFC-string)))
+                  (concat directory name))
+              (and (directory-name-p path) "/")))))
+
 (defun mcp-server-target--visiting (file access)
   "Return the buffer that visits FILE, or nil.
 Unless one has that very name, the policy must first allow ACCESS to FILE."
@@ -228,9 +254,9 @@ With CREATE, it need not exist."
       ;; A hook that fails leaves a half-made buffer behind.
       (when-let* ((opened (or buffer (get-file-buffer path))))
         (mcp-server-target-borrow opened)))
-    (unless exists
+    (with-current-buffer buffer
       ;; Emacs takes a missing directory for a write-protected one.
-      (with-current-buffer buffer (setq buffer-read-only nil)))
+      (if exists (mcp-server-target-undo-startup) (setq buffer-read-only nil)))
     buffer))
 
 (defun mcp-server-target--create (name)

@@ -14,6 +14,7 @@
 (require 'mcp-server-change)
 (require 'mcp-server-change-edits)
 (require 'mcp-server-deftool)
+(require 'mcp-server-drafts)
 (require 'mcp-server-org-code)
 (require 'mcp-server-output)
 (require 'mcp-server-parens)
@@ -48,8 +49,13 @@ Each old_text must match exactly and once.  Returns the diff."
               (save boolean "Default: yes, unless it had unsaved changes." :tristate t))
   (let* ((mode (and mode (not (equal mode "")) (mcp-server-tools-edit--major-mode mode)))
          (target (mcp-server-target-buffer :buffer buffer :file file :access 'write :create t)))
+    (when (and (not expected-tick) (mcp-server-drafts-unseen-p target))
+      (mcp-server-fail "The user has changed %s since you last saw it, and this would drop their \
+text. Nothing was changed. Read it again with read-buffer, and pass its tick as expected_tick."
+                       (buffer-name target)))
     (prog1 (mcp-server-tools-edit--change target (lambda () (mcp-server-change-rewrite content))
                                           save expected-tick mode)
+      (mcp-server-drafts-note-seen target)
       (mcp-server-target-keep target))))
 
 (mcp-server-deftool insert-text (text buffer file line column expected-tick save)
@@ -147,6 +153,7 @@ drop one version with the user's permission."
             (pcase drop
               ("keep-disk"
                (mcp-server-tools-edit--ask 'discard-changes path "Drop the unsaved changes to %s")
+               (mcp-server-drafts-give-up (mcp-server-target-base (current-buffer)))
                (ignore (mcp-server-target-revert (current-buffer))))
               ("keep-buffer"
                (mcp-server-tools-edit--ask 'overwrite-file path
@@ -170,7 +177,8 @@ drop one version with the user's permission."
           (mcp-server-fail "%s has %s. %set discard_changes, which asks the user." name loss
                            (if (buffer-file-name) "Use save-buffer first, or s" "S")))
         (mcp-server-tools-edit--ask 'discard-changes (or buffer-file-name name)
-                                    (concat "Kill %s, which has " loss)))
+                                    (concat "Kill %s, which has " loss))
+        (mcp-server-drafts-give-up (current-buffer)))
       (mcp-server-target-leave-view)
       (unless (mcp-server-tools-edit--kill)
         (mcp-server-fail "A hook of the user's keeps %s from being killed. Leave it open." name))
@@ -182,7 +190,8 @@ drop one version with the user's permission."
 
 (defun mcp-server-tools-edit--loss ()
   "Return what killing the current buffer would lose, in words, or nil."
-  (let ((unsaved (and (buffer-modified-p) (or buffer-file-name buffer-offer-save)))
+  (let ((unsaved (or (and (buffer-modified-p) (or buffer-file-name buffer-offer-save))
+                     (mcp-server-drafts-p (current-buffer))))
         (process (process-live-p (get-buffer-process (current-buffer)))))
     (cond ((and unsaved process) "unsaved changes and a live process")
           (unsaved "unsaved changes")

@@ -131,7 +131,8 @@ def test_undo_keeps_any_later_edit_of_other_lines(emacs, client):
 
         name = f"random-{attempt}"
         emacs.eval(
-            f'(with-current-buffer (get-buffer-create "{name}") (insert "{"".join(lines)}"))'
+            f'(set-buffer (get-buffer-create "{name}")) (insert "{"".join(lines)}")'
+            "(set-buffer-modified-p nil)"
         )
         client.ok("write-buffer", buffer=name, content="".join(changed(lines, theirs, "AGENT")))
         both = "".join(changed(changed(lines, theirs, "AGENT"), ours, "user"))

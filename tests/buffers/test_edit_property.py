@@ -15,6 +15,7 @@ STEPS = 14
 # The user is narrowed to the anchor, which no step touches, with point inside it.
 ANCHOR = "«anchor»"
 SETTLE = f"""
+(setq-local buffer-stale-function (function ignore)) ; Auto-revert would move point by itself.
 (search-forward "{ANCHOR}") (narrow-to-region (match-beginning 0) (match-end 0))
 (setq span (make-overlay (+ (point-min) 1) (- (point-max) 1))) (backward-char 4)
 """
@@ -54,6 +55,7 @@ class Run:
     def __init__(self, desk, seed, lines, encoding, line_end):
         self.desk, self.chance = desk, random.Random(seed)
         self.encode = lambda text: text.replace("\n", line_end).encode(encoding)
+        self.words = [word for word in WORDS if desk.emacs.formatted(word) == word]
         self.names = itertools.count(lines)
         rows = [f"<{n}> é\n" for n in range(lines)]
         rows.insert(lines // 2, f"\n\n{ANCHOR}\n\n\n")
@@ -67,7 +69,7 @@ class Run:
         for _ in range(self.chance.randint(1, 3)):
             places = re.findall(r"<\d+>(?: é\n)?", text)
             old = self.chance.choice([places[0], places[-1], *self.chance.sample(places, 2)])
-            new = f"<{next(self.names)}>".join(self.chance.choices(WORDS, k=2))
+            new = f"<{next(self.names)}>".join(self.chance.choices(self.words, k=2))
             edits.append(edit(old, new))
             text = text.replace(old, new)
         return edits, text
@@ -91,14 +93,15 @@ class Run:
 
     def write(self):
         _, text = self.some_edits()
+        self.desk.ok("read-buffer", file=self.path, line_count=1)
         self.change(text, "write-buffer", content=text)
 
     def insert(self):
-        word = self.chance.choice(WORDS[1:])
+        word = self.chance.choice(self.words[1:])
         self.change(word + self.text, "insert-text", text=word, line=1)
 
     def fail(self):
-        last = self.chance.choice([edit("absent", ""), edit("«", "[REDACTED:token]«")])
+        last = self.chance.choice([edit("absent", ""), edit("«", "<%%(code)>«")])
         self.desk.error("edit-buffer", file=self.path, edits=[*self.some_edits()[0], last])
 
     def type(self):

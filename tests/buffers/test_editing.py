@@ -1,6 +1,8 @@
 """edit-buffer, write-buffer and insert-text: the right text, and nothing else disturbed."""
 
 import re
+import unicodedata
+import urllib.parse
 
 import pytest
 
@@ -77,7 +79,7 @@ def test_the_users_place_is_kept(desk):
 
 def test_markers_overlays_and_properties_in_untouched_text_stay(desk):
     then = "(setq spot (copy-marker 9) span (make-overlay 7 13)) (put-text-property 7 13 'mine t)"
-    desk.visit("a.txt", "first middle last\n", then)
+    desk.visit("a.txt", "first middle last\n", f"{then} (set-buffer-modified-p nil)")
     desk.ok("write-buffer", buffer="a.txt", content="new line\n  1st middle 3rd\n")
     state = """(vector (buffer-substring (overlay-start span) (overlay-end span))
                        (buffer-substring spot (+ spot 4)) (get-text-property spot 'mine))"""
@@ -203,3 +205,35 @@ def test_a_long_diff_is_cut_and_the_result_stays_json(desk):
     result = desk.ok("write-buffer", buffer="big", content="line\n" * 50000).json
     assert "diff is truncated" in result["diff"]
     assert desk.within("big", "(buffer-size)") == 250000
+
+
+@pytest.mark.parametrize("start", ["file://", "file://localhost", "file:", "FILE://"])
+def test_a_file_url_names_its_file(desk, start):
+    path = desk.write("a b é%.txt", "old\n")
+    url = start + urllib.parse.quote(str(path))
+    desk.ok("write-buffer", file=url, content="new\n")
+    assert [file.read_text() for file in desk.directory.iterdir()] == ["new\n"]
+    assert "names the host" in desk.error("read-buffer", file=f"file://elsewhere{path}")
+
+
+@pytest.mark.parametrize(("on_disk", "asked"), [("NFD", "NFC"), ("NFC", "NFD")])
+def test_a_file_is_found_however_its_accents_are_composed(desk, on_disk, asked):
+    path = desk.write(unicodedata.normalize(on_disk, "été/café.txt"), "old\n")
+    desk.ok("write-buffer", file=unicodedata.normalize(asked, "été/café.txt"), content="new\n")
+    assert path.read_text() == "new\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "named"),
+    [
+        ("10\u00a0km", "10 km", "U+00A0 NO-BREAK SPACE where old_text has U+0020"),
+        ("it\u2019s", "it's", "U+2019"),
+        ("a\tb", "a b", "U+0009"),
+        ("zero\u200bwidth", "zerowidth", "U+200B"),
+        ("cafe\u0301 noir", "caf\u00e9 noir", "accent"),
+    ],
+)
+def test_an_edit_that_misses_by_a_look_alike_names_it(desk, text, old, named):
+    path = desk.write("a.txt", f"first\nsay {text} twice\n")
+    error = desk.error("edit-buffer", file=path, edits=[edit(f"first\nsay {old}", "")])
+    assert "Line 2 has" in error and named in error

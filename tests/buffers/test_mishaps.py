@@ -68,6 +68,8 @@ def test_a_full_disk_spares_the_file_of_a_draft_and_leaves_no_new_file(desk):
 
 def test_when_the_file_cannot_be_put_back_its_buffer_stays_with_the_text(desk):
     path = desk.write("full.txt", TEXT)
+    # A file with a second name is written in place.
+    path.with_name("twin.txt").hardlink_to(path)
     desk.set("failing-writes", "2")
     desk.error("edit-buffer", file=path, edits=EDITS)
     assert path.read_text() == "one"
