@@ -39,17 +39,11 @@ The plist gains what became of that."
          (save (mcp-server-org-save-choice save))
          (due (seq-filter (lambda (buffer) (mcp-server-org-save-due-p buffer save)) buffers))
          (org-roam-db-update-on-save nil)
-         (change (mcp-server-change
-                  buffers
+         (change (mcp-server-org-save-attempt
                   (lambda ()
-                    ;; Undoing the text would not undo a clock or a hook.
-                    (mapc #'mcp-server-change-check-save due)
-                    (mcp-server-org-code-guard
-                     buffers
-                     (lambda ()
-                       (mcp-server-org-crypt-guard
-                        buffers (lambda () (mcp-server-org-change--unattended buffers function))))))
-                  :save save))
+                    (mcp-server-change
+                     buffers (lambda () (mcp-server-org-change--guarded buffers due function))
+                     :save save))))
          (unsaved (seq-filter #'buffer-modified-p (seq-difference buffers due))))
     (mcp-server-org-change--index due)
     (append (plist-get change :value)
@@ -70,6 +64,16 @@ The plist gains what became of that."
         (org-end-of-meta-data)
         (when (bolp) (backward-char))
         (insert "\n" stars " END")))))
+
+(defun mcp-server-org-change--guarded (buffers due function)
+  "Call FUNCTION to change BUFFERS, if those that are DUE can then be saved."
+  ;; Undoing the text would not undo a clock or a hook.
+  (mapc #'mcp-server-change-check-save due)
+  (mcp-server-org-code-guard
+   buffers
+   (lambda ()
+     (mcp-server-org-crypt-guard
+      buffers (lambda () (mcp-server-org-change--unattended buffers function))))))
 
 (defun mcp-server-org-change--unattended (buffers function)
   "Call FUNCTION, in which Org changes BUFFERS and leaves the user's state alone."

@@ -64,14 +64,33 @@ SAVE.  It returns a result, which starts with the entry's id."
                  (buffer-substring-no-properties heading (org-end-of-subtree t))))
          (wait (and (not save) (or modified (mcp-server-org-save--unsaved-p source text))))
          (result (funcall function (list receiver source) (if wait :false save))))
+    (setq mcp-server-org-save--moves
+          (seq-remove (lambda (move) ; The entry is back.
+                        (and (eq (mcp-server-org-save--move-source move) receiver)
+                             (stringp (cadr result))
+                             (equal (mcp-server-org-save--move-id move) (cadr result))))
+                      mcp-server-org-save--moves))
     (when (and (not (eq source receiver)) (buffer-modified-p receiver))
-      (push (mcp-server-org-save--move
-             :source source :receiver receiver :file (buffer-file-name receiver) :text text
-             :tick (and (not draft) (buffer-chars-modified-tick receiver)) :id (cadr result))
-            mcp-server-org-save--moves)
-      (dolist (buffer (list source receiver))
-        (with-current-buffer buffer (mcp-server-org-save--set-hooks t))))
+      (mcp-server-org-save--remember
+       (mcp-server-org-save--move
+        :source source :receiver receiver :file (buffer-file-name receiver) :text text
+        :tick (and (not draft) (buffer-chars-modified-tick receiver)) :id (cadr result))))
     result))
+
+(defun mcp-server-org-save-attempt (function)
+  "Call FUNCTION, whose saves are rolled back if it fails, and so settle no move."
+  (let ((moves mcp-server-org-save--moves))
+    (unwind-protect
+        (prog1 (funcall function) (setq moves nil))
+      (mapc #'mcp-server-org-save--remember moves))))
+
+(defun mcp-server-org-save--remember (move)
+  "Have the saves of the two buffers of MOVE respect it."
+  (cl-pushnew move mcp-server-org-save--moves)
+  (dolist (buffer (list (mcp-server-org-save--move-source move)
+                        (mcp-server-org-save--move-receiver move)))
+    (when (buffer-live-p buffer)
+      (with-current-buffer buffer (mcp-server-org-save--set-hooks t)))))
 
 (defun mcp-server-org-save--only-moves-p (buffer)
   "Return non-nil if all that is unsaved in BUFFER is entries that moved there."

@@ -1,5 +1,7 @@
 """The user's unsaved text stays unsaved, and a moved entry is always in some file."""
 
+import random
+
 import pytest
 from org_user import INIT, OrgUser, headings
 
@@ -111,6 +113,17 @@ def test_saving_the_source_saves_all_that_has_moved_from_it(org, files):
     assert headings(org.read("tasks.org_archive")) == ["* Cut", "* Move"]
 
 
+def test_a_save_that_is_rolled_back_settles_no_move(org, files):
+    org.visit(TYPE, "other.org")
+    org.ok("refile", **move(org, "refile"))
+    org.write("* Third\n", "third.org")
+    org.visit('(add-hook \'write-file-functions (lambda () (error "Full")) nil t)', "third.org")
+    third = {"source": org.node("Third", name="third.org"), "target": org.node(name="other.org")}
+    assert "Full" in org.client.error("org-refile", **third, save=True)
+    assert "neither file" in org.client.error("save-buffer", file=files[0])
+    assert disk(org) == (TASKS, OTHER)
+
+
 def test_an_entry_that_has_come_back_holds_nothing_back(org, files):
     org.visit(TYPE, "other.org")
     moved = org.ok("refile", **move(org, "refile"))
@@ -144,3 +157,32 @@ def test_emacs_is_killed_between_the_two_saves(start_emacs):
     with pytest.raises((EOFError, OSError)):
         org.client.call("org-refile", **move(org, "refile"))
     assert org.read() == TASKS and "entry" in org.read("other.org")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_whatever_is_typed_moved_and_saved_every_entry_is_on_disk(org, seed):
+    """With an even seed the client never asks for a save, so nothing typed is on disk."""
+    chance, asks = random.Random(seed), seed % 2
+    homes = {f"n{number}": f"{'abc'[number % 3]}.org" for number in range(6)}
+    names = sorted(set(homes.values()))
+    for name in names:
+        org.write("".join(f"* {title}\n" for title in homes if homes[title] == name), name)
+    for _ in range(25):
+        title, name = chance.choice(sorted(homes)), chance.choice(names)
+        node = org.node(title, name=homes[title])
+        save = {"save": chance.choice([None, False, True] if asks else [None, None, False])}
+        (step,) = chance.choices(["type", "refile", "update", "save"], [1, 5, 1, 2 * asks])
+        if step == "type":
+            org.visit(TYPE, name)
+            continue
+        if step == "refile":
+            result = org.client.call("org-refile", source=node, target=org.node(name=name), **save)
+            homes[title] = homes[title] if result.is_error else name
+        elif step == "update":
+            result = org.client.call("org-update-node", **node, note="seen", **save)
+        else:
+            result = org.client.call("save-buffer", file=node["file"])
+        assert not result.is_error or "neither file" in result.text or "No buffer" in result.text
+        on_disk = "\n".join(map(org.read, names))
+        assert {heading[2:] for heading in headings(on_disk)} == set(homes)
+        assert asks or "typed" not in on_disk
