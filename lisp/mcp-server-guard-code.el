@@ -66,7 +66,7 @@ DUE is as for `mcp-server-scan'."
     (`(set ,variable) (mcp-server-guard--judge-unknown variable "type keys in the user's name"))
     (`(text ,name ,access)
      (cons nil (and (get-buffer name)
-                    (mcp-server-policy-sensitive-buffer-needs (get-buffer name) access))))))
+                    (mcp-server-policy-lisp-buffer-needs (get-buffer name) access))))))
 
 (defun mcp-server-guard--judge-variable (function description)
   "Judge DESCRIPTION, the use of a variable that does the work of FUNCTION."

@@ -58,10 +58,12 @@
                    ('mcp-server-native-client-open (append (nth 1 arguments) nil)))))
     (when (and (eq primitive 'call-process-region) (not (stringp (car arguments)))
                (mcp-server-guard-effects-p))
-      (mcp-server-guard-require (mcp-server-policy-sensitive-buffer-needs (current-buffer) 'read)))
+      (mcp-server-guard-require (mcp-server-policy-lisp-buffer-needs (current-buffer) 'read)))
     (mcp-server-guard-require (mcp-server-guard-command-needs command))
     (when (mcp-server-guard-effects-p)
-      (mcp-server-guard-check-effect (and command 'process) primitive arguments))))
+      (mcp-server-guard-check-effect
+       (cond (command 'process) ((memq primitive '(process-send-string process-send-region)) 'input))
+       primitive arguments))))
 
 ;;;; Files on a command line
 

@@ -174,9 +174,15 @@ running has merely interrupted the call, as a process filter does."
     vc-working-revision)
   "Functions that may run the programs that they need in order to look.")
 
+(defconst mcp-server-guard--conversations
+  '(jsonrpc-connection-send lsp-process-send lsp--send-no-wait ispell-send-string
+    flymake-start flycheck-buffer emacsql-send-message tramp-send-string
+    server-send-string)
+  "Functions that talk to a helper process, which takes no commands from them.")
+
 (defun mcp-server-guard-check-effect (kind primitive arguments)
   "Ask or refuse unless this call may apply PRIMITIVE to ARGUMENTS.
-KIND is `process' if that starts a program."
+KIND is `process' if that starts a program, and `input' if it feeds one."
   (when (eq (mcp-server-guard-effects-p) 'probe)
     (throw 'mcp-server-guard-probe t))
   (let ((callers (mcp-server-guard-callers)))
@@ -217,7 +223,8 @@ KIND is `process' if that starts a program."
       (catch 'verdict
         (pcase-dolist (`(,function) callers)
           (cond ((or (memq function mcp-server-guard--housekeeping)
-                     (and (eq kind 'process) (memq function mcp-server-guard--lookups)))
+                     (and (memq kind '(process input)) (memq function mcp-server-guard--lookups))
+                     (and (eq kind 'input) (memq function mcp-server-guard--conversations)))
                  (throw 'verdict t))
                 ((or (eq function 'load)
                      (listp (gethash function mcp-server-guard-definitions t)))
@@ -226,11 +233,8 @@ KIND is `process' if that starts a program."
 (defun mcp-server-guard--loading-installed-library-p ()
   "Return non-nil while a library of Emacs's or an installed package loads."
   (and load-in-progress load-file-name
-       (seq-some (lambda (tree) (file-in-directory-p load-file-name tree))
-                 (cons (expand-file-name "../lisp" data-directory)
-                       (cons (or (bound-and-true-p package-user-dir)
-                                 (expand-file-name "elpa" user-emacs-directory))
-                             (bound-and-true-p package-directory-list))))))
+       (let ((mcp-server-guard-scope nil))
+         (mcp-server-policy-installed-library-p load-file-name))))
 
 (provide 'mcp-server-guard-scope)
 ;;; mcp-server-guard-scope.el ends here

@@ -14,6 +14,7 @@
 (require 'subr-x)
 (require 'mcp-server-base)
 
+(declare-function mcp-server-native-secrets-decrypted-in "ext:mcp-server-native" (string))
 (declare-function org-end-of-meta-data "org" (&optional full))
 (declare-function org-end-of-subtree "org" (&optional invisible-ok to-heading))
 (defvar org-crypt-tag-matcher)
@@ -136,7 +137,7 @@ Text that FILE has in clear already is no secret from it."
               ((not (equal file null-device)))
               (texts (mcp-server-policy-crypt--written start end))
               ((not (mcp-server-policy-crypt--encrypted-file-p file)))
-              ((not (mcp-server-policy-crypt--file-has-p file texts))))
+              ((not (mcp-server-policy-crypt--file-has-p (file-name-sans-versions file) texts))))
     (mcp-server-fail "Refused: that would write a decrypted org-crypt entry to %s in clear. \
 Ask the user to encrypt it first, with M-x org-encrypt-entries." file)))
 
@@ -146,11 +147,14 @@ Ask the user to encrypt it first, with M-x org-encrypt-entries." file)))
       (with-temp-buffer
         (insert start)
         (mcp-server-policy-crypt--written nil nil))
-    (mapcar #'mcp-server-policy-crypt-text
-            (seq-filter (lambda (span)
-                          (or (not start)
-                              (and (< (min start end) (cdr span)) (< (car span) (max start end)))))
-                        (mcp-server-policy-withheld-spans)))))
+    (save-restriction
+      (widen)
+      (let ((beg (if start (min start end) (point-min)))
+            (end (if start (max start end) (point-max))))
+        (nconc (mapcar #'mcp-server-policy-crypt-text
+                       (seq-filter (lambda (span) (and (< beg (cdr span)) (< (car span) end)))
+                                   (mcp-server-policy-withheld-spans)))
+               (mcp-server-native-secrets-decrypted-in (buffer-substring-no-properties beg end)))))))
 
 (defun mcp-server-policy-crypt--encrypted-file-p (file)
   "Return non-nil if Emacs encrypts what it writes to FILE."

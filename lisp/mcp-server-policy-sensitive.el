@@ -8,6 +8,8 @@
 
 ;;; Code:
 
+(require 'cl-lib)
+(require 'seq)
 (require 'subr-x)
 (require 'mcp-server-base)
 (require 'mcp-server-security-options)
@@ -36,7 +38,7 @@ A remote name is returned as it is, since resolving it would connect."
 (defun mcp-server-policy-sensitive-file-p (file)
   "Return the name of the sensitive file whose text FILE gives, or nil.
 That is FILE's true name, unless FILE is a backup or has other links."
-  (let ((rules (mcp-server-policy--rules))
+  (let ((rules (mcp-server-policy-path-rules))
         (remote (mcp-server-policy-remote-name file)))
     (if remote
         (and (mcp-server-native-path-sensitive-elsewhere-p
@@ -49,14 +51,14 @@ That is FILE's true name, unless FILE is a backup or has other links."
   "Return a sensitive file that would lose its name if DIRECTORY moved, or nil."
   (and (not (mcp-server-policy-remote-name directory))
        (mcp-server-native-path-sensitive-below
-        (mcp-server-policy--rules) (mcp-server-policy--local-name directory))))
+        (mcp-server-policy-path-rules) (mcp-server-policy--local-name directory))))
 
 (defun mcp-server-policy-excepted-file-p (file)
   "Return non-nil if `mcp-server-security-allowed-sensitive-files' covers FILE."
   (and mcp-server-security-allowed-sensitive-files
        (not (mcp-server-policy-remote-name file))
        (mcp-server-native-path-allowed-p
-        (mcp-server-policy--rules) (mcp-server-policy--local-name file))))
+        (mcp-server-policy-path-rules) (mcp-server-policy--local-name file))))
 
 (defun mcp-server-policy--local-name (file)
   "Return the absolute name by which the system knows the local FILE."
@@ -75,7 +77,7 @@ That is FILE's true name, unless FILE is a backup or has other links."
 (defvar mcp-server-policy--rules nil
   "The compiled path rules, after the settings that they were made from.")
 
-(defun mcp-server-policy--rules ()
+(defun mcp-server-policy-path-rules ()
   "Return the path rules for the present settings."
   (let ((settings (list mcp-server-security-sensitive-file-patterns
                         mcp-server-security-allowed-sensitive-files)))
@@ -111,7 +113,7 @@ and (buffer . NAME) if it has the text of the sensitive buffer NAME."
         (cons 'file origin)))
      ((or (minibufferp base)
           (mcp-server-policy--sensitive-name-p name)
-          (mcp-server-policy--terminal-mode-p (buffer-local-value 'major-mode base)))
+          (mcp-server-policy-terminal-mode-p (buffer-local-value 'major-mode base)))
       (cons 'buffer name)))))
 
 (defun mcp-server-policy-hidden-buffer-p (buffer)
@@ -134,7 +136,7 @@ and (buffer . NAME) if it has the text of the sensitive buffer NAME."
       (when-let* ((suffix (string-match-p "\\(?:<[0-9]+>\\)+\\'" name)))
         (member (substring name 0 suffix) mcp-server-security-sensitive-buffer-patterns))))
 
-(defun mcp-server-policy--terminal-mode-p (mode)
+(defun mcp-server-policy-terminal-mode-p (mode)
   "Return non-nil if MODE is that of a shell or terminal, or derives from one."
   (while (and mode (symbolp mode) (not (memq mode mcp-server-policy--terminal-modes)))
     (setq mode (get mode 'derived-mode-parent)))
@@ -167,11 +169,19 @@ and (buffer . NAME) if it has the text of the sensitive buffer NAME."
     org-capture-plist org-table-clip completion-all-sorted-completions which-func-table)
   "Variables that hold text from any buffer, or what the user typed.")
 
-(defconst mcp-server-policy--secret-name-regexp
-  (concat "-\\(?:history\\|hist\\|ring\\|password\\|passwd\\|passwords\\|passphrase"
-          "\\|secret\\|secrets\\|token\\|credentials\\|api-?key\\|auth-key\\|access-key\\)\\'"
-          "\\|-history-\\(?:list\\|alist\\)\\'")
-  "Matches the names of histories and of options that hold a credential.")
+(defconst mcp-server-policy--history-name-regexp
+  "-\\(?:history\\|hist\\|ring\\|history-a?list\\)\\'"
+  "Matches the names of histories.")
+
+(defconst mcp-server-policy--credential-name-regexp
+  (rx (or bos (any "-_:/"))
+      (or "password" "passwd" "passphrase" "secret" "token" "credential" "authinfo" "authorization"
+          (seq (or "api" "auth" "access" "secret" "private") (? (any "-_")) "key"))
+      (? "s") eos)
+  "Matches the names of variables, keys and slots that hold a credential.")
+
+(defconst mcp-server-policy--max-parts 2000
+  "The most parts of a variable's value that are searched for credentials.")
 
 (defconst mcp-server-policy--state-name-regexp
   "--\\|-\\(?:last\\|prev\\|previous\\|saved\\|cache\\)\\(?:-\\|\\'\\)"
@@ -183,11 +193,73 @@ and (buffer . NAME) if it has the text of the sensitive buffer NAME."
     (and (or (memq variable mcp-server-policy--copied-text-variables)
              (memq variable mcp-server-policy-environment-variables)
              (memq variable mcp-server-policy-credential-variables)
-             (string-match-p mcp-server-policy--secret-name-regexp (symbol-name variable))
-             (and (not (eq symbol variable))
-                  (string-match-p mcp-server-policy--secret-name-regexp (symbol-name symbol)))
-             (mcp-server-policy--working-state-p variable))
+             (string-match-p mcp-server-policy--history-name-regexp (symbol-name variable))
+             (string-match-p mcp-server-policy--history-name-regexp (symbol-name symbol))
+             (mcp-server-policy-credential-name-p symbol)
+             (mcp-server-policy--working-state-p variable)
+             (mcp-server-policy-holds-credential-p symbol))
          t)))
+
+(defun mcp-server-policy-credential-name-p (symbol)
+  "Return non-nil if SYMBOL, or what it is an alias of, names a credential."
+  (or (mcp-server-policy--credential-key-p (symbol-name symbol))
+      (and (not (eq symbol (indirect-variable symbol)))
+           (mcp-server-policy-credential-name-p (indirect-variable symbol)))))
+
+(defun mcp-server-policy--credential-key-p (name)
+  "Return non-nil if the string NAME is that of a credential."
+  (and (length< name 60) (string-match-p mcp-server-policy--credential-name-regexp (downcase name))))
+
+(defun mcp-server-policy-holds-credential-p (symbol)
+  "Return non-nil if the variable SYMBOL holds a credential, here or globally."
+  (or (and (boundp symbol) (mcp-server-policy-credentials symbol (symbol-value symbol)))
+      (and (local-variable-p symbol) (default-boundp symbol)
+           (mcp-server-policy-credentials symbol (default-value symbol)))))
+
+(defun mcp-server-policy-credentials (symbol value)
+  "Return the strings in VALUE, of the variable SYMBOL, that are credentials.
+They are known by the name of the variable, or of a key or slot in it."
+  (unless (or (symbolp value) (numberp value))
+    (let ((todo (list (cons value (mcp-server-policy-credential-name-p symbol))))
+          (room mcp-server-policy--max-parts)
+          found)
+      (while (and todo (> (cl-decf room) 0))
+        (pcase-let ((`(,part . ,named) (pop todo)))
+          (cond ((stringp part) (when (and named (length> part 0)) (push part found)))
+                ((or (consp part) (recordp part) (hash-table-p part))
+                 (setq todo (nconc (mcp-server-policy--parts part named room) todo))))))
+      found)))
+
+(defun mcp-server-policy--parts (value named room)
+  "Return up to ROOM parts of VALUE, each as (PART . NAMED).
+NAMED is non-nil for what a credential's name stands before."
+  (cond
+   ((hash-table-p value)
+    (let (parts)
+      (when (< (hash-table-count value) room)
+        (maphash (lambda (key part) (push (cons (cons key part) named) parts)) value))
+      parts))
+   ((recordp value)
+    (when (cl-struct-p value)
+      (seq-mapn (lambda (slot part)
+                  (cons part (or (mcp-server-policy--credential-key-p (symbol-name (car slot)))
+                                 (and (eq (car slot) 'key) (stringp part) (length> part 11)))))
+                (cl-struct-slot-info (type-of value))
+                (mapcar (lambda (index) (aref value index)) (number-sequence 0 (1- (length value)))))))
+   ;; An entry such as (HOST NICK PASSWORD) ends in its secret.
+   ((and named (cdr value) (not (consp (car value))) (proper-list-p value)
+         (not (seq-some #'keywordp value)))
+    (list (cons (car (last value)) t)))
+   (t
+    (let (parts after-name)
+      (while (and (consp value) (> (cl-decf room) 0))
+        (let ((part (pop value)))
+          (unless (or (symbolp part) (numberp part))
+            (push (cons part (or after-name (and named (or (consp part) (not value))))) parts))
+          (setq after-name (and (or (stringp part) (and part (symbolp part)))
+                                (or (keywordp part) (atom value) (not (cdr value)))
+                                (mcp-server-policy--credential-key-p (format "%s" part))))))
+      (if (stringp value) (cons (cons value (or after-name named)) parts) parts)))))
 
 (defun mcp-server-policy--working-state-p (variable)
   "Return non-nil if VARIABLE is a library's working state, and could hold text."

@@ -19,6 +19,7 @@
 (require 'mcp-server-call)
 (require 'mcp-server-permission)
 (require 'mcp-server-policy-crypt)
+(require 'mcp-server-policy-known)
 (require 'mcp-server-policy-places)
 (require 'mcp-server-policy-sensitive)
 (require 'mcp-server-policy-text)
@@ -31,7 +32,16 @@
 
 (defun mcp-server-policy-check-buffer (buffer access)
   "Return if a dedicated tool may have ACCESS to BUFFER, or else ask or refuse."
-  (mcp-server-policy-require (mcp-server-policy--buffer-needs (get-buffer buffer) access)))
+  (mcp-server-policy-require (mcp-server-policy--buffer-needs (get-buffer buffer) access))
+  (mcp-server-policy--admit (get-buffer buffer)))
+
+(defun mcp-server-policy--admit (buffer)
+  "Prepare redaction for the text of BUFFER, which has passed the policy."
+  (mcp-server-policy-known-study buffer)
+  (when-let* (((member (buffer-name buffer) mcp-server-security-allowed-sensitive-buffers))
+              (file (buffer-file-name buffer))
+              (origin (mcp-server-policy-sensitive-file-p file)))
+    (mcp-server-policy-known-release origin)))
 
 (defun mcp-server-policy-file-allowed-p (file access)
   "Return non-nil if a dedicated tool may have ACCESS to FILE without asking."
@@ -53,15 +63,26 @@
 (defun mcp-server-policy-met-p (need)
   "Return non-nil if the user has already permitted NEED."
   (pcase-let ((`(,operation ,data) need))
-    (or (mcp-server-permission-granted-p operation data)
-        (when-let* ((stronger (alist-get operation mcp-server-policy--stronger-operations)))
-          (mcp-server-permission-granted-p stronger data)))))
+    (when (or (mcp-server-permission-granted-p operation data)
+              (when-let* ((stronger (alist-get operation mcp-server-policy--stronger-operations)))
+                (mcp-server-permission-granted-p stronger data)))
+      (mcp-server-policy--release need)
+      t)))
+
+(defun mcp-server-policy--release (need)
+  "Let the secrets that the permitted NEED is about pass redaction in this call."
+  (pcase need
+    (`(,(or 'read-sensitive-file 'write-sensitive-file 'read-sensitive-buffer 'write-sensitive-buffer)
+       ,name . ,_)
+     (mcp-server-policy-known-release name))
+    (`(auth-source-search . ,_) (mcp-server-policy-known-release "variables"))))
 
 (defun mcp-server-policy-require (needs)
   "Return if all of NEEDS are permitted, or else ask or refuse."
   (when needs
     (when-let* ((open (seq-remove #'mcp-server-policy-met-p needs)))
-      (mcp-server-permission-require-all open))
+      (mcp-server-permission-require-all open)
+      (mapc #'mcp-server-policy--release open))
     (mapc #'mcp-server-policy--record-use needs)))
 
 (defun mcp-server-policy--record-use (need)
@@ -81,6 +102,18 @@
 (defun mcp-server-policy-sensitive-buffer-needs (buffer access)
   "Return what ACCESS to BUFFER needs on account of its being sensitive."
   (mcp-server-policy--secret-needs (mcp-server-policy-buffer-secret buffer) access))
+
+(defun mcp-server-policy-lisp-buffer-needs (buffer access)
+  "Return what a client's Lisp needs for ACCESS to the text of BUFFER.
+Lisp can take text apart, so a buffer with a secret in it counts as a whole."
+  (or (mcp-server-policy-sensitive-buffer-needs buffer access)
+      (let ((name (buffer-name (or (buffer-base-buffer buffer) buffer))))
+        (cond ((member name mcp-server-security-allowed-sensitive-buffers)
+               (mcp-server-policy--admit buffer)
+               (mcp-server-policy-known-release name)
+               nil)
+              ((mcp-server-policy-holds-secret-p buffer)
+               (mcp-server-policy--secret-needs (cons 'buffer name) access))))))
 
 (defun mcp-server-policy--secret-needs (secret access)
   "Return the needs of ACCESS to SECRET.

@@ -88,8 +88,8 @@ or one to `unguard' by taking its advice away.")
       search-backward-regexp search-forward search-forward-regexp
       shell-command-on-region thing-at-point write-file)
      ((read . argument)
-      buffer-hash compare-buffer-substrings insert-buffer-substring md5 read
-      replace-buffer-contents secure-hash)
+      buffer-hash buffer-local-variables compare-buffer-substrings
+      insert-buffer-substring md5 read replace-buffer-contents secure-hash)
      ((write . both) buffer-swap-text)
      ((write . current)
       base64-encode-region delete-and-extract-region delete-char delete-region
@@ -122,6 +122,7 @@ Allowing one does not allow what that code does.")
 
 (defconst mcp-server-scan-guarded-primitives
   '(call-process call-process-region make-process mcp-server-native-client-open
+    process-send-string process-send-region
     make-network-process kill-emacs auth-source-search password-read-from-cache)
   "Functions that are guarded by advice, whoever calls them.")
 

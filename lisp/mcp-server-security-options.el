@@ -101,11 +101,37 @@ process, and `save-buffer' may write.  None may touch a sensitive file."
 ;;;; Files
 
 (defcustom mcp-server-security-sensitive-file-patterns
-  '("~/.authinfo*" "~/.netrc*" "~/.ssh/" "~/.gnupg/" "~/.aws/"
-    "~/.docker/config.json" "~/.kube/config" "~/.config/gh/"
-    "~/.password-store/" "~/.npmrc" "~/.pypirc" "~/.git-credentials"
-    "~/.local/share/keyrings/" "/etc/passwd" "/etc/shadow" "/proc/**/environ"
-    ".env" "*.key" "*.pem" "*.gpg"
+  '(;; Keys and password stores
+    "~/.ssh/" "~/.gnupg/" "~/.password-store/" "~/.passage/" "~/.local/share/gopass/"
+    "~/.local/share/keyrings/" "~/.local/share/kwalletd/" "~/Library/Keychains/"
+    "~/.config/sops/" "~/.config/age/" "~/.config/op/" "~/.config/rbw/"
+    "/dev/shm/pass.*/" "/dev/shm/gopass*/" "pass.?????????????*/*"
+    "*.key" "*.pem" "*.p8" "*.p12" "*.pfx" "*.ppk" "*.jks" "*.keystore" "*.kdbx"
+    "*.gpg" "*.age" "*.plstore" "*.ovpn"
+    ;; Logins
+    "~/.authinfo*" "~/.netrc*" "~/.git-credentials" "~/.config/git/credentials"
+    "~/.pgpass" "~/.pg_service.conf" "~/.my.cnf" "~/.mylogin.cnf" "~/.dbt/profiles.yml"
+    "~/.msmtprc" "~/.mbsyncrc" "~/.offlineimaprc" "~/.fetchmailrc"
+    ".netrc" ".authinfo" ".pgpass" ".htpasswd"
+    ;; Clouds and forges
+    "~/.aws/" "~/.azure/" "~/.oci/" "~/.config/gcloud/" "~/.config/doctl/" "~/.config/rclone/"
+    "~/.config/gh/" "~/.config/glab-cli/" "~/.config/hub" "~/.docker/config.json"
+    "~/.config/containers/auth.json" "~/.kube/config" "~/.vault-token" "~/.terraformrc"
+    "~/.terraform.d/credentials*" "~/.s3cfg" "~/.boto" "~/.databrickscfg" "~/.fly/config.yml"
+    ;; Package registries
+    "~/.pypirc" "~/.cargo/credentials*" "~/.gem/credentials" "~/.m2/settings.xml"
+    "~/.gradle/gradle.properties" "~/.config/composer/auth.json" "~/.cache/huggingface/token"
+    "~/.npmrc" ".npmrc" ".pypirc"
+    ;; Agents
+    "~/.claude.json*" "~/.claude/.credentials.json" "~/.codex/auth.json"
+    "~/.gemini/oauth_creds.json" "~/.local/share/opencode/auth.json" "~/.pi/agent/auth.json"
+    "~/.config/github-copilot/" ".mcp.json" "claude_desktop_config.json"
+    ;; Histories and the system
+    "~/.*_history" "~/.histfile" "~/.local/share/fish/fish_history"
+    "/etc/passwd" "/etc/shadow" "/proc/**/environ"
+    ;; In projects
+    ".env" ".envrc" ".dev.vars" "*.tfvars" "*.tfvars.json" "*.tfstate" "*.tfstate.*"
+    "client_secret*.json" "service?account*.json" "token.json" "kubeconfig" "secrets/" ".secrets/"
     "passwords" "secrets" "credentials" "keys" "tokens")
   "Files that no tool may read or change without permission.
 A pattern with a slash is a path, in which *, ? and ** are wildcards.
@@ -115,9 +141,10 @@ base name: as a whole if it has a wildcard, and otherwise as a word,
 so that \"keys\" matches api_keys.txt but not monkeys.txt.
 
 Letter case is ignored.  Links, backups and auto-saves of a sensitive
-file are sensitive too.  The libraries that come with Emacs are not,
-nor is a Lisp file for having a word other than \"secrets\" or
-\"passwords\" in its name."
+file are sensitive too.  The libraries that come with Emacs are not.
+No word applies to a template such as .env.example, and those in the
+default value do not apply to source code such as tokens.rs.  Of all
+words, only \"secrets\" and \"passwords\" apply to a Lisp file."
   :type '(repeat string)
   :risky t)
 

@@ -102,7 +102,7 @@ TYPE is as for `find-function-search-for-symbol'."
     (let ((start (line-beginning-position)))
       (unless (ignore-errors (mcp-server-symbol-source--go-to-end) t)
         (forward-line (1- mcp-server-symbol-source--unbalanced-lines)))
-      (mcp-server-symbol-source--number (buffer-substring-no-properties start (line-end-position))
+      (mcp-server-symbol-source--number (mcp-server-policy-visible-text start (line-end-position))
                                  (line-number-at-pos start t)))))
 
 (defun mcp-server-symbol-source--go-to-end ()

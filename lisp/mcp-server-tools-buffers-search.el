@@ -5,7 +5,8 @@
 ;;; Commentary:
 
 ;; The `search-buffers' tool.  Nothing in its answer may depend on the text of a
-;; buffer that the policy withholds: not a match, a count, nor an error.
+;; buffer that the policy withholds, or on a secret in another: not a match, a
+;; count, nor an error.
 
 ;;; Code:
 
@@ -18,6 +19,14 @@
 
 (defconst mcp-server-tools-buffers-search--line-chars 300
   "The most characters that are shown of one line.")
+
+(defconst mcp-server-tools-buffers-search--skipped
+  (rx bos (or " "
+              (seq "*EGLOT " (* nonl) " " (or "events" "stderr" "output") "*")
+              "*lsp-log"
+              (seq "*" (* nonl) "::stderr*")
+              "*copilot events*"))
+  "Matches the names of hidden buffers, and of logs that repeat the open files.")
 
 (mcp-server-deftool search-buffers (pattern buffer file regexp case-sensitive context-lines limit)
   "Search the live text of one buffer or file, or else of all open buffers."
@@ -62,7 +71,7 @@ would tell of the text, so it never runs before the policy."
     (while (and buffers (> limit 0))
       (let ((buffer (pop buffers)))
         (when (and (buffer-live-p buffer)
-                   (not (eq (aref (buffer-name buffer) 0) ?\s))
+                   (not (string-match-p mcp-server-tools-buffers-search--skipped (buffer-name buffer)))
                    (or regexp (mcp-server-tools-buffers-search--worth-reading-p buffer search))
                    (mcp-server-policy-buffer-allowed-p buffer 'read))
           (when (mcp-server-target-local-p buffer)
@@ -84,23 +93,29 @@ This spares most buffers the policy, which costs more than the search."
 (defun mcp-server-tools-buffers-search--in (buffer search context limit)
   "Return up to LIMIT matches of SEARCH in BUFFER, with CONTEXT lines each."
   (mcp-server-with-buffer buffer
-    (goto-char (point-min))
-    (let ((line 1) (line-start (point)) (counted (point)) (matches nil))
-      (while (and (> limit 0) (not (eobp)) (funcall search)
-                  ;; What follows the last newline is no line.
-                  (not (and (= (match-beginning 0) (point-max)) (bolp))))
-        (let ((start (match-beginning 0))
-              (end (match-end 0)))
-          ;; Only the text since the last match is scanned, so time stays linear.
-          (goto-char counted)
-          (while (search-forward "\n" start t)
-            (setq line (1+ line) line-start (point)))
-          (setq counted start limit (1- limit))
-          (push (mcp-server-tools-buffers-search--match start line line-start context) matches)
-          (goto-char (max end (1+ start)))))
-      (nreverse matches))))
+    (mapcar (lambda (place) (apply #'mcp-server-tools-buffers-search--match context place))
+            (mcp-server-policy-with-searchable-text
+              (mcp-server-tools-buffers-search--places search limit)))))
 
-(defun mcp-server-tools-buffers-search--match (position line line-start context)
+(defun mcp-server-tools-buffers-search--places (search limit)
+  "Return up to LIMIT matches of SEARCH here, as (POSITION LINE LINE-START)."
+  (goto-char (point-min))
+  (let ((line 1) (line-start (point)) (counted (point)) (places nil))
+    (while (and (> limit 0) (not (eobp)) (funcall search)
+                ;; What follows the last newline is no line.
+                (not (and (= (match-beginning 0) (point-max)) (bolp))))
+      (let ((start (match-beginning 0))
+            (end (match-end 0)))
+        ;; Only the text since the last match is scanned, so time stays linear.
+        (goto-char counted)
+        (while (search-forward "\n" start t)
+          (setq line (1+ line) line-start (point)))
+        (setq counted start limit (1- limit))
+        (push (list start line line-start) places)
+        (goto-char (max end (1+ start)))))
+    (nreverse places)))
+
+(defun mcp-server-tools-buffers-search--match (context position line line-start)
   "Return the entry for a match at POSITION, with CONTEXT lines around it.
 It is on LINE, which starts at LINE-START."
   (let ((from (if (< (- position line-start) (/ (* 2 mcp-server-tools-buffers-search--line-chars) 3))
@@ -127,7 +142,12 @@ It is on LINE, which starts at LINE-START."
 
 (defun mcp-server-tools-buffers-search--text (start)
   "Return the line's text from START on, cut short if it is long."
-  (mcp-server-target-excerpt start mcp-server-tools-buffers-search--line-chars))
+  (save-excursion
+    (goto-char start)
+    (skip-chars-forward "^\n" (+ start mcp-server-tools-buffers-search--line-chars))
+    (if (eolp)
+        (mcp-server-policy-visible-text start (point))
+      (concat (mcp-server-policy-visible-text start (max start (mcp-server-target-cut (point)))) "…"))))
 
 (provide 'mcp-server-tools-buffers-search)
 ;;; mcp-server-tools-buffers-search.el ends here

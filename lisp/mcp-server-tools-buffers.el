@@ -83,7 +83,8 @@ Gives a header with the tick, then each line after its number and a tab."
               (line-count integer :minimum 1)
               (start-column integer "To go on in a very long line." :minimum 0 :default 0))
   (mcp-server-with-buffer (mcp-server-target-buffer :buffer buffer :file file)
-    (let* ((total (mcp-server-target-line-count))
+    (narrow-to-region (point-min) (mcp-server-tools-buffers--end))
+    (let* ((total (save-excursion (goto-char (point-max)) (- (line-number-at-pos) (if (bolp) 1 0))))
            (first (max 1 (if (< start-line 0) (+ total start-line 1) start-line)))
            (last (min total (+ first (or line-count total) -1)))
            (header (mcp-server-tools-buffers--header total)))
@@ -93,7 +94,20 @@ counts from the end." first (buffer-name) total))
       (mcp-server-tools-buffers--go-to-line first total)
       (when (> start-column 0)
         (goto-char (mcp-server-target-cut (min (+ (point) start-column) (mcp-server-target-line-end)))))
-      (concat header (mcp-server-tools-buffers--lines first last (length header))))))
+      (mcp-server-fit-result
+       (lambda ()
+         (save-excursion
+           (concat header (mcp-server-tools-buffers--lines first last (length header)))))))))
+
+(defun mcp-server-tools-buffers--end ()
+  "Return the end of the current buffer's text.
+A terminal fills its screen with empty lines, which are no output."
+  (save-excursion
+    (goto-char (point-max))
+    (when (mcp-server-policy-terminal-mode-p major-mode)
+      (skip-chars-backward " \n")
+      (unless (bobp) (forward-line 1)))
+    (point)))
 
 (defun mcp-server-tools-buffers--header (total)
   "Return the header for the current buffer, which has TOTAL lines."
@@ -129,10 +143,11 @@ Point is on line FIRST, and USED characters are spent."
     (while (and room (<= line last))
       (let* ((number (format "%d\t" line))
              (end (line-end-position))
-             (fits (- room (length number) 1)))
-        (cond ((<= (- end (point)) fits)
-               (setq room (- fits (- end (point))) line (1+ line))
-               (push (concat number (buffer-substring-no-properties (point) end) "\n") parts)
+             (fits (- room (length number) 1))
+             (text (and (<= (- end (point)) fits) (mcp-server-policy-visible-text (point) end))))
+        (cond ((and text (or (not parts) (<= (length text) fits)))
+               (setq room (- fits (length text)) line (1+ line))
+               (push (concat number text "\n") parts)
                (forward-line 1))
               (parts (push (format "[Truncated. Continue with start_line=%d.]" line) parts)
                      (setq room nil))
@@ -145,7 +160,7 @@ Point is on line FIRST, and USED characters are spent."
   (let* ((cut (mcp-server-target-cut (+ (point) length)))
          (end (if (> cut (point)) cut (+ (point) length))))
     (format "%s\n[Truncated. Continue with start_line=%d and start_column=%d.]"
-            (buffer-substring-no-properties (point) end) line (- end (line-beginning-position)))))
+            (mcp-server-policy-visible-text (point) end) line (- end (line-beginning-position)))))
 
 ;;;; Describing
 

@@ -47,6 +47,8 @@ need the user's permission."
       (when failure
         (mcp-server-tools-eval--fail failure output))
       (let ((printed (mcp-server-output-print value pretty)))
+        (when (string-search "\n" printed)
+          (mcp-server-policy-learn-output (string-remove-prefix "\"" printed)))
         (if output
             (vector `((type . "text") (text . ,printed)) `((type . "text") (text . ,output)))
           printed)))))

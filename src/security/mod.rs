@@ -1,5 +1,7 @@
 //! The parts of the security policy that need no editor.
 
 pub mod audit;
+mod copies;
 pub mod paths;
 pub mod redaction;
+pub mod survey;

@@ -6,6 +6,7 @@
 mod links;
 mod names;
 mod patterns;
+mod words;
 
 use std::path::{Path, PathBuf};
 
@@ -19,6 +20,7 @@ pub struct Rules {
     allowed: Patterns,
     libraries: Vec<PathBuf>,
     links: Links,
+    home: PathBuf,
 }
 
 impl Rules {
@@ -35,6 +37,7 @@ impl Rules {
             allowed: Patterns::allowed(allowed, home)?,
             libraries: libraries.iter().map(|tree| resolve(tree)).collect(),
             links: Links::default(),
+            home: home.into(),
         })
     }
 
@@ -63,6 +66,33 @@ impl Rules {
             .chain(linked)
             .chain(names)
             .find(|name| self.sensitive.matches(name) && !self.allowed.matches(name))
+    }
+
+    /// Whether `path` is sensitive by its spelling alone, which asks nothing of the disk.
+    pub fn is_sensitive_name(&self, path: &Path) -> bool {
+        let path = names::normalize(path);
+        let name = names::original(&path).unwrap_or(path);
+        self.sensitive.matches(&name)
+            && !self.allowed.matches(&name)
+            && !self.libraries.iter().any(|tree| name.starts_with(tree))
+    }
+
+    /// The user's home directory.
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    /// The file that `name` stands for in `directory`.
+    pub fn expand(&self, name: &str, directory: &Path) -> PathBuf {
+        name.strip_prefix("~/")
+            .map_or_else(|| directory.join(name), |rest| self.home.join(rest))
+    }
+
+    /// The files in the home directory that a pattern names, and not just their tree.
+    pub fn credential_files(&self) -> Vec<PathBuf> {
+        let mut files = links::named_files(&self.sensitive);
+        files.retain(|file| file.starts_with(&self.home) && file.is_file());
+        files
     }
 
     /// Whether `path` is sensitive on another host, where home is not known.

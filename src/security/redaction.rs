@@ -3,8 +3,10 @@
 //! Only what is unmistakable goes: an agent cannot edit a line that it sees
 //! redacted, so a false alarm costs more here than in a secret scanner.
 
+mod clues;
 mod environment;
 mod formats;
+pub mod known;
 mod private_keys;
 #[cfg(test)]
 mod tests;
@@ -17,35 +19,48 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use regex::Regex;
 use serde_json::Value as Json;
 
+pub use clues::Nature;
 pub use environment::learn_environment;
 
 /// No credential that we know is shorter.
-const SHORTEST_SECRET: usize = 8;
+const SHORTEST_SECRET: usize = 3;
 /// How far past a cut we look, since half a credential is no longer recognised.
 const LONGEST_SECRET: usize = 16 << 10;
 
 static ENABLED: AtomicBool = AtomicBool::new(true);
 
-static MARKER: LazyLock<Regex> =
-    LazyLock::new(|| compile(r"\[REDACTED:(?:private-key|token|password|environment)\]"));
+static MARKER: LazyLock<Regex> = LazyLock::new(|| {
+    compile(r"\[REDACTED:(?:private-key|token|password|environment|sensitive|encrypted)\]")
+});
 
 /// Where a credential is, and the word for it in the marker.
-struct Secret {
-    place: Range<usize>,
-    kind: &'static str,
+pub struct Secret {
+    pub place: Range<usize>,
+    pub kind: &'static str,
 }
 
 /// Switches [`redact`] and [`redact_json`] on or off.
 pub fn set_enabled(enabled: bool) {
     ENABLED.store(enabled, Ordering::Relaxed);
+    known::note_change();
+}
+
+/// Remembers the secrets in `text`, which is kept in `source`, so as to find their copies.
+pub fn learn(text: &str, nature: Nature, source: &str) {
+    known::learn(source, clues::of(text, nature, source));
+}
+
+/// What [`redact`] would replace in `text`, in order and without overlaps.
+pub fn secrets(text: &str) -> Vec<Secret> {
+    if text.len() < SHORTEST_SECRET || !ENABLED.load(Ordering::Relaxed) {
+        return Vec::new();
+    }
+    merge(find(text, false))
 }
 
 /// Replaces each credential in `text` with a marker, unless switched off.
 pub fn redact(text: &str) -> Cow<'_, str> {
-    if text.len() < SHORTEST_SECRET || !ENABLED.load(Ordering::Relaxed) {
-        return Cow::Borrowed(text);
-    }
-    replace(text, find(text))
+    replace(text, secrets(text))
 }
 
 /// Applies [`redact`] to every string in `json`, object keys included.
@@ -85,22 +100,23 @@ pub(super) fn redact_for_log(text: &str, end: usize) -> Cow<'_, str> {
     }
     let horizon = (end + LONGEST_SECRET..text.len()).find(|&at| text.is_char_boundary(at));
     let seen = &text[..horizon.unwrap_or(text.len())];
-    let mut secrets = find(seen);
+    let mut secrets = find(seen, true);
     formats::find_assignments(seen, &mut secrets);
     secrets.retain(|secret| secret.place.start < end);
-    replace(&text[..end], secrets)
+    replace(&text[..end], merge(secrets))
 }
 
 /// Compiles the patterns, which would otherwise delay the first reply.
 pub(super) fn prepare() {
-    find("");
+    find("", true);
 }
 
-fn find(text: &str) -> Vec<Secret> {
+fn find(text: &str, even_released: bool) -> Vec<Secret> {
     let mut secrets = Vec::new();
     private_keys::find(text, &mut secrets);
     formats::find(text, &mut secrets);
     environment::find(text, &mut secrets);
+    known::find(text, even_released, &mut secrets);
     secrets
 }
 
@@ -109,24 +125,34 @@ pub(super) fn marker(kind: &str) -> String {
     format!("[REDACTED:{kind}]")
 }
 
-/// Secrets that overlap share the first one's marker. The last may run past the end.
-fn replace(text: &str, mut secrets: Vec<Secret>) -> Cow<'_, str> {
+/// Sorts `secrets`. Those that overlap become one, of the first one's kind.
+fn merge(mut secrets: Vec<Secret>) -> Vec<Secret> {
+    secrets.sort_by_key(|secret| secret.place.start);
+    secrets.dedup_by(|next, last| {
+        let overlaps = next.place.start < last.place.end;
+        if overlaps {
+            last.place.end = last.place.end.max(next.place.end);
+        }
+        overlaps
+    });
+    secrets
+}
+
+/// Puts markers in place of the merged `secrets`. The last may run past the end.
+fn replace(text: &str, secrets: Vec<Secret>) -> Cow<'_, str> {
     if secrets.is_empty() {
         return Cow::Borrowed(text);
     }
-    secrets.sort_by_key(|secret| secret.place.start);
     let mut clean = String::with_capacity(text.len());
     let mut done = 0;
     for Secret { place, kind } in secrets {
-        if place.start >= done {
-            clean.push_str(&text[done..place.start]);
-            clean.push_str(&marker(kind));
-        }
-        done = done.max(place.end);
+        clean.push_str(&text[done..place.start]);
+        clean.push_str(&marker(kind));
+        done = place.end;
     }
     Cow::Owned(clean + &text[done.min(text.len())..])
 }
 
-fn compile(pattern: &str) -> Regex {
+pub(super) fn compile(pattern: &str) -> Regex {
     Regex::new(pattern).expect("built-in patterns are valid")
 }

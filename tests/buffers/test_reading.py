@@ -5,8 +5,9 @@ import re
 
 import pytest
 
-from support import lisp_string
+from support import lisp_string, wait_until
 
+PACKAGES = ["vterm"]
 INIT = "(setq mcp-server-security-prompt-for-permissions nil)"
 
 
@@ -182,3 +183,24 @@ def test_hidden_buffers_are_listed_on_request(desk):
     assert desk.ok("list-buffers", pattern="inner").json["buffers"] == []
     (entry,) = desk.ok("list-buffers", pattern="inner", include_hidden=True).json["buffers"]
     assert (entry["name"], entry["sensitive"]) == (" inner", True)
+
+
+def test_the_last_lines_of_a_terminal_are_its_last_output(desk):
+    desk.grant("read-sensitive-buffer")
+    desk.emacs.eval("""(require 'vterm)
+                       (let ((vterm-shell "sh -c 'seq 12; exec cat'")) (vterm "terminal"))""")
+    wait_until(lambda: "12" in desk.text("terminal"), what="the output")
+    assert desk.text("terminal").endswith("\n\n\n")
+    assert desk.lines(buffer="terminal", start_line=-10) == [f"{n}\t{n}" for n in range(3, 13)]
+
+
+@pytest.mark.parametrize(
+    "log", ["*EGLOT (shop/(python-mode)) events*", "*lsp-log: pyright:12*", "*pyright::stderr*"]
+)
+def test_a_language_servers_log_is_searched_only_by_name(desk, log):
+    desk.visit(
+        "a.txt", "needle", f'(with-current-buffer (get-buffer-create "{log}") (insert "needle"))'
+    )
+    found = desk.ok("search-buffers", pattern="needle").json["matches"]
+    assert [match["buffer"] for match in found] == ["a.txt"]
+    assert desk.ok("search-buffers", pattern="needle", buffer=log).json["matches"]

@@ -53,7 +53,7 @@ def notes(user):
       (org-encrypt-entries) (save-buffer) (org-decrypt-entries) (org-show-all)""")
     yield path
     user.eval(f'(with-current-buffer "{path.name}" (set-buffer-modified-p nil) (kill-buffer))')
-    for file in user.home.rglob("*"):
+    for file in user.project.rglob("*"):
         if file.is_file():
             assert_clean(file.read_text(errors="replace"))
 
@@ -70,6 +70,27 @@ def test_the_spans_are_the_body_and_the_children(user, notes):
     assert user.value(spans) is None
     user.eval(r'(goto-char (point-max)) (insert "* New :a:crypt:b:\nnever encrypted\n\n* Next\n")')
     assert user.value(spans) == ["never encrypted\n"]
+
+
+def test_the_rest_of_the_file_is_read_with_its_line_numbers(shared_client, notes):
+    text = shared_client.ok("read-buffer", buffer=notes.name).text
+    assert_clean(text)
+    assert "3\t:KIND" in text and "8\t[REDACTED:encrypted]\n9\t* Shopping" in text
+    for secret in SECRETS:
+        assert shared_client.ok("search-buffers", pattern=secret).json["matches"] == []
+    assert_clean(shared_client.ok("search-buffers", pattern="Shopping", context_lines=9).text)
+    assert "sensitive" in shared_client.error("eval-elisp", expression="(buffer-substring 55 60)")
+
+
+def test_copies_are_withheld(user, shared_client, notes):
+    user.eval("""(occur "." 1) (goto-char 1) (search-forward "walnut")
+                 (kill-new (buffer-substring (match-beginning 0) (point)))
+                 (kill-new (buffer-substring-no-properties (1+ (point)) (point-max)))""")
+    assert_clean(shared_client.ok("read-buffer", buffer="*Occur*").text)
+    kills = "(mapcar #'substring-no-properties (seq-take kill-ring 2))"
+    text = shared_client.ok("eval-elisp", expression=kills).text
+    assert_clean(text)
+    assert "Buy milk" in text
 
 
 def test_a_save_that_would_be_in_clear_is_refused(shared_client, notes):
@@ -90,6 +111,7 @@ def test_a_save_that_encrypts_goes_through(user, shared_client, notes):
         "(save-buffer)",
         '(write-region nil nil "copy.org")',
         '(write-region (buffer-string) nil "copy.org")',
+        '(write-region (buffer-substring-no-properties 1 (point-max)) nil "copy.org")',
         '(let ((text (buffer-string))) (with-temp-file "copy.org" (insert text)))',
     ],
 )

@@ -31,6 +31,13 @@ OUTSIDE = "outside the allowed directories"
 RUN = "would run by itself"
 SECRET = "sensitive"
 
+PROJECT_CREDENTIALS = """.envrc prod.tfvars terraform.tfstate terraform.tfstate.backup .npmrc
+    client_secret.json secrets/db.txt token.json .mcp.json .htpasswd kubeconfig store.p12"""
+HOME_CREDENTIALS = """.pgpass .my.cnf .codex/auth.json .claude.json .config/gcloud/a/b.json
+    .vault-token .bash_history .zsh_history org/notes.org.age .cargo/credentials.toml"""
+SOURCES = """tokens.rs keys.ts credentials.py design-tokens.css add_foreign_keys.sql
+    passwords_controller.rb .env.example secrets/store.go kubeconfig.go docs/keys.md"""
+
 
 @pytest.fixture(scope="module")
 def emacs(shared_emacs):
@@ -88,6 +95,9 @@ def check(client, expected, **target):
         ("~/project/hard", SECRET, SECRET),
         ("~/project/#api_keys.txt#", SECRET, SECRET),
         ("~/project/lisp/secrets.el", SECRET, SECRET),
+        *((f"~/project/{name}", SECRET, SECRET) for name in PROJECT_CREDENTIALS.split()),
+        *((f"~/{name}", SECRET, SECRET) for name in HOME_CREDENTIALS.split()),
+        *((f"~/project/{name}", "yes", "yes") for name in SOURCES.split()),
         ("~/dots/init.el", "yes", RUN),
         ("~/project/start", "yes", RUN),
         ("~/.emacs", "yes", RUN),

@@ -64,8 +64,8 @@ def test_allow_list_only(configured):
 def test_added_patterns_and_exceptions(configured):
     emacs, client = configured("Sensitive files")
     emacs.eval("(mcp-server-security-set-prompting nil)")
-    emacs.write(".env.example", "NAME=")
-    assert "NAME=" in client.ok("read-buffer", file=".env.example").text
+    emacs.write(".env.test", "NAME=")
+    assert "NAME=" in client.ok("read-buffer", file=".env.test").text
     assert "sensitive" in assert_refused(client.error("read-buffer", file="~/finance/a.txt"))
 
 

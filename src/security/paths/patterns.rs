@@ -5,11 +5,8 @@ use std::path::{Path, PathBuf};
 use regex::{RegexSet, RegexSetBuilder};
 
 use super::links::resolve;
-use super::names;
+use super::{names, words};
 
-/// Words that mark even a Lisp file as sensitive.
-const SECRET_WORDS: [&str; 2] = ["secrets", "passwords"];
-const LISP_SUFFIXES: [&str; 4] = [".el", ".elc", ".el.gz", ".eln"];
 const WILDCARDS: [char; 2] = ['*', '?'];
 
 /// A pattern that cannot be compiled.
@@ -23,6 +20,8 @@ pub struct Patterns {
     in_any_home: RegexSet,
     base_names: RegexSet,
     words: Vec<String>,
+    /// Words that name a directory, such as `secrets/`.
+    folders: Vec<String>,
     anchored: Vec<PathBuf>,
 }
 
@@ -46,7 +45,7 @@ impl Patterns {
 
     fn new(patterns: &[String], home: &Path, reach: Reach) -> Result<Self, BadPattern> {
         let [mut paths, mut in_any_home, mut base_names] = [(); 3].map(|()| Vec::new());
-        let (mut words, mut anchored) = (Vec::new(), Vec::new());
+        let (mut words, mut folders, mut anchored) = (Vec::new(), Vec::new(), Vec::new());
         for pattern in patterns.iter().filter(|pattern| !pattern.is_empty()) {
             if let Some(path) = anchor(pattern, home) {
                 for spelling in [&path, &resolve_directory(&path)] {
@@ -56,6 +55,11 @@ impl Patterns {
                     in_any_home.push(tree(&format!("**/{rest}")));
                 }
                 anchored.push(path);
+            } else if let Some(word) = pattern.strip_suffix('/')
+                && reach == Reach::Wide
+                && words::is_topic(word)
+            {
+                folders.push(word.to_owned());
             } else if pattern.contains('/') {
                 paths.push(tree(&format!("**/{pattern}")));
             } else if reach == Reach::Narrow || pattern.contains(WILDCARDS) {
@@ -69,6 +73,7 @@ impl Patterns {
             in_any_home: compile(&in_any_home, reach)?,
             base_names: compile(&base_names, reach)?,
             words,
+            folders,
             anchored,
         })
     }
@@ -78,7 +83,7 @@ impl Patterns {
         self.paths.is_match(&path.to_string_lossy())
             || path.file_name().is_some_and(|name| {
                 let name = name.to_string_lossy();
-                self.base_names.is_match(&name) || self.has_word(&name)
+                self.base_names.is_match(&name) || self.has_word(path, &name)
             })
     }
 
@@ -92,15 +97,19 @@ impl Patterns {
         &self.anchored
     }
 
-    fn has_word(&self, name: &str) -> bool {
+    fn has_word(&self, path: &Path, name: &str) -> bool {
         let name = name.to_lowercase();
         let original = names::original(Path::new(&name)).unwrap_or_else(|| name.as_str().into());
         let original = original.to_string_lossy();
-        let is_lisp = LISP_SUFFIXES.iter().any(|end| original.ends_with(end));
+        let is_folder = |part: &std::ffi::OsStr| {
+            self.folders
+                .iter()
+                .any(|word| part.eq_ignore_ascii_case(word))
+        };
         self.words
             .iter()
-            .filter(|word| !is_lisp || applies_to_lisp(word))
-            .any(|word| contains_word(&name, word))
+            .any(|word| words::contains(&name, word) && words::marks(word, &original))
+            || (path.iter().any(is_folder) && words::is_data(&original))
     }
 }
 
@@ -160,18 +169,4 @@ fn compile(regexes: &[String], reach: Reach) -> Result<RegexSet, BadPattern> {
         .dot_matches_new_line(true)
         .case_insensitive(reach == Reach::Wide)
         .build()?)
-}
-
-fn applies_to_lisp(word: &str) -> bool {
-    SECRET_WORDS.contains(&word) || !word.chars().all(char::is_alphanumeric)
-}
-
-/// Whether `word` occurs in `name` without running into a letter on either side.
-fn contains_word(name: &str, word: &str) -> bool {
-    let letter = char::is_alphabetic;
-    name.match_indices(word).any(|(start, _)| {
-        let joined_before = word.starts_with(letter) && name[..start].ends_with(letter);
-        let joined_after = word.ends_with(letter) && name[start + word.len()..].starts_with(letter);
-        !joined_before && !joined_after
-    })
 }

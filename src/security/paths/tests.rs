@@ -21,6 +21,9 @@ const PATTERNS: &[&str] = &[
     "/srv/**/environ",
     "keys",
     "secrets",
+    "secrets/",
+    "private",
+    "settings.py",
 ];
 
 struct Home {
@@ -93,6 +96,12 @@ fn patterns_match_what_they_name() {
         "p/Keys2.json",
         "p/secrets.el",
         "p/my-secrets.el.gz",
+        "p/secrets.sh",
+        "p/Secrets/prod/db.txt",
+        "p/private.py",
+        "p/local_settings.py",
+        "p/.env.js",
+        "p/example.com.env",
     ] {
         assert_eq!(home.origin(name).as_deref(), Some(name));
     }
@@ -116,6 +125,15 @@ fn near_misses_and_exceptions_are_not_sensitive() {
         "p/keyset",
         "p/ékeys",
         "p/keys/readme",
+        "p/keys.ts",
+        "p/add_foreign_keys.sql~",
+        "p/rotate-secrets.sh",
+        "p/keys.md",
+        "p/vite.env.d.ts",
+        "p/.env.sample",
+        "p/secrets.example.yml",
+        "p/secrets/mod.rs",
+        "p/secrets/README.md",
         "p/init-keys.el",
         "p/init-keys.elc",
         "p/init-keys.el~",

@@ -7,7 +7,9 @@ use memchr::memmem::Finder;
 use parking_lot::RwLock;
 use regex::Regex;
 
-use super::{SHORTEST_SECRET, Secret, compile};
+use super::{Secret, compile};
+
+const SHORTEST_VALUE: usize = 8;
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     compile(
@@ -54,7 +56,7 @@ fn is_secret_value(value: &str) -> bool {
     let is_word = value.len() < 12 && value.bytes().all(|byte| byte.is_ascii_lowercase());
     let is_path = value.starts_with("~/")
         || (value.starts_with('/') && !value.contains(['+', '=']) && has_lowercase_root(value));
-    value.len() >= SHORTEST_SECRET && !is_word && !is_path
+    value.len() >= SHORTEST_VALUE && !is_word && !is_path
 }
 
 /// Base64 may start with a slash too, but hardly with `/home/` or `/Users/`.

@@ -103,6 +103,109 @@ fn private_keys_go_however_they_are_cut_or_decorated() {
 }
 
 #[test]
+fn a_key_keeps_its_lines() {
+    let key = marker("private-key");
+    let expected = [fence("BEGIN"), key.clone(), key.clone(), key, fence("END")];
+    for joint in ["\n", "\r\n", "\\n", "\n  12\t"] {
+        assert_eq!(redact(&key_lines().join(joint)), expected.join(joint));
+    }
+}
+
+#[test]
+fn a_long_word_near_a_fence_is_no_key() {
+    for word in [
+        "AbstractSingletonProxyFactoryBeanOfVersion2Parser",
+        &"3f78".repeat(16),
+    ] {
+        for text in [
+            format!("class {word}:\n    end = {:?}", fence("END")),
+            format!(
+                "a = {:?}\nb = {word}\nc = {:?}",
+                fence("BEGIN"),
+                fence("END")
+            ),
+        ] {
+            assert_eq!(redact(&text), text);
+        }
+    }
+}
+
+/// What the clues in `text` would withhold wherever it stood alone.
+fn values(text: &str, nature: Nature) -> Vec<String> {
+    let clues = clues::of(text, nature, "/home/me/my-shop/.env").into_iter();
+    clues
+        .filter(|clue| clue.lead == 0 && clue.reach != clues::Reach::OnceCopied)
+        .map(|clue| clue.text)
+        .collect()
+}
+
+#[test]
+fn a_credential_is_learned_from_every_format() {
+    for text in [
+        "DB_PASSWORD=plum-harbour",
+        "\u{feff}export API_TOKEN='plum-harbour' # old\r\n",
+        "A=1\nSTRIPE_KEY = \"plum-harbour\"",
+        r#"{"user":"me","clientSecret":"plum-harbour","n":1}"#,
+        "users:\n  - token: plum-harbour",
+        "//registry.example/:_authToken=plum-harbour",
+        "machine a.example login me password plum-harbour port 1",
+        "db.example:5432:*:me:plum-harbour",
+        "DATABASE_URL=postgres://me:plum-harbour@db/shop",
+        "(setq my-api-key \"plum-harbour\")",
+        "plum-harbour\nlogin: me",
+    ] {
+        assert_eq!(values(text, Nature::Settings), ["plum-harbour"], "{text}");
+    }
+    let random = filler(20);
+    assert_eq!(
+        values(&format!("MAILGUN={random}"), Nature::Settings),
+        [random]
+    );
+}
+
+#[test]
+fn settings_are_not_learned() {
+    let text = "DEBUG=true\nHOST=localhost\nUSE_TOKEN=false\nREGION=us-east-1\nPORT=5432\n\
+        MODEL=big-model-2024-07-18\nTOKEN_URL=https://a.example/token\nAPI_KEY=your-key-here\n\
+        SECRET=${OTHER}\nDB_PASSWORD=postgres\nPASSWORD=my-shop\nDB_USER=shop_app\n\
+        DB_PASS=shop_app\nKEY_FILE=/etc/key\nSSH_KEY=~/.ssh/id\nEMPTY_TOKEN=\n[default]\n\
+        root:x:0:0:root:/root:/bin/bash";
+    assert_eq!(values(text, Nature::Settings), [""; 0]);
+}
+
+#[test]
+fn decrypted_lines_are_learned_without_their_syntax() {
+    let text =
+        "** TODO Move the hidden money :a:\n:PROPERTIES:\nSCHEDULED: <2024-01-01>\n- pin 4711\nok";
+    assert_eq!(
+        values(text, Nature::Decrypted),
+        ["Move the hidden money", "pin 4711"]
+    );
+}
+
+#[test]
+fn a_plain_password_goes_beside_its_name_until_it_is_copied() {
+    learn("SHED_PASSWORD=marzipan", Nature::Settings, "shed");
+    check("+SHED_PASSWORD=", "marzipan", "\n", "sensitive");
+    assert_eq!(redact("some marzipan"), "some marzipan");
+    known::note_copied("marzipan");
+    check("some ", "marzipan", "", "sensitive");
+    assert_eq!(redact("marzipans"), "marzipans");
+}
+
+#[test]
+fn a_value_outlives_its_file_and_passes_only_while_released() {
+    learn(r#"TOKEN='fig"tree-77'"#, Nature::Settings, "orchard");
+    learn("TOKEN=pear-tree-78", Nature::Settings, "orchard");
+    check("\"", r#"fig\"tree-77"#, "\"", "sensitive");
+    known::release(["orchard".to_owned()].into());
+    assert_eq!(redact("pear-tree-78"), "pear-tree-78");
+    assert_eq!(redact_for_log("pear-tree-78", 12), marker("sensitive"));
+    known::release([].into());
+    check("", "pear-tree-78", "", "sensitive");
+}
+
+#[test]
 fn ordinary_text_stays() {
     let fences = format!(
         "if s.starts_with({:?}) && s.ends_with({:?})",
@@ -163,6 +266,13 @@ fn only_our_markers_are_recognised() {
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn every_clue_is_a_part_of_its_text(text in r#"(password|_KEY|://|[ =:@'é\n*a1-])*"#) {
+        for clue in clues::of(&text, Nature::Decrypted, "") {
+            prop_assert!(clue.lead < clue.text.len() && text.contains(&clue.text), "{clue:?}");
+        }
+    }
 
     #[test]
     fn no_mixture_hides_a_token_or_splits_a_character(

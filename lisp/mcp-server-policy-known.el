@@ -1,0 +1,299 @@
+;;; mcp-server-policy-known.el --- Tell the module which secrets there are  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; A secret that has been copied no longer shows where it came from.  So the
+;; module learns the secrets in sensitive buffers, files and variables, and
+;; withholds them from whatever it sends.
+;;
+;; All buffers and variables are looked at once, in the first call.  While a
+;; client stays connected, hooks then note the few that are new or changed, so
+;; that a call costs the same however many there are.
+
+;;; Code:
+
+(require 'seq)
+(require 'subr-x)
+(require 'mcp-server-base)
+(require 'mcp-server-call)
+(require 'mcp-server-policy-crypt)
+(require 'mcp-server-policy-sensitive)
+(require 'mcp-server-redaction)
+
+(declare-function mcp-server-native-clients "ext:mcp-server-native" ())
+(declare-function mcp-server-native-secrets-learn "ext:mcp-server-native" (string nature source))
+(declare-function mcp-server-native-secrets-learn-file "ext:mcp-server-native" (rules file))
+(declare-function mcp-server-native-secrets-note-copied "ext:mcp-server-native" (word))
+(declare-function mcp-server-native-secrets-release "ext:mcp-server-native" (sources))
+(declare-function mcp-server-native-secrets-start "ext:mcp-server-native" ())
+(declare-function mcp-server-native-secrets-survey "ext:mcp-server-native"
+                  (survey rules directory force))
+(defvar mcp-server-guard-scope)
+
+(defconst mcp-server-policy-known--max-chars (* 1024 1024)
+  "The most characters of a sensitive buffer whose secrets are learned.")
+
+(defconst mcp-server-policy-known--max-deletions 200
+  "The most deletions from a sensitive buffer whose secrets are learned.")
+
+(defconst mcp-server-policy-known--max-key-chars 20000
+  "The most characters that a private key has.")
+
+(defvar mcp-server-policy-known--rules nil
+  "The path rules under which the module has learned what it knows.")
+
+(defvar mcp-server-policy-known--survey nil
+  "What the module has seen of the disk.")
+
+(defvar mcp-server-policy-known--watching nil
+  "Non-nil while hooks note what is new.")
+
+(defvar mcp-server-policy-known--pending nil
+  "The buffers to look at before the next call.")
+
+(defvar mcp-server-policy-known--libraries nil
+  "The libraries that were loaded since the last call.")
+
+(defvar mcp-server-policy-known--variables nil
+  "The variables that may hold credentials, each with the value last learned.")
+
+(defvar mcp-server-policy-known--last-kill nil
+  "The newest entry of `kill-ring' that has been looked at.")
+
+(defvar mcp-server-policy-known--released nil
+  "The sources whose secrets the running call has permission for.")
+
+(defvar-local mcp-server-policy-known--studied nil
+  "The state in which this buffer's secrets were learned.")
+(put 'mcp-server-policy-known--studied 'permanent-local t)
+
+(defvar-local mcp-server-policy-known--keys nil
+  "The spans in which this buffer may have a private key.")
+(put 'mcp-server-policy-known--keys 'permanent-local t)
+
+;;;; Interface
+
+(defun mcp-server-policy-known-study (buffer)
+  "Learn the secrets in BUFFER, unless it is as it was.
+Return the spans, each (BEG . END), in which it may have a private key."
+  (with-current-buffer (or (buffer-base-buffer buffer) buffer)
+    (mcp-server-policy-known--follow-rules)
+    (let ((state (list (buffer-chars-modified-tick) buffer-file-name major-mode
+                       mcp-server-policy-known--survey)))
+      (unless (equal state mcp-server-policy-known--studied)
+        (let ((mcp-server-guard-scope nil))
+          (save-excursion
+            (save-restriction
+              (save-match-data
+                (widen)
+                (mcp-server-policy-known--learn-buffer)))))
+        (setq mcp-server-policy-known--studied state)))
+    mcp-server-policy-known--keys))
+
+(defun mcp-server-policy-known-survey (directory &optional force)
+  "Learn the secrets of the sensitive files in and near DIRECTORY.
+Unless FORCE is non-nil, a look of a moment ago will do."
+  (when (and (stringp directory) (not (mcp-server-policy-remote-name directory)))
+    (mcp-server-native-secrets-survey mcp-server-policy-known--survey mcp-server-policy-known--rules
+                                      (if (string-prefix-p "/" directory)
+                                          directory
+                                        (expand-file-name directory))
+                                      force)))
+
+(defun mcp-server-policy-known-release (source)
+  "Let the secrets of SOURCE, a file's or a buffer's name, pass in this call."
+  (unless (member source mcp-server-policy-known--released)
+    (push source mcp-server-policy-known--released)
+    (mcp-server-native-secrets-release (vconcat mcp-server-policy-known--released))))
+
+;;;; Before each call
+
+(defun mcp-server-policy-known--update (call)
+  "Learn what is new before CALL runs."
+  (when mcp-server-policy-known--released
+    (mcp-server-native-secrets-release (vconcat (setq mcp-server-policy-known--released nil))))
+  (mcp-server-policy-known--follow-rules)
+  (unless mcp-server-policy-known--watching
+    (mcp-server-policy-known--start))
+  (mcp-server-policy-known-survey (or (mcp-server-call-directory call)
+                                      (buffer-local-value 'default-directory (mcp-server-user-buffer)))
+                                  mcp-server-policy-known--pending)
+  (while mcp-server-policy-known--pending
+    (mcp-server-policy-known--take-in (pop mcp-server-policy-known--pending)))
+  (while mcp-server-policy-known--libraries
+    (dolist (entry (cdr (assoc (pop mcp-server-policy-known--libraries) load-history)))
+      (when (symbolp entry) (mcp-server-policy-known--consider entry))))
+  (mcp-server-policy-known--learn-variables)
+  (mcp-server-policy-known--learn-kills))
+
+(defun mcp-server-policy-known--follow-rules ()
+  "Start afresh if the user has changed which files are sensitive."
+  (let ((rules (mcp-server-policy-path-rules)))
+    (unless (eq rules mcp-server-policy-known--rules)
+      (mcp-server-policy-known--stop)
+      (setq mcp-server-policy-known--rules rules
+            mcp-server-policy-known--survey (mcp-server-native-secrets-start)
+            mcp-server-policy-known--variables nil
+            mcp-server-policy-known--last-kill nil))))
+
+;;;; Hooks
+
+(defconst mcp-server-policy-known--hooks
+  '((after-change-major-mode-hook . mcp-server-policy-known--note-buffer)
+    (find-file-hook . mcp-server-policy-known--note-file)
+    (after-load-functions . mcp-server-policy-known--note-library))
+  "The hooks that tell what is new, each with its function.")
+
+(defun mcp-server-policy-known--start ()
+  "Take in every buffer and variable, and watch for more if a client is connected."
+  (setq mcp-server-policy-known--pending (buffer-list))
+  (mapatoms #'mcp-server-policy-known--consider)
+  (when (mcp-server-native-clients)
+    (setq mcp-server-policy-known--watching t)
+    (pcase-dolist (`(,hook . ,function) mcp-server-policy-known--hooks)
+      (add-hook hook function))))
+
+(defun mcp-server-policy-known--stop ()
+  "Take away the hooks."
+  (when mcp-server-policy-known--watching
+    (setq mcp-server-policy-known--watching nil
+          mcp-server-policy-known--pending nil
+          mcp-server-policy-known--libraries nil)
+    (pcase-dolist (`(,hook . ,function) mcp-server-policy-known--hooks)
+      (remove-hook hook function))
+    (dolist (buffer (buffer-list))
+      (with-current-buffer buffer
+        (remove-hook 'after-change-functions #'mcp-server-policy-known--note-buffer t)
+        (remove-hook 'kill-buffer-hook #'mcp-server-policy-known--note-kill t)))))
+
+(defun mcp-server-policy-known--stop-if-alone ()
+  "Take away the hooks if the last client has left."
+  (unless (mcp-server-native-clients)
+    (mcp-server-policy-known--stop)))
+
+(defun mcp-server-policy-known--note-buffer (&rest _)
+  "Have the current buffer looked at before the next call."
+  (let ((buffer (or (buffer-base-buffer) (current-buffer))))
+    (unless (or (eq buffer (car mcp-server-policy-known--pending))
+                (eq (aref (buffer-name buffer) 0) ?\s)
+                (memq buffer mcp-server-policy-known--pending))
+      (setq mcp-server-policy-known--pending
+            (cons buffer (seq-filter #'buffer-live-p mcp-server-policy-known--pending))))))
+
+(defun mcp-server-policy-known--note-file ()
+  "Learn at once from a file that a call or the user opens, who may soon close it."
+  (mcp-server-policy-known--take-in (current-buffer)))
+
+(defun mcp-server-policy-known--note-kill ()
+  "Learn from the current buffer before it goes, since its copies stay."
+  (with-demoted-errors "MCP server: %S"
+    (mcp-server-policy-known-study (current-buffer))))
+
+(defun mcp-server-policy-known--note-library (file)
+  "Have the variables of the library FILE looked at before the next call."
+  (push file mcp-server-policy-known--libraries))
+
+;;;; Buffers
+
+(defun mcp-server-policy-known--take-in (buffer)
+  "Learn the secrets in BUFFER, and follow its changes if it is a place for them."
+  (when (and (buffer-live-p buffer) (not (eq (aref (buffer-name buffer) 0) ?\s)))
+    (with-current-buffer buffer
+      ;; As envrc gives each project.
+      (when (local-variable-p 'process-environment) (mcp-server-redaction-update))
+      (when (or buffer-file-name (derived-mode-p 'org-mode))
+        (with-demoted-errors "MCP server: %S"
+          (mcp-server-policy-known-study buffer))
+        (when (and mcp-server-policy-known--watching
+                   (or (derived-mode-p 'org-mode) (mcp-server-policy-buffer-secret buffer)))
+          (add-hook 'after-change-functions #'mcp-server-policy-known--note-buffer nil t)
+          (add-hook 'kill-buffer-hook #'mcp-server-policy-known--note-kill nil t))))))
+
+(defun mcp-server-policy-known--learn-buffer ()
+  "Learn the secrets in the current buffer, which is widened."
+  (setq mcp-server-policy-known--keys (mcp-server-policy-known--find-keys))
+  (pcase-dolist (`(,beg . ,end) mcp-server-policy-known--keys)
+    (mcp-server-native-secrets-learn (buffer-substring-no-properties beg end) "ordinary" ""))
+  (when-let* ((spans (mcp-server-policy-withheld-spans)))
+    (mcp-server-native-secrets-learn (mapconcat #'mcp-server-policy-crypt-text spans "\n")
+                                     "decrypted" (buffer-name)))
+  (pcase (and buffer-file-name (mcp-server-policy-buffer-secret (current-buffer)))
+    (`(file . ,file)
+     (unless (mcp-server-policy-remote-name buffer-file-name)
+       (mcp-server-native-secrets-learn-file mcp-server-policy-known--rules buffer-file-name))
+     (mcp-server-native-secrets-learn
+      (buffer-substring-no-properties 1 (min (point-max) mcp-server-policy-known--max-chars))
+      (if (derived-mode-p 'text-mode) "notes" "settings") file)
+     (mcp-server-native-secrets-learn (mcp-server-policy-known--deletions) "settings" file))))
+
+(defun mcp-server-policy-known--find-keys ()
+  "Return the spans in which the current buffer may have a private key."
+  (goto-char (point-min))
+  (let (spans)
+    (while (search-forward "-----BEGIN " nil t)
+      (when (looking-at-p "[A-Z0-9 ]*PRIVATE KEY")
+        (push (cons (match-beginning 0) (min (point-max) (+ (point) mcp-server-policy-known--max-key-chars)))
+              spans)))
+    (mcp-server-policy-merge-spans spans)))
+
+(defun mcp-server-policy-known--deletions ()
+  "Return the latest deletions from the current buffer, each in its line."
+  (let ((entries buffer-undo-list)
+        (room mcp-server-policy-known--max-deletions)
+        (inhibit-field-text-motion t)
+        (lines (list "")))
+    (while (and (consp entries) (> room 0))
+      (pcase (pop entries)
+        (`(,(and (pred stringp) text) . ,position)
+         (when (length< text mcp-server-policy-known--max-key-chars)
+           (goto-char (abs position))
+           (push (concat (buffer-substring-no-properties
+                          (max (line-beginning-position) (- (point) 200)) (point))
+                         text)
+                 lines))
+         (setq room (1- room)))))
+    (string-join (nreverse lines) "\n")))
+
+;;;; Variables
+
+(defun mcp-server-policy-known--consider (symbol)
+  "Follow the variable SYMBOL if it is a place for credentials."
+  (when (and (default-boundp symbol)
+             (not (keywordp symbol))
+             (or (mcp-server-policy-credential-name-p symbol)
+                 (and (custom-variable-p symbol)
+                      (mcp-server-policy-credentials symbol (default-value symbol))))
+             (not (assq symbol mcp-server-policy-known--variables)))
+    (push (list symbol) mcp-server-policy-known--variables)))
+
+(defun mcp-server-policy-known--learn-variables ()
+  "Learn the credentials of the variables that have new values."
+  (dolist (entry mcp-server-policy-known--variables)
+    (let ((value (and (default-boundp (car entry)) (default-value (car entry)))))
+      (unless (eq value (cdr entry))
+        (setcdr entry value)
+        (dolist (credential (mcp-server-policy-credentials (car entry) value))
+          (mcp-server-native-secrets-learn credential "credential" "variables"))))))
+
+(defun mcp-server-policy-known--learn-kills ()
+  "Look at what the user has cut or copied since the last call."
+  (let ((kills kill-ring))
+    (while (and kills (not (eq (car kills) mcp-server-policy-known--last-kill)))
+      (let ((kill (pop kills)))
+        (when (and (stringp kill) (length< kill mcp-server-policy-known--max-key-chars))
+          (when (text-property-not-all 0 (length kill) 'org-crypt-text nil kill)
+            (mcp-server-native-secrets-learn kill "decrypted" (concat "kill " (md5 kill nil nil 'utf-8-emacs))))
+          (when (eq kill (car (bound-and-true-p password-store-kill-ring-pointer)))
+            (mcp-server-native-secrets-learn kill "credential" "kills"))
+          (when (length< kill 40)
+            (mcp-server-native-secrets-note-copied (string-trim kill)))))))
+  (setq mcp-server-policy-known--last-kill (car kill-ring)))
+
+(add-hook 'mcp-server-call-started-functions #'mcp-server-policy-known--update)
+(add-hook 'mcp-server-clients-changed-hook #'mcp-server-policy-known--stop-if-alone)
+(add-hook 'mcp-server-stop-hook #'mcp-server-policy-known--stop)
+
+(provide 'mcp-server-policy-known)
+;;; mcp-server-policy-known.el ends here
