@@ -4,15 +4,19 @@
 
 ;;; Commentary:
 
-;; The hub, a server's details, and its log.
+;; The hub, a server's details, roots and resources, and its log.
 
 ;;; Code:
 
 (require 'cl-lib)
+(require 'seq)
 (require 'subr-x)
 (require 'tabulated-list)
 (require 'mcp-client-connection)
+(require 'mcp-client-driver)
+(require 'mcp-client-requests)
 (require 'mcp-client-servers)
+(require 'mcp-server-ui-keys)
 
 (defvar auto-revert-verbose)
 
@@ -32,11 +36,17 @@
   (let ((map (make-sparse-keymap)))
     (define-key map "s" #'mcp-client-hub-start)
     (define-key map "k" #'mcp-client-hub-stop)
+    (define-key map "x" #'mcp-client-hub-stop)
     (define-key map "r" #'mcp-client-hub-restart)
     (define-key map "S" #'mcp-client-start-all)
     (define-key map "K" #'mcp-client-stop-all)
     (define-key map "R" #'mcp-client-restart-all)
     (define-key map "l" #'mcp-client-show-log)
+    (define-key map "o" #'mcp-client-show-resource)
+    (define-key map "+" #'mcp-client-add-root)
+    (define-key map "-" #'mcp-client-remove-root)
+    (define-key map "=" #'mcp-client-show-roots)
+    (define-key map "d" #'mcp-client-describe)
     (define-key map (kbd "RET") #'mcp-client-describe)
     map)
   "Keymap for `mcp-client-hub-mode'.")
@@ -52,6 +62,10 @@
                                ("Resources" 10 nil :right-align t :pad-right 2)
                                ("Note" 0 nil)]
         tabulated-list-entries #'mcp-client-hub--entries)
+  ;; Those who move up with k must not stop a server by it.
+  (let ((keys (copy-keymap mcp-client-hub-mode-map)))
+    (define-key keys "k" nil)
+    (mcp-server-ui-keys-take keys))
   (tabulated-list-init-header))
 
 ;;;###autoload
@@ -62,7 +76,7 @@
   (mcp-client-hub-mode)
   (tabulated-list-print t)
   (message "%s" (if (mcp-client-connection-names)
-                    "s start, k stop, r restart (S, K, R: all), l log, RET details"
+                    "s start, x stop, r restart (S, K, R: all), l log, o resource, + - roots, RET details"
                   "No servers: set mcp-client-servers, or use M-x mcp-client-import")))
 
 (defun mcp-client-hub-start ()
@@ -135,12 +149,12 @@
                          ("Server" ,(plist-get identity :name))
                          ("Version" ,(plist-get identity :version))
                          ("Protocol" ,(plist-get info :protocolVersion))
-                         ("Roots" ,(plist-get config :roots))))
+                         ("Roots" ,(mcp-client-hub--roots-text name))))
           (when value (insert (format "%-12s%s\n" label value))))
         (dolist (kind '(tools prompts resources templates))
           (when-let* ((items (mcp-client-known name kind)))
             (mcp-client-hub--insert-heading (capitalize (symbol-name kind)))
-            (mapc #'mcp-client-hub--insert-item items)))
+            (dolist (item items) (mcp-client-hub--insert-item name item))))
         (when-let* ((instructions (plist-get info :instructions)))
           (mcp-client-hub--insert-heading "Instructions")
           (insert (format "%s\n" instructions)))))))
@@ -149,21 +163,132 @@
   "Insert TEXT as a heading."
   (insert "\n" (propertize text 'face 'bold) "\n"))
 
-(defun mcp-client-hub--insert-item (item)
-  "Insert the name, arguments or address, and description of ITEM."
-  (let ((arguments
-         (append (cl-loop for key in (plist-get (plist-get item :inputSchema) :properties)
-                          by #'cddr collect (substring (symbol-name key) 1))
-                 (mapcar (lambda (argument) (plist-get argument :name))
-                         (plist-get item :arguments)))))
-    (insert "  " (propertize (plist-get item :name) 'face 'font-lock-function-name-face)
-            (format " %s\n" (or (plist-get item :uri) (plist-get item :uriTemplate)
-                                arguments "()"))))
+(defun mcp-client-hub--insert-item (server item)
+  "Insert the name, arguments or address, and description of SERVER's ITEM."
+  (insert "  " (propertize (plist-get item :name) 'face 'font-lock-function-name-face) " ")
+  (if-let* ((address (mcp-client-hub--address item)))
+      (insert-text-button
+       address 'follow-link t 'help-echo "Read this resource"
+       'action (lambda (_) (mcp-client-show-resource server (mcp-client-hub--fill-in address))))
+    (insert (format "%s" (or (append (cl-loop for key in (plist-get (plist-get item :inputSchema)
+                                                                    :properties)
+                                              by #'cddr collect (substring (symbol-name key) 1))
+                                     (mapcar (lambda (argument) (plist-get argument :name))
+                                             (plist-get item :arguments)))
+                             "()"))))
+  (insert "\n")
   (when (stringp (plist-get item :description))
     (let ((start (point))
           (fill-prefix "      "))
       (insert fill-prefix (string-trim (plist-get item :description)) "\n")
       (fill-region start (point)))))
+
+;;;; Roots
+
+;;;###autoload
+(defun mcp-client-add-root (name directory)
+  "Offer the server NAME the local DIRECTORY too, until Emacs exits."
+  (interactive (let ((name (mcp-client-hub--server)))
+                 (list name (expand-file-name
+                             (read-directory-name (format "Offer %s the directory: " name)
+                                                  nil nil t)))))
+  (let ((root (directory-file-name (expand-file-name directory "~")))
+        (roots (mcp-client-roots name)))
+    (when (or (file-remote-p root) (not (file-directory-p root)))
+      (user-error "%s is not a local directory" directory))
+    (unless (member (mcp-client-hub--root-uri root) (mapcar #'mcp-client-hub--root-uri roots))
+      (mcp-client-set-roots name (append roots (list root))))
+    (mcp-client-show-roots name)))
+
+;;;###autoload
+(defun mcp-client-remove-root (name root)
+  "Stop offering the server NAME its ROOT, a directory or a plist with :uri."
+  (interactive
+   (let* ((name (mcp-client-hub--server))
+          (roots (mapcar (lambda (root) (cons (mcp-client-hub--root-label root) root))
+                         (or (mcp-client-roots name) (user-error "%s has no roots" name)))))
+     (list name (cdr (or (assoc (completing-read "Remove root: " roots nil t) roots)
+                         (user-error "No root was chosen"))))))
+  (mcp-client-set-roots name (cl-remove (mcp-client-hub--root-uri root) (mcp-client-roots name)
+                                        :key #'mcp-client-hub--root-uri :test #'equal))
+  (mcp-client-show-roots name))
+
+;;;###autoload
+(defun mcp-client-show-roots (name)
+  "Say which roots the server NAME is offered."
+  (interactive (list (mcp-client-hub--server)))
+  (message "Roots of %s: %s" name (or (mcp-client-hub--roots-text name) "none")))
+
+(defun mcp-client-hub--root-uri (root)
+  "Return the URI by which a server knows ROOT."
+  (plist-get (aref (mcp-client-config-roots (list root)) 0) :uri))
+
+(defun mcp-client-hub--root-label (root)
+  "Return what the user knows ROOT by."
+  (if (stringp root) (abbreviate-file-name root) (plist-get root :uri)))
+
+(defun mcp-client-hub--roots-text (name)
+  "Return the roots of the server NAME as text, or nil if it has none."
+  (when-let* ((roots (mcp-client-roots name)))
+    (mapconcat #'mcp-client-hub--root-label roots ", ")))
+
+;;;; Resources
+
+;;;###autoload
+(defun mcp-client-show-resource (name uri)
+  "Read from the server NAME the resource URI, and show it when it arrives."
+  (interactive (let ((name (mcp-client-hub--server)))
+                 (list name (mcp-client-hub--read-uri name))))
+  (message "Reading %s..." uri)
+  (mcp-client-read-resource-async
+   name uri
+   (lambda (result)
+     (with-current-buffer (get-buffer-create (format "*MCP resource %s %s*" name uri))
+       (special-mode)
+       (setq-local revert-buffer-function (lambda (&rest _) (mcp-client-show-resource name uri)))
+       (let ((inhibit-read-only t))
+         (erase-buffer)
+         (mapc #'mcp-client-hub--insert-content (plist-get result :contents)))
+       (set-buffer-modified-p nil)
+       (goto-char (point-min))
+       (display-buffer (current-buffer)))
+     (message "Reading %s...done" uri))))
+
+(defun mcp-client-hub--address (item)
+  "Return the URI or the template of ITEM, if it is a resource."
+  (seq-find #'stringp (list (plist-get item :uri) (plist-get item :uriTemplate))))
+
+(defun mcp-client-hub--read-uri (name)
+  "Read the URI of a resource of the server NAME, which starts if need be."
+  (let ((connection (mcp-client-connection-get name)))
+    (mcp-client-driver-start connection)
+    (mcp-client-driver-wait connection (lambda () (not (eq (mcp-client-status name) 'starting))))
+    (when-let* ((problem (mcp-client-connection-problem connection)))
+      (user-error "%s: %s" name problem)))
+  (mcp-client-hub--fill-in
+   (completing-read "Resource: " (delq nil (mapcar #'mcp-client-hub--address
+                                                   (append (mcp-client-known name 'resources)
+                                                           (mcp-client-known name 'templates)))))))
+
+(defun mcp-client-hub--fill-in (address)
+  "Return ADDRESS, after the user has made a URI of it if it is a template."
+  (if-let* ((brace (string-search "{" address)))
+      (read-string "Fill in the template: " (cons address (1+ brace)))
+    address))
+
+(defun mcp-client-hub--insert-content (content)
+  "Insert CONTENT, one part of a resource, on lines of its own."
+  (unless (bolp) (insert "\n"))
+  (if (stringp (plist-get content :blob))
+      (let ((bytes (base64-decode-string (plist-get content :blob))))
+        (insert-text-button
+         (format "[%s, %s: save]" (or (plist-get content :mimeType) "binary")
+                 (file-size-human-readable (length bytes) 'iec " "))
+         'follow-link t
+         'action (lambda (_)
+                   (let ((coding-system-for-write 'no-conversion))
+                     (write-region bytes nil (read-file-name "Save as: ") nil nil nil t)))))
+    (insert (format "%s" (or (plist-get content :text) "")))))
 
 ;;;; The log
 

@@ -85,7 +85,8 @@ KIND is `tools', `prompts', `resources' or `templates'."
   (let ((connection (mcp-client-connection-get name)))
     (setf (mcp-client-connection-options connection)
           (plist-put (copy-sequence (mcp-client-connection-options connection)) :roots roots))
-    (mcp-client-connection-send-roots connection)))
+    (mcp-client-connection-send-roots connection)
+    (mcp-client-connection-changed connection)))
 
 ;;;; All servers
 

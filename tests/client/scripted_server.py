@@ -140,6 +140,14 @@ def handle(request):
             return {"prompts": [{"name": "greet", "arguments": [{"name": "whom"}]}]}
         case "resources/list", _:
             return {"resources": [{"name": "note", "uri": "test://note"}]}
+        case "resources/templates/list", _:
+            return {
+                "resourceTemplates": [{"name": "bytes", "uriTemplate": "test://bytes/{base64}"}]
+            }
+        case "resources/read", _ if params["uri"] == "test://note":
+            return {"contents": [{"uri": params["uri"], "text": "Déjà vu, 100%s"}]}
+        case "resources/read", _ if params["uri"].startswith("test://bytes/"):
+            return {"contents": [{"uri": params["uri"], "blob": params["uri"].split("/")[-1]}]}
     return send(id=request["id"], error={"code": -32601, "message": "Method not found"})
 
 
