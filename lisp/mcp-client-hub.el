@@ -46,6 +46,7 @@
     (define-key map "+" #'mcp-client-add-root)
     (define-key map "-" #'mcp-client-remove-root)
     (define-key map "=" #'mcp-client-show-roots)
+    (define-key map "q" #'quit-window)
     (define-key map "d" #'mcp-client-describe)
     (define-key map (kbd "RET") #'mcp-client-describe)
     map)

@@ -13,6 +13,7 @@
 (require 'mcp-server-base)
 (require 'mcp-server-call)
 (require 'mcp-server-code)
+(require 'mcp-server-drafts)
 (require 'mcp-server-policy)
 (require 'mcp-server-resources)
 (require 'mcp-server-target)
@@ -73,6 +74,7 @@
     (unless (and (not (equal name "")) (get-buffer name))
       (mcp-server-resource-not-found "There is no buffer named %s. See emacs://buffers." name))
     (mcp-server-with-buffer (mcp-server-target-buffer :buffer name)
+      (mcp-server-drafts-note-seen)
       ;; The rest would be cut.  The margin lets a secret at the cut be recognized.
       (mcp-server-policy-visible-text
        1 (min (point-max) (if mcp-server-max-result-chars (+ mcp-server-max-result-chars 100000) (point-max)))))))

@@ -123,6 +123,8 @@ def test_evil_keeps_k_for_moving_in_the_hub(start_emacs):
     emacs.keys("j", "k", "s")
     wait_until(lambda: first.status() == "running")
     assert second.status() == "running"
+    emacs.keys("q")
+    wait_until(lambda: emacs.value("(buffer-name)") == "*scratch*")
 
 
 def pid_of(server):

@@ -196,3 +196,12 @@ def test_with_no_subscriber_nothing_is_left(emacs):
     subscribe(emacs, DRAFT)
     emacs.eval('(insert "x") (mcp-server-stop)')
     assert not emacs.value(traces)
+
+
+def test_reading_a_buffers_resource_counts_as_seeing_what_was_typed(emacs, client):
+    read(client, DRAFT)
+    emacs.type("more")
+    wait_until(lambda: emacs.value("(buffer-string)").endswith("more"))
+    assert "Read it again" in client.error("write-buffer", buffer="née 1/2", content="new")
+    assert read(client, DRAFT) == "é日😀more"
+    client.ok("write-buffer", buffer="née 1/2", content="new")
