@@ -13,6 +13,7 @@
 (require 'seq)
 (require 'mcp-server-base)
 (require 'mcp-server-deftool)
+(require 'mcp-server-drafts)
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
 (require 'mcp-server-tools-buffers-context)
@@ -94,6 +95,7 @@ counts from the end." first (buffer-name) total))
       (mcp-server-tools-buffers--go-to-line first total)
       (when (> start-column 0)
         (goto-char (mcp-server-target-cut (min (+ (point) start-column) (mcp-server-target-line-end)))))
+      (mcp-server-drafts-note-seen)
       (mcp-server-fit-result
        (lambda ()
          (save-excursion
