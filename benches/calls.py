@@ -15,8 +15,12 @@ PROSE = 'A line of "ordinary" text, as a buffer would hold it; 64 bytes.\n'
 
 
 def caller(client: Client, expression: str, count: int = 1) -> Callable[[], None]:
+    return tool_caller(client, "eval-elisp", {"expression": expression}, count)
+
+
+def tool_caller(client: Client, tool: str, arguments: object, count: int = 1) -> Callable[[], None]:
     """Sends COUNT calls in one write and reads their replies, with as little Python as can be."""
-    params = {"name": "eval-elisp", "arguments": {"expression": expression}}
+    params = {"name": tool, "arguments": arguments}
     request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
     lines = (json.dumps(request) + "\n").encode() * count
     connection = client.socket

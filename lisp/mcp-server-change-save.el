@@ -23,6 +23,8 @@
 (require 'mcp-server-target)
 (require 'mcp-server-watchdog)
 
+(defvar undo-tree-auto-save-history)
+
 (defconst mcp-server-change-save--max-settling 5
   "The seconds to wait for what a save has started, such as a formatter.")
 
@@ -88,7 +90,9 @@ A change with save set to false leaves the saving to the user."
   "Call SAVE, and wait for the formatters that its hooks start.
 Return the warnings in its value, a list, and one if those are not done.
 The user's next key ends the wait."
-  (let* ((earlier (append (process-list) (copy-sequence timer-list)))
+  ;; Writing undo-tree's history would end the step, and put old text on disk.
+  (let* ((undo-tree-auto-save-history nil)
+         (earlier (append (process-list) (copy-sequence timer-list)))
          (warnings (delq nil (funcall save)))
          (timers (seq-filter (lambda (timer)
                                (and (not (memq timer earlier)) (not (timer--repeat-delay timer))

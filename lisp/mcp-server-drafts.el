@@ -173,7 +173,9 @@ The drafts are on disk before, and what it does to them can be got back."
          (typed (and tick (not (eql tick (mcp-server-drafts--entry-tick entry))))))
     (when typed (mcp-server-drafts--note-typed buffer))
     (cond
-     ((not (and tick (buffer-modified-p buffer) (or (not typed) (mcp-server-drafts--editable-p buffer))))
+     ((not (and tick (buffer-modified-p buffer)
+                (or (not typed) (mcp-server-drafts--entry-version entry)
+                    (mcp-server-drafts--editable-p buffer))))
       (mcp-server-drafts--drop entry)
       nil)
      (typed
@@ -200,7 +202,7 @@ The drafts are on disk before, and what it does to them can be got back."
        (or (buffer-file-name buffer)
            (with-current-buffer buffer
              (not (or (eq (aref (buffer-name) 0) ?\s)
-                      (and (eq buffer-undo-list t) (not buffer-offer-save))
+                      (and (eq buffer-undo-list t) (or buffer-read-only (not buffer-display-time)))
                       (and buffer-read-only
                            (or (not buffer-undo-list) (eq (get major-mode 'mode-class) 'special)))
                       (get-buffer-process buffer)))))))
@@ -290,7 +292,9 @@ LISP is non-nil if the call ran any Lisp that it liked."
          version (and tick (eq (buffer-local-value 'buffer-undo-list buffer) t)
                       (mcp-server-drafts--lost-p buffer (mcp-server-drafts-store-text version))
                       'changed))))
-    (cond ((not (and tick (buffer-modified-p buffer))) (mcp-server-drafts--drop entry))
+    (cond ((not (and tick (buffer-modified-p buffer)))
+           (when version (mcp-server-drafts-store-keep version))
+           (mcp-server-drafts--drop entry))
           ((mcp-server-drafts--entry-saved entry)
            ;; The save has been undone, and has taken the auto-save file with it.
            (setf (mcp-server-drafts--entry-saved entry) nil

@@ -15,6 +15,8 @@
 (require 'seq)
 (require 'mcp-server-call)
 
+(defvar recentf-list)
+(defvar undo-tree-auto-save-history)
 (defvar vc-follow-symlinks)
 
 (defconst mcp-server-target-place--garbage (* 32 1024 1024)
@@ -85,6 +87,13 @@ Unsafe local variables are ignored meanwhile.  A tool whose effect is
   "Let the running call's changes to windows, point and buffer order stand."
   (setq mcp-server-target-place--keep-view nil))
 
+(defun mcp-server-target-visit-unnoticed (file)
+  "Visit FILE and return its buffer, leaving the user's recent files as they are."
+  (if (bound-and-true-p recentf-mode)
+      (let ((recentf-list (copy-sequence recentf-list)))
+        (find-file-noselect file t))
+    (find-file-noselect file t)))
+
 (defun mcp-server-target-borrow (buffer)
   "Have the scope kill BUFFER, which was opened only to answer."
   (push buffer mcp-server-target-place--opened))
@@ -102,6 +111,7 @@ Return non-nil if the scope would have killed it."
              (not (get-buffer-window buffer t))
              (not (and (buffer-modified-p buffer) (> (buffer-size buffer) 0))))
     (let ((kill-buffer-query-functions nil)
+          (undo-tree-auto-save-history nil)
           (inhibit-message t))
       (with-current-buffer buffer (restore-buffer-modified-p nil))
       (with-demoted-errors "MCP server: %S" (kill-buffer buffer)))))

@@ -250,7 +250,7 @@ With CREATE, it need not exist."
           ((directory-name-p path)
            (mcp-server-fail "%s names a directory. Name a file in it." path)))
     (unwind-protect
-        (setq buffer (find-file-noselect path t))
+        (setq buffer (mcp-server-target-visit-unnoticed path))
       ;; A hook that fails leaves a half-made buffer behind.
       (when-let* ((opened (or buffer (get-file-buffer path))))
         (mcp-server-target-borrow opened)))

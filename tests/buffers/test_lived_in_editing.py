@@ -126,3 +126,12 @@ def test_an_agents_change_is_no_part_of_the_users_insertion_under_evil(start_ema
         for text in (f"oneab\n{agents}", "oneab\ntwo\n", "one\ntwo\n"):
             emacs.type("u")
             becomes(text)
+
+
+def test_a_look_at_a_file_leaves_no_history(start_emacs):
+    init = "(global-undo-tree-mode) (setq undo-tree-auto-save-history t) (recentf-mode)"
+    emacs = start_emacs(init, packages=["undo-tree"])
+    path = emacs.write("in/a.txt", "one\n")
+    emacs.connect().ok("read-buffer", file=path)
+    assert list(path.parent.iterdir()) == [path]
+    assert emacs.value("recentf-list") is None
