@@ -214,6 +214,14 @@ def test_a_result_is_never_cut_out_of_its_output_schema(emacs, client, closed):
         assert result["structuredContent"]["truncated"] is True
 
 
+def test_raw_bytes_do_not_make_a_short_page_look_too_long(shared_emacs):
+    made = """(let ((tries 0))
+                (mcp-server-fit-result (lambda () (setq tries (1+ tries))
+                                         (string ?é #x3fffe2 #x3fff80)))
+                tries)"""
+    assert shared_emacs.value(made) == 1
+
+
 def test_a_result_is_shaped_for_what_its_host_does_to_it(shared_emacs):
     shared_emacs.eval('(returning (mcp-server-json (list :rows (make-vector 9000 "é row")))) nil')
     other = shared_emacs.connect().ok("returning")

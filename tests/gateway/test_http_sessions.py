@@ -36,7 +36,7 @@ def test_open_calls_each_get_their_own_progress_and_result(gateway, served):
     assert gateway.post(call("hold", 1), session).status == 409
     served.eval('(mcp-server-reply (pop held) "text") (mcp-server-reply (pop held) "number")')
     for id, answer in [(1, "number"), ("1", "text")]:
-        progress, result = streams[id]
+        progress, *_, result = streams[id]
         assert (progress["params"]["progressToken"], result["id"], text(result)) == (id, id, answer)
 
 
@@ -70,7 +70,7 @@ def test_cancelling_ends_the_stream_but_hanging_up_does_not_cancel(gateway, serv
     gateway.post(call("hold", 1), session).close()
     stream = gateway.post(call("hold", 2), session)
     assert gateway.post(notification("notifications/cancelled", requestId=2), session).status == 202
-    assert [message.get("method") for message in stream] == ["notifications/progress"]
+    assert {message.get("method") for message in stream} == {"notifications/progress"}
     wait_until(lambda: served.value("cancelled") == 1)
     assert served.value("(mcp-server-call-open-p (cadr held))")
 

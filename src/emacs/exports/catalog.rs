@@ -48,7 +48,12 @@ fn fitting_chars(string: Value, budget: Option<usize>) -> Result<usize> {
         chars: budget,
         more: None,
     };
-    Ok(budget.fitting_chars(&text(string)?))
+    let text = text(string)?;
+    match budget.fitting_chars(&text) {
+        // Raw bytes may have merged on their way here, so only Emacs can count the whole.
+        all if all == text.chars().count() => string.env.call("length", (string,))?.into_rust(),
+        part => Ok(part),
+    }
 }
 
 /// Offer the entries of KIND whose keys are in the vector LISTED.
