@@ -57,6 +57,9 @@ Keys wait as long if it took the place of one that you did not decide."
 (defvar-local mcp-server-answer--chosen nil
   "Non-nil if the user chose to come to this buffer.")
 
+(defvar-local mcp-server-answer--from-minibuffer nil
+  "Non-nil if the user came to this buffer from the minibuffer.")
+
 (defvar-local mcp-server-answer--last-command nil
   "The `num-input-keys' of the last command that ended in this buffer.")
 
@@ -80,19 +83,29 @@ Answering brings you back."
   (cond ((not mcp-server-answer--offers) (user-error "Nothing waits for your answer"))
         ;; Evil takes this command for a motion, and would apply its operator.
         ((eq (bound-and-true-p evil-state) 'operator)
-         (run-at-time 0 nil #'mcp-server-call-later #'mcp-server-answer)
+         (mcp-server-answer--again-soon)
          (keyboard-quit))
+        ;; Ending evil's search leaves a recursive edit, and this command with it.
+        (isearch-mode
+         (mcp-server-answer--again-soon)
+         (isearch-clean-overlays)
+         (isearch-done))
         (t (funcall (caar mcp-server-answer--offers)))))
+
+(defun mcp-server-answer--again-soon ()
+  "Run `mcp-server-answer' once the present command is over."
+  (run-at-time 0 nil #'mcp-server-call-later #'mcp-server-answer))
 
 (defun mcp-server-answer-go-back ()
   "Select the window from which the user came to this buffer."
-  (let ((home mcp-server-came-from))
+  (let ((home (if mcp-server-answer--from-minibuffer
+                  (or (active-minibuffer-window) mcp-server-came-from)
+                mcp-server-came-from)))
     (setq mcp-server-answer--chosen nil
+          mcp-server-answer--from-minibuffer nil
           mcp-server-came-from nil)
     (when (eq (current-buffer) (window-buffer))
-      (select-window (if (and (window-live-p home)
-                              (or (not (window-minibuffer-p home))
-                                  (minibuffer-window-active-p home)))
+      (select-window (if (window-live-p home)
                          home
                        (or (get-mru-window nil nil t) (selected-window)))))))
 
@@ -106,7 +119,12 @@ A RANK of nil takes the offer back."
                                        (assq-delete-all function mcp-server-answer--offers))))
   (if (and mcp-server-answer--offers mcp-server-running)
       (mcp-server-answer--bind)
-    (mcp-server-answer--unbind)))
+    (mcp-server-answer--unbind))
+  (force-mode-line-update t))
+
+(defun mcp-server-answer-waiting-p ()
+  "Return non-nil if anything waits for the user."
+  (and mcp-server-answer--offers t))
 
 (defun mcp-server-answer-key-text ()
   "Return what the user types to run `mcp-server-answer'."
@@ -130,7 +148,11 @@ A RANK of nil takes the offer back."
   "Bind the chord in every buffer."
   (let ((map (make-sparse-keymap)))
     (when (setq mcp-server-answer--key (mcp-server-answer--read-option))
-      (define-key map mcp-server-answer--key #'mcp-server-answer))
+      (define-key map mcp-server-answer--key #'mcp-server-answer)
+      ;; An incremental search's keys come before all, but can be remapped.
+      (let ((command (lookup-key isearch-mode-map mcp-server-answer--key)))
+        (when (and (symbolp command) (commandp command))
+          (define-key map (vector 'remap command) #'mcp-server-answer))))
     (setq mcp-server-answer--keymaps `((t . ,map))))
   (mcp-server-answer--come-first)
   ;; Evil puts its own entry first whenever it starts in a buffer.
@@ -171,15 +193,15 @@ REPLACING means in the place of one that the user did not decide."
 
 (defun mcp-server-answer-visit (window)
   "Select WINDOW, as the user has asked, and remember the way back."
-  (let ((home (if (window-live-p mcp-server-came-from) mcp-server-came-from (selected-window))))
+  (let ((home (mcp-server-user-window))
+        (from-minibuffer (or (minibufferp) mcp-server-answer--from-minibuffer)))
     (unless (eq (window-frame window) (selected-frame))
       (select-frame-set-input-focus (window-frame window)))
     (select-window window)
-    (unless (eq home window)
-      (setq mcp-server-came-from home))
+    (setq mcp-server-came-from (unless (eq home window) home)
+          mcp-server-answer--from-minibuffer from-minibuffer)
     ;; Evil's Ex line, for one, aborts from the global hook when it is left.
-    (setq-local post-command-hook
-                (append (remq t post-command-hook) (unless (window-minibuffer-p home) '(t))))
+    (setq-local post-command-hook (append (remq t post-command-hook) (unless from-minibuffer '(t))))
     (mcp-server-answer-choose)))
 
 (defun mcp-server-answer-visiting-p (buffer)
@@ -259,6 +281,8 @@ STRICT with any command that selects its window."
                    (mouse-event-p last-command-event)
                  (not (or mcp-server-answer--strict
                           (eql mcp-server-answer--stray-command num-input-keys)))))
+      (when (window-parameter nil 'window-side)
+        (setq mcp-server-came-from (get-mru-window nil nil t)))
       (mcp-server-answer-choose))
     (setq mcp-server-answer--last-command num-input-keys)))
 

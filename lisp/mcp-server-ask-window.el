@@ -153,7 +153,8 @@ Call ANSWER-FUNCTION with it and the answer, if the user gives one."
       (when-let* ((window (ignore-errors
                             (or (display-buffer-in-side-window
                                  buffer `((side . ,(mcp-server-answer-side)) (slot . 9)
-                                          (window-parameters (no-other-window . t))))
+                                          (window-parameters (no-other-window . t)
+                                                             (no-delete-other-windows . t))))
                                 (display-buffer-at-bottom buffer '((dedicated . t)))))))
         (fit-window-to-buffer window (max 5 (/ (frame-height) 2)) 4)
         window))))

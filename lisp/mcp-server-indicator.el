@@ -60,6 +60,10 @@
          (mcp-server-indicator--button "MCP!" 'mcp-server-indicator-attention
                                        "The audit file cannot be written"
                                        'mcp-server-security-show-audit-log))
+        ((mcp-server-answer-waiting-p)
+         (mcp-server-indicator--button
+          "MCP:review" 'mcp-server-indicator-attention
+          (concat "A proposed edit awaits you: " (mcp-server-answer-key-text)) 'mcp-server-answer))
         ((or mcp-server-indicator--timer (> mcp-server-indicator--open 0))
          (mcp-server-indicator--button "MCP*" 'mcp-server-indicator-working
                                        "An agent is working" 'mcp-server-activity))

@@ -15,6 +15,10 @@
 (require 'mcp-server-call)
 (require 'mcp-server-audit)
 
+(defconst mcp-server-permission-store--no-seconds 600
+  "How long a no to a call that has ended waits for the retry.
+Much later, the same call is more likely what the user has asked for.")
+
 (defvar mcp-server-permission-store--answers (make-hash-table :test #'equal)
   "Maps a key to (ANSWER . TIME), where ANSWER is `session' or `never'.")
 
@@ -116,6 +120,8 @@ REQUEST stands for the call that an answer of `once' or `no' is about."
   "Use up the ANSWER, `once' or `no', about KEY.  Return nil if there is none.
 A no is about one request, and a key without data says too little of
 what the user saw, so then CALL must be a retry of the call that asked."
+  (when (eq answer 'no)
+    (mcp-server-permission-store--forget-old-noes))
   (when-let* ((pass (seq-find (pcase-lambda (`(,its-key ,request ,_ ,its-answer))
                                 (and (equal its-key key)
                                      (eq its-answer answer)
@@ -126,8 +132,17 @@ what the user saw, so then CALL must be a retry of the call that asked."
           (delq pass mcp-server-permission-store--passes))
     t))
 
+(defun mcp-server-permission-store--forget-old-noes ()
+  "Drop each no whose retry has not come in time."
+  (setq mcp-server-permission-store--passes
+        (seq-remove (pcase-lambda (`(,_ ,_ ,time ,answer))
+                      (and (eq answer 'no)
+                           (time-less-p mcp-server-permission-store--no-seconds (time-since time))))
+                    mcp-server-permission-store--passes)))
+
 (defun mcp-server-permission-store-list ()
   "Return every answer in force, as (KEY ANSWER TIME)."
+  (mcp-server-permission-store--forget-old-noes)
   (let ((all (mapcar (pcase-lambda (`(,key ,_ ,time ,answer)) (list key answer time))
                      mcp-server-permission-store--passes)))
     (maphash (lambda (key value) (push (list key (car value) (cdr value)) all))

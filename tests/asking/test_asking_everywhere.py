@@ -98,6 +98,17 @@ def test_the_chord_cancels_a_pending_operator(emacs, client, operator):
     assert state_and_text(emacs) == ["normal", DRAFT]
 
 
+@pytest.mark.parametrize("module", ["isearch", "evil-search"])
+def test_from_evils_search(emacs, client, module):
+    emacs.eval(f"(evil-select-search-module 'evil-search-module '{module})")
+    call = ask(emacs, client)
+    emacs.keys("/", "f", "o", CHORD)
+    await_buffer(emacs, QUESTION)
+    emacs.keys("y", *(["Enter"] if module == "evil-search" else []), "x")
+    assert not client.result(call).is_error
+    wait_until(lambda: state_and_text(emacs) == ["normal", DRAFT.replace("four", "our")])
+
+
 def test_evils_own_keys_answer_nothing(emacs, client):
     ask(emacs, client)
     emacs.type("yyp")

@@ -185,13 +185,18 @@ def test_the_chord_brings_back_a_question_that_timed_out(emacs, client):
     assert "unanswered" in client.error("touch", thing="a")
 
 
-def test_calls_work_in_the_users_buffer_while_they_read_a_question(emacs, client):
+@pytest.mark.parametrize("before", ["C-e", "M-:"])
+def test_calls_work_in_the_users_buffer_while_they_read_a_question(emacs, client, before):
+    emacs.keys(before)
     call = client.start("touch", thing="a")
     await_question(emacs, "touch a")
     visit(emacs)
-    assert emacs.connect().ok("eval-elisp", expression="(buffer-name)").text == '"draft"'
+    tidy = "(delete-other-windows) (buffer-name)"
+    assert emacs.connect().ok("eval-elisp", expression=tidy).text == '"draft"'
     emacs.keys("y")
     assert not client.result(call).is_error
+    emacs.keys("C-]")
+    await_buffer(emacs, "draft")
 
 
 @pytest.mark.parametrize(
@@ -323,9 +328,11 @@ def test_a_search_in_progress_keeps_its_keys(emacs, client):
     await_screen(emacs, "touch a")
     emacs.keys("y")
     await_screen(emacs, "I-search: y")
-    emacs.keys("Enter")
-    await_question(emacs, "touch a")
     assert touched(emacs) == []
+    visit(emacs)
+    emacs.keys("y")
+    await_screen(emacs, without="Allow?")
+    assert emacs.value("(vector (point) isearch-mode)") == [2, None]
 
 
 def test_a_key_that_a_call_leaves_behind_is_no_answer(emacs, client):

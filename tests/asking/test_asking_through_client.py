@@ -1,5 +1,6 @@
 """Asking when no frame has the focus: through the client, or not at all."""
 
+import random
 import re
 
 import pytest
@@ -262,6 +263,28 @@ def test_a_long_operation_is_shown_to_its_end(emacs, thing):
     assert "".join(line[2:] for line in lines) == f"touch {thing}"
     assert max(len(line) + len(re.findall("[日本]", line)) for line in lines) <= 72
     assert not result.is_error
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_whatever_is_allowed_has_been_shown(emacs, seed):
+    chance = random.Random(seed)
+    things = [
+        f"{number}{''.join(chance.choices('abc /é-', k=chance.choice([1, 60, 64, 130, 240])))}."
+        for number in range(chance.randint(1, 7))
+    ]
+    client = emacs.connect(capabilities=ELICITS)
+    client.start("touch-all", things=things)
+    seen = ""
+    while "method" in (message := client.receive()):
+        assert touched(emacs) == []
+        heading, *lines = shown(message["params"]["message"])
+        assert heading.startswith(f"{len(things)} operation")
+        seen += "".join(line[2:] for line in lines if line[:2] in ("- ", "  "))
+        client.respond(message, accept("once"))
+    if message["result"].get("isError"):
+        assert (seen, touched(emacs)) == ("", [])
+    else:
+        assert all(f"touch {thing}" in seen for thing in things) and touched(emacs) == things
 
 
 def test_a_credential_is_redacted_before_its_line_is_broken(emacs):

@@ -9,6 +9,8 @@ MAX_UNATTENDED = 100
 MAX_ARGUMENT_CHARS = 20_000
 MAX_ARGUMENTS = 20
 MAX_PERMISSIONS = 10
+NO_SECONDS = 600
+LATE_ANSWER_BYTES = 1024
 MAX_FORMS = 6
 FORM_LINES = 3
 MAX_CELL = 300
@@ -54,6 +56,28 @@ def test_the_wait_for_an_answer(emacs):
     assert f"did not answer within {ANSWER_SECONDS} s" in client.result(call).text
     emacs.eval("(mcp-server-ask-answer (car mcp-server-ask-questions) 'once)")
     assert client.ok("touch", things=["1"]).text == "touched"
+
+
+@pytest.mark.parametrize(
+    ("age", "result"), [(NO_SECONDS - 60, "said no"), (NO_SECONDS, "unanswered")]
+)
+def test_a_late_no(emacs, client, age, result):
+    client.error("touch", things=["1"])
+    emacs.eval(f"""(mcp-server-ask-answer (car mcp-server-ask-questions) 'no)
+                   (setcar (cddar mcp-server-permission-store--passes) (time-since {age}))""")
+    assert result in client.error("touch", things=["1"])
+
+
+def test_the_size_of_a_late_answer(emacs):
+    emacs.eval("(setq mcp-server-security-answer-seconds 0)")
+    client = emacs.connect(capabilities=ELICITS)
+    for padding, allowed in [(5_000_000, False), (LATE_ANSWER_BYTES - 100, True)]:
+        client.error("touch", things=[str(padding)])
+        reply = {"action": "accept", "content": {"answer": "once", "more": "x" * padding}}
+        client.respond(client.wait_for("elicitation/create"), reply)
+        assert client.call("touch", things=[str(padding)]).is_error != allowed
+        client.backlog.clear()
+    assert emacs.growth() < 64
 
 
 def test_questions_of_ended_calls(emacs, client):

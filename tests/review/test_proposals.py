@@ -201,6 +201,7 @@ def test_after_the_wait_it_is_pending_and_collected_later(desk, path):
     assert pending["status"] == "pending"
     review(desk, "q")
     wait_until(lambda: windows(desk) == ["a.txt"])
+    sees(desk, "MCP:review")
     review(desk, "C-c", "C-c")
     wait_until(lambda: path.read_text() == "new\n")
     verdict = desk.emacs.connect().ok("propose-edit", proposal_id=pending["proposal_id"]).json
