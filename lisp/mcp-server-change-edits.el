@@ -6,6 +6,7 @@
 
 ;; An edit names the text that it replaces.  When that text is missing or is not
 ;; unique, the error shows the agent enough of the buffer to put the edit right.
+;; No match and no error depends on what a secret in the buffer says.
 
 ;;; Code:
 
@@ -14,7 +15,10 @@
 (require 'subr-x)
 (require 'mcp-server-base)
 (require 'mcp-server-change-text)
+(require 'mcp-server-policy)
 (require 'mcp-server-target)
+
+(declare-function mcp-server-native-redaction-marker-p "ext:mcp-server-native" (string))
 
 (defconst mcp-server-change-edits--max-places 10
   "The most places that an error lists for text that is not unique.")
@@ -74,8 +78,7 @@ Errors call the buffer NAME, by default its own name."
            (mcp-server-fail "old_text does not occur in %s. %s" name
                             (if regexp
                                 "The syntax is Emacs's: \\(a\\|b\\), [0-9]; and case matters."
-                              (concat (mcp-server-change-edits--name-difference old)
-                                      (mcp-server-change-edits--hint old)))))
+                              (mcp-server-change-edits--explain old))))
           ((and (cdr matches) (not all))
            (mcp-server-change-edits--fail-ambiguous matches name)))
     (pcase-dolist (`(,start ,end ,text) matches)
@@ -88,18 +91,37 @@ REGEXP says that OLD is one, and that NEW may refer to its groups.  Unless
 ALL is non-nil, literal places may overlap: either could be the one meant."
   (when (equal old "")
     (mcp-server-fail "old_text is empty. To add text, use insert-text or write-buffer."))
-  (when regexp (mcp-server-target-check-regexp old))
+  (if (not regexp)
+      (mcp-server-change-edits--search
+       #'search-forward old all
+       (lambda (start end) (unless (mcp-server-policy-guesses-secret-p start end) (list start end new))))
+    (mcp-server-target-check-regexp old)
+    (mapcar (lambda (match)
+              (when (seq-some #'mcp-server-policy-inside-secret-p (remq nil match))
+                (mcp-server-fail "The regexp matches a part of a withheld secret. \
+Match all of it, as with .*, or none."))
+              (set-match-data match)
+              (list (car match) (cadr match) (mcp-server-change-edits--expand new)))
+            (mcp-server-policy-with-searchable-text
+              (mcp-server-change-edits--search
+               #'re-search-forward old all
+               (lambda (_start _end) (seq-remove #'bufferp (match-data t))))))))
+
+(defun mcp-server-change-edits--search (search old all take)
+  "Return a list for each place where SEARCH finds OLD, as for ALL or for one.
+TAKE gets the start and the end of a place, and returns its list or nil."
   (goto-char (point-min))
   (let ((more t) (count 0) (matches nil))
-    (while (and more (if regexp (re-search-forward old nil t) (search-forward old nil t)))
+    (while (and more (funcall search old nil t))
       (let ((start (match-beginning 0))
             (end (match-end 0)))
         ;; As in sed, nothing matches after the last line or at the end of a match.
-        (unless (and (= start end) matches (or (= start (cadar matches)) (and (eobp) (bolp))))
-          (push (list start end (if regexp (mcp-server-change-edits--expand new) new)) matches))
-        (setq more (and (< end (point-max))
-                        (or all (< (cl-incf count) mcp-server-change-edits--max-counted))))
-        (goto-char (if (or all regexp) (max end (1+ start)) (1+ start)))))
+        (when-let* (((not (and (= start end) matches (or (= start (cadar matches)) (and (eobp) (bolp))))))
+                    (match (funcall take start end)))
+          (push match matches)
+          (cl-incf count))
+        (setq more (and (< end (point-max)) (or all (< count mcp-server-change-edits--max-counted))))
+        (goto-char (if (or all (eq search #'re-search-forward)) (max end (1+ start)) (1+ start)))))
     (nreverse matches)))
 
 (defun mcp-server-change-edits--expand (replacement)
@@ -134,6 +156,15 @@ Add surrounding text, or set replace_all.\n%s"
                                                          (mcp-server-change-edits--show start 1))
                                                        starts))
                                   "\n"))))
+
+(defun mcp-server-change-edits--explain (old)
+  "Return why OLD is not in the buffer, and what is there."
+  (if (mcp-server-native-redaction-marker-p old)
+      "A redaction marker stands for text that is withheld. Edit the text around it, \
+or match it with regexp and .*"
+    (mcp-server-policy-mark-fillers
+     (mcp-server-policy-with-searchable-text
+       (concat (mcp-server-change-edits--name-difference old) (mcp-server-change-edits--hint old))))))
 
 (defun mcp-server-change-edits--hint (old)
   "Return advice on OLD, which is not in the buffer."

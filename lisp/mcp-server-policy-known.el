@@ -189,7 +189,8 @@ Unless FORCE is non-nil, a look of a moment ago will do."
 (defun mcp-server-policy-known--note-kill ()
   "Learn from the current buffer before it goes, since its copies stay."
   (with-demoted-errors "MCP server: %S"
-    (mcp-server-policy-known-study (current-buffer))))
+    (mcp-server-policy-known-study (current-buffer))
+    (mcp-server-native-secrets-learn "" "decrypted" (buffer-name))))
 
 (defun mcp-server-policy-known--note-library (file)
   "Have the variables of the library FILE looked at before the next call."
@@ -216,9 +217,10 @@ Unless FORCE is non-nil, a look of a moment ago will do."
   (setq mcp-server-policy-known--keys (mcp-server-policy-known--find-keys))
   (pcase-dolist (`(,beg . ,end) mcp-server-policy-known--keys)
     (mcp-server-native-secrets-learn (buffer-substring-no-properties beg end) "ordinary" ""))
-  (when-let* ((spans (mcp-server-policy-withheld-spans)))
-    (mcp-server-native-secrets-learn (mapconcat #'mcp-server-policy-crypt-text spans "\n")
-                                     "decrypted" (buffer-name)))
+  (when (and (featurep 'org-crypt) (not (mcp-server-policy-hidden-buffer-p (current-buffer))))
+    (mcp-server-native-secrets-learn
+     (mapconcat #'mcp-server-policy-crypt-text (mcp-server-policy-withheld-spans) "\n")
+     "decrypted" (buffer-name)))
   (pcase (and buffer-file-name (mcp-server-policy-buffer-secret (current-buffer)))
     (`(file . ,file)
      (unless (mcp-server-policy-remote-name buffer-file-name)

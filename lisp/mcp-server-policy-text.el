@@ -29,6 +29,9 @@
 (defconst mcp-server-policy-text--heading-margin (* 2 1024 1024)
   "How far above a line of output the heading that names its file is looked for.")
 
+(defconst mcp-server-policy-text--unguessable 16
+  "The length from which a secret cannot be found by trying values.")
+
 (defconst mcp-server-policy-text--filler #xfffc
   "The character that stands for each of a secret's in a search.")
 
@@ -75,6 +78,22 @@ with the same positions, in which a filler stands for their characters."
               (goto-char start)
               (funcall function)))
         (funcall function)))))
+
+(defun mcp-server-policy-mark-fillers (text)
+  "Return TEXT, taken from searchable text, with markers for its fillers."
+  (replace-regexp-in-string (string mcp-server-policy-text--filler ?+) "[REDACTED:sensitive]" text t t))
+
+(defun mcp-server-policy-inside-secret-p (position)
+  "Return non-nil if POSITION is between two characters of a secret."
+  (seq-some (pcase-lambda (`(,from ,to)) (< from position to))
+            (mcp-server-policy-text--secrets position (1+ position))))
+
+(defun mcp-server-policy-guesses-secret-p (beg end)
+  "Return non-nil if knowing the text from BEG to END helps to guess a secret.
+It does not if it has only whole secrets, each too long to be guessed."
+  (seq-some (pcase-lambda (`(,from ,to))
+              (not (and (<= beg from to end) (>= (- to from) mcp-server-policy-text--unguessable))))
+            (mcp-server-policy-text--secrets beg end)))
 
 (defun mcp-server-policy-holds-secret-p (buffer)
   "Return non-nil if BUFFER has text that redaction would not know in parts.

@@ -97,6 +97,34 @@ def test_a_search_cannot_tell_a_right_guess_from_a_wrong_one(desk, secret):
     assert (match["text"], match["column"]) == ("it is [REDACTED:sensitive] again", len(secret) + 7)
 
 
+@pytest.mark.parametrize("regexp", [False, True])
+@pytest.mark.parametrize("more", [[], [edit("absent", "")]])
+def test_an_edit_cannot_tell_a_right_guess_from_a_wrong_one(desk, secret, regexp, more):
+    desk.write(".env", f"DB_PASSWORD={secret}\n")
+    path = desk.write("notes.txt", f"it is {secret} again\n")
+    right, wrong = (
+        desk.error(
+            "edit-buffer", file=path, edits=[edit(f"it is {guess}", "", regexp=regexp), *more]
+        )
+        for guess in "pz"
+    )
+    assert right == wrong and secret not in right
+
+
+def test_a_regexp_edit_moves_or_removes_a_secret_only_as_a_whole(desk, secret):
+    desk.write(".env", f"DB_PASSWORD={secret}\n")
+    path = desk.write("a.py", f"key = {secret}\n")
+
+    def replace(old, new):
+        return desk.client.call("edit-buffer", file=path, edits=[edit(old, new, regexp=True)])
+
+    assert "part of a withheld secret" in replace(r"= \(.\)\(.*\)", r"= \1 \2").text
+    assert secret not in replace(r"key = \(.*\)", r"name = (\1)").text
+    assert path.read_text() == f"name = ({secret})\n"
+    replace("(.*)", "None")
+    assert path.read_text() == "name = None\n"
+
+
 @pytest.mark.parametrize("saved", ["", "(save-buffer)"])
 @pytest.mark.parametrize("plain", [False, True])
 def test_a_value_that_the_user_cut_is_withheld(desk, secret, saved, plain):
@@ -258,3 +286,24 @@ def test_no_hook_stays_when_the_last_client_has_left(desk):
     assert "known" in desk.within(".env", hooks)
     desk.client.close()
     wait_until(lambda: "known" not in desk.within(".env", hooks), what="the hooks to go")
+
+
+def test_no_random_cut_of_a_copy_shows_a_part_of_a_secret(desk, secret):
+    chance = random.Random(11)
+    desk.visit(".env", f"DB_PASSWORD={secret}\n")
+    desk.set("mcp-server-max-result-chars", "700")
+    words = [secret, "word", "é", "\n", "." * 150, "-", "\r\n"]
+    for number in range(25):
+        text = " ".join(chance.choices(words, k=40))
+        target = {"file": desk.write(f"{number}.txt", text)}
+        place = {"start_line": chance.randint(-3, 1), "start_column": chance.randint(0, 400)}
+        pattern = chance.choice(["word", "é.", ".$", "b...", r"\w+"])
+        shown = [
+            desk.ok("read-buffer", **target, **place),
+            desk.ok("search-buffers", **target, pattern=pattern, regexp=True, context_lines=1),
+            desk.client.call(
+                "edit-buffer", **target, edits=[edit(chance.choice(["word", "wurd"]), "")]
+            ),
+        ]
+        for result in shown:
+            assert "plum" not in result.text and "bour" not in result.text, text

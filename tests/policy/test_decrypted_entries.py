@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from support import lisp_string
+from support.desk import edit
 
 INIT = """
 (require 'org-crypt)
@@ -80,6 +81,18 @@ def test_the_rest_of_the_file_is_read_with_its_line_numbers(shared_client, notes
         assert shared_client.ok("search-buffers", pattern=secret).json["matches"] == []
     assert_clean(shared_client.ok("search-buffers", pattern="Shopping", context_lines=9).text)
     assert "sensitive" in shared_client.error("eval-elisp", expression="(buffer-substring 55 60)")
+
+
+def test_an_edit_nearby_shows_and_exposes_nothing(shared_client, notes):
+    def change(*pairs, tool="edit-buffer"):
+        edits = [edit(old, new) for old, new in pairs]
+        return shared_client.call(tool, buffer=notes.name, edits=edits)
+
+    assert_clean(change(("savings", "shares")).text)
+    for tool in ["edit-buffer", "propose-edit"]:
+        assert_clean(change(("milk", "tea"), ("walnot", ""), tool=tool).text)
+        assert_clean(change((":END:\nx\ny", ""), tool=tool).text)
+    assert "Nothing was changed" in change((":crypt:", "")).text
 
 
 def test_copies_are_withheld(user, shared_client, notes):

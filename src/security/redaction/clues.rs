@@ -95,6 +95,9 @@ static ORG_SYNTAX: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+static DELIMITER: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"(?i)^(?::[a-z]+:$|#\+(?:begin|end)_)"));
+
 /// Where a clue counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
@@ -102,6 +105,8 @@ pub enum Reach {
     Anywhere,
     /// A line of prose, anywhere, for as long as its source has it.
     Line,
+    /// A line, where it is a whole line, until its source is next learned.
+    WholeLine,
     /// A plain word, once the user has cut or copied it.
     OnceCopied,
 }
@@ -191,6 +196,9 @@ impl<'a> Finder<'a> {
             let alone = !armoured && is_lone_value(line);
             if alone && (number == 0 || is_mixed(line) || nature == Nature::Decrypted) {
                 self.secrets.push(("", line));
+            }
+            if nature == Nature::Decrypted && line.len() >= 4 && !DELIMITER.is_match(line) {
+                self.add("", line, Reach::WholeLine);
             }
             if nature != Nature::Settings {
                 self.read_prose(line, nature);

@@ -56,7 +56,11 @@ pub fn learn(source: &str, clues: Vec<Clue>) {
     if let Some(before) = known.sources.get(source) {
         let has_lines = clues.iter().any(|clue| clue.reach == Reach::Line);
         let kept = before.clues.iter();
-        let kept = kept.filter(|clue| !(has_lines && clue.reach == Reach::Line));
+        let kept = kept.filter(|clue| match clue.reach {
+            Reach::Line => !has_lines,
+            Reach::WholeLine => false,
+            Reach::Anywhere | Reach::OnceCopied => true,
+        });
         for clue in kept {
             if clues.len() < MAX_CLUES {
                 clues.insert(clue.clone());
@@ -65,8 +69,7 @@ pub fn learn(source: &str, clues: Vec<Clue>) {
         if clues == before.clues {
             return;
         }
-    }
-    if clues.is_empty() {
+    } else if clues.is_empty() {
         return;
     }
     let learned = known.changed();
@@ -123,7 +126,7 @@ pub(super) fn note_change() {
 pub fn of_kind(text: &str, kind: &str) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
     KNOWN.read().search(text, |place, clue, _| {
-        if clue.kind == kind {
+        if clue.kind == kind && clue.reach != Reach::WholeLine {
             found.insert(text[place].to_owned());
         }
     });
@@ -161,7 +164,14 @@ impl Known {
         let index = self.index.get_or_init(|| self.build_index());
         for hit in index.automaton.find_overlapping_iter(text) {
             let (clue, sources) = &index.clues[hit.pattern()];
-            if clue.text.len() - clue.lead >= WHOLE_WORD_BELOW || is_whole_word(text, hit.range()) {
+            let counts = match clue.reach {
+                Reach::WholeLine => is_whole_line(text, hit.range()),
+                _ => {
+                    clue.text.len() - clue.lead >= WHOLE_WORD_BELOW
+                        || is_whole_word(text, hit.range())
+                }
+            };
+            if counts {
                 found(hit.start() + clue.lead..hit.end(), clue, sources);
             }
         }
@@ -191,4 +201,12 @@ fn is_whole_word(text: &str, place: Range<usize>) -> bool {
         .iter()
         .any(|end| before.ends_with(end));
     (escaped || !before.ends_with(joins)) && !after.starts_with(joins)
+}
+
+/// Whether only indentation, a diff's sign or a line's number shares the line of `place`.
+fn is_whole_line(text: &str, place: Range<usize>) -> bool {
+    let before = text[..place.start].trim_end_matches([' ', '\t']);
+    let before = before.trim_end_matches(|lead: char| lead.is_ascii_digit() || "+-".contains(lead));
+    let after = text[place.end..].trim_start_matches([' ', '\t', '\r']);
+    (before.is_empty() || before.ends_with('\n')) && (after.is_empty() || after.starts_with('\n'))
 }

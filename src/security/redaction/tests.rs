@@ -134,7 +134,7 @@ fn a_long_word_near_a_fence_is_no_key() {
 fn values(text: &str, nature: Nature) -> Vec<String> {
     let clues = clues::of(text, nature, "/home/me/my-shop/.env").into_iter();
     clues
-        .filter(|clue| clue.lead == 0 && clue.reach != clues::Reach::OnceCopied)
+        .filter(|clue| clue.lead == 0 && clue.reach <= clues::Reach::Line)
         .map(|clue| clue.text)
         .collect()
 }
@@ -181,6 +181,16 @@ fn decrypted_lines_are_learned_without_their_syntax() {
         values(text, Nature::Decrypted),
         ["Move the hidden money", "pin 4711"]
     );
+}
+
+#[test]
+fn a_short_decrypted_line_goes_as_a_whole_line_while_it_is_decrypted() {
+    learn("hazel\n", Nature::Decrypted, "nuts.org");
+    check("@@\n-", "hazel", "\n", "encrypted");
+    check("12\t  ", "hazel", "", "encrypted");
+    assert_eq!(redact("a hazel\nhazel tree"), "a hazel\nhazel tree");
+    learn("", Nature::Decrypted, "nuts.org");
+    assert_eq!(redact("hazel"), "hazel");
 }
 
 #[test]
