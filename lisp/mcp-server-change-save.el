@@ -212,7 +212,7 @@ lost in a crash. Nothing was changed. Ask them to run M-x recover-file, or to de
 (defun mcp-server-change-save--replace (write)
   "Replace the current buffer's file with a new one that WRITE fills.
 WRITE gets its name.  Return nil if the file has to be written in place."
-  (let* ((file (file-truename buffer-file-name))
+  (let* ((file (file-name-unquote (file-truename buffer-file-name)))
          ;; Under a backup's name it is compressed, encrypted and guarded as the file is.
          (new (format "%s.~%d~" file (+ 1000000 (random 9000000))))
          (modes (file-modes file))
@@ -223,8 +223,12 @@ WRITE gets its name.  Return nil if the file has to be written in place."
                  (when modes
                    (set-file-modes new modes)
                    (ignore-errors (set-file-extended-attributes new attributes)))
-                 ;; A file that is a mount point cannot be replaced.
-                 (ignore-error file-error (rename-file new file t) t))
+                 ;; A file that is a mount point cannot be replaced.  Packages that
+                 ;; follow renamings, as org-roam does, must not take this for one.
+                 (ignore-error file-error
+                   (let ((file-name-handler-alist nil))
+                     (funcall (advice--cd*r (symbol-function 'rename-file)) new file t))
+                   t))
         (when (file-exists-p new) (delete-file new))))))
 
 (defun mcp-server-change-save--replaceable-p (file)

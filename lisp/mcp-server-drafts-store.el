@@ -114,11 +114,10 @@ A buffer for editing a part of another, as Org makes, points into that."
                      (buffer-local-variables)))))
 
 (defun mcp-server-drafts-store--secret-p (buffer)
-  "Return non-nil if BUFFER is sensitive, or has decrypted text."
+  "Return non-nil if BUFFER is sensitive, or has a key or decrypted text."
   (or (mcp-server-policy-buffer-secret buffer)
-      (with-current-buffer buffer
-        (or (and buffer-file-name (string-match-p epa-file-name-regexp buffer-file-name))
-            (mcp-server-policy-withheld-spans)))))
+      (string-match-p epa-file-name-regexp (or (buffer-file-name buffer) ""))
+      (mcp-server-policy-holds-secret-p buffer)))
 
 ;;;; Auto-save files
 

@@ -185,8 +185,8 @@ Redaction would not know half a credential, so this splits no short word."
     (goto-char start)
     (skip-chars-forward "^\n" (+ start limit))
     (if (eolp)
-        (buffer-substring-no-properties start (point))
-      (concat (buffer-substring-no-properties start (max start (mcp-server-target-cut (point))))
+        (mcp-server-policy-visible-text start (point))
+      (concat (mcp-server-policy-visible-text start (max start (mcp-server-target-cut (point))))
               "…"))))
 
 ;;;; Patterns
