@@ -19,6 +19,7 @@
 (require 'mcp-server-output)
 (require 'mcp-server-parens)
 (require 'mcp-server-permission)
+(require 'mcp-server-policy)
 (require 'mcp-server-target)
 
 ;;;; Changing text
@@ -73,6 +74,8 @@ text. Nothing was changed. Read it again with read-buffer, and pass its tick as 
    (mcp-server-target-buffer :buffer buffer :file file :access 'write)
    (lambda ()
      (when line (mcp-server-tools-edit--go-to line column))
+     (when (mcp-server-policy-inside-secret-p (point))
+       (mcp-server-fail "That place is inside a withheld secret. Insert before or after it."))
      (insert (mcp-server-change-text-for-buffer text)))
    save expected-tick))
 

@@ -8,14 +8,17 @@ need "${EMACS:-emacs}" emacs-nox
 need clangd clangd
 need gcc gcc
 need git git
+need gpg gnupg
 need import imagemagick
 need npm npm
+need pass pass
 need socat socat
 need sqlite3 sqlite3
 need tmux tmux
 need xdotool xdotool
 need Xvfb xvfb
-for package in eglot eyebrowse flycheck org-roam perspective; do
+for package in eglot evil eyebrowse flycheck ivy lsp-mode magit org-roam perspective \
+    undo-tree vterm ws-butler; do
     ls -d /usr/share/emacs/site-lisp/elpa-src/"$package"-[0-9]* >/dev/null 2>&1 ||
         missing="$missing elpa-$package"
 done

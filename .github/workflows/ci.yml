@@ -19,7 +19,8 @@ jobs:
     # Debian 12 has Emacs 28.2, and the Lisp packages that the tests load.
     container:
       image: rust:1-bookworm
-      options: --init
+      # The agent hosts run in a network namespace of their own.
+      options: --init --cap-add SYS_ADMIN --cap-add NET_ADMIN
     timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4

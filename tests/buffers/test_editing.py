@@ -237,3 +237,10 @@ def test_an_edit_that_misses_by_a_look_alike_names_it(desk, text, old, named):
     path = desk.write("a.txt", f"first\nsay {text} twice\n")
     error = desk.error("edit-buffer", file=path, edits=[edit(f"first\nsay {old}", "")])
     assert "Line 2 has" in error and named in error
+
+
+def test_nothing_is_inserted_inside_a_secret(desk):
+    text = "key: ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8\n"
+    path = desk.write("a.txt", text)
+    assert "withheld secret" in desk.error("insert-text", file=path, text=" ", line=1, column=15)
+    assert path.read_text() == text
