@@ -49,6 +49,7 @@
                  ("mcp-server-http" mcp-server-start-http mcp-server-stop-http)
                  ("mcp-server-activity" mcp-server-pause mcp-server-resume)
                  ("mcp-server-activity-list" mcp-server-activity)
+                 ("mcp-server-drafts-store" mcp-server-recover-draft)
                  ("mcp-server-review" mcp-server-review)
                  ("mcp-server-findings" mcp-server-findings-next mcp-server-findings-previous
                   mcp-server-findings-clear)
