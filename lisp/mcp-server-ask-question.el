@@ -122,7 +122,9 @@ Say how much is left out past LIMIT characters."
 The function FILTER may change the text before it is made visible."
   (pcase-let* ((`((,operation . ,data) ,description) item)
                (description (or description ""))
-               (unsaid (seq-remove (lambda (part) (string-search part description))
+               (unsaid (seq-remove (lambda (part)
+                                     (or (string-search part description)
+                                         (string-search (prin1-to-string part) description)))
                                    (list (symbol-name operation) (or data "")))))
     (mcp-server-question-visible
      (funcall (or filter #'identity)

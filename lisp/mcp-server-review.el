@@ -230,7 +230,7 @@ Killing the buffer rejects it; \\[mcp-server-review-later] leaves it for later.
     (append (if (and (eq (selected-window) (old-selected-window))
                      (mcp-server-answer-visiting-p (current-buffer)))
                 (mcp-server-review--keys (mcp-server-review--narrow-p))
-              (list (concat (mcp-server-answer-key-text) " to review this edit")))
+              (list (concat (mcp-server-answer-key-text) " to review")))
             (when (> decided 0)
               (list (format "(%d of %d decided)" decided (length mcp-server-review--hunks))))
             (when (> waiting 0) (list (format "(%d more waiting)" waiting))))))

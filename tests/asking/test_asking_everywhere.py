@@ -261,7 +261,7 @@ def test_the_hints_are_whole_in_a_narrow_frame(start_emacs, width):
     client = emacs.connect()
     propose(emacs, client)
     ask(emacs, client)
-    await_screen(emacs, f"{CHORD} to review this edit", f"{CHORD} to answer", "touch a")
+    await_screen(emacs, f"{CHORD} to review", f"{CHORD} to answer", "touch a")
     await_screen(emacs, "y once", "! session", "n no", "N never")
     emacs.keys(CHORD, "y", CHORD, "n")
     await_screen(

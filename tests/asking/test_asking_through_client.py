@@ -287,6 +287,13 @@ def test_whatever_is_allowed_has_been_shown(emacs, seed):
         assert all(f"touch {thing}" in seen for thing in things) and touched(emacs) == things
 
 
+def test_a_command_with_quotes_takes_its_room_once(emacs):
+    form = '(shell-command "echo \\"hi\\"")'
+    client = emacs.connect(capabilities=ELICITS)
+    client.start("eval-elisp", expression=form)
+    assert shown(client.wait_for("elicitation/create")["params"]["message"])[1] == f"- call {form}"
+
+
 def test_a_credential_is_redacted_before_its_line_is_broken(emacs):
     client = emacs.connect(capabilities=ELICITS)
     client.start("touch", thing="x" * 40 + "/ghp_" + "Zq7" * 12)
