@@ -14,6 +14,7 @@
 (require 'compile)
 (require 'subr-x)
 (require 'mcp-server-call)
+(require 'mcp-server-code-environment)
 (require 'mcp-server-guard)
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
@@ -74,7 +75,7 @@
   "Start COMMAND in DIRECTORY, once it is permitted, and return the build."
   (let ((last (mcp-server-compile--in directory)))
     (cond ((string-blank-p (or command ""))
-           (mcp-server-fail "Action run needs a command, such as \"make test\"."))
+           (mcp-server-fail "Action run needs a command, such as \"make test\". For the last build, give action status."))
           ((string-search "\0" command)
            (mcp-server-fail "The command has a NUL character. Remove it."))
           ((not (file-directory-p directory))
@@ -105,16 +106,17 @@
          (build (mcp-server-compile--create
                  :command command :directory directory
                  :origin (mcp-server-call-directory mcp-server-current-call)))
-         (default-directory directory)
          (display-buffer-overriding-action '(display-buffer-no-window (allow-no-window . t)))
          (next-error-last-buffer next-error-last-buffer)
          (compilation-auto-jump-to-first-error nil)
          (compilation-disable-input t)
          ;; It can hold a build's output, and so the build, to one read every 10 ms.
          (process-adaptive-read-buffering nil)
-         (compilation-start-hook (cons (lambda (process) (mcp-server-compile--adopt build process))
-                                       (ensure-list compilation-start-hook))))
-    (mcp-server-guard-permitted (lambda () (compilation-start command nil (lambda (_mode) name))))
+         (start (lambda ()
+                  (let ((compilation-start-hook (cons (lambda (process) (mcp-server-compile--adopt build process))
+                                                      (ensure-list compilation-start-hook))))
+                    (compilation-start command nil (lambda (_mode) name))))))
+    (mcp-server-guard-permitted (lambda () (mcp-server-code-environment-call start directory)))
     build))
 
 (defun mcp-server-compile--new-name (directory)

@@ -14,6 +14,7 @@
 (require 'compile)
 (require 'subr-x)
 (require 'mcp-server-base)
+(require 'mcp-server-policy)
 
 (declare-function mcp-server-native-redact "ext:mcp-server-native" (string))
 
@@ -101,7 +102,7 @@ The result is fit to be cut: half a credential would not be recognised."
   (let (pieces)
     (while (< start end)
       (let ((break (or (text-property-any start end 'mcp-server-break t) end)))
-        (push (buffer-substring-no-properties start break) pieces)
+        (push (mcp-server-policy-visible-text start break) pieces)
         (setq start (1+ break))))
     (mcp-server-native-redact (apply #'concat (nreverse pieces)))))
 

@@ -19,12 +19,12 @@
 If it is still running after the wait, call again with status.
 The user permits each command and directory."
   :title "Compile" :group eval :effect eval
-  :arguments ((action (enum "run" "rerun" "status" "stop") :required)
+  :arguments ((action (enum "run" "rerun" "status" "stop") "Default: run.")
               (command string "Shell command, for run.")
               (directory string "Default: the working directory, or the last build's.")
               (wait-seconds number "Longest wait, default 30." :minimum 0 :maximum 3600 :default 30))
   (require 'mcp-server-tools-compile-build)
-  (mcp-server-compile-act (intern action) command directory wait-seconds))
+  (mcp-server-compile-act (if action (intern action) 'run) command directory wait-seconds))
 
 (provide 'mcp-server-tools-compile)
 ;;; mcp-server-tools-compile.el ends here

@@ -1,5 +1,7 @@
 """The compile tool."""
 
+import subprocess
+
 import pytest
 from asking_support import answer_oldest
 
@@ -140,3 +142,45 @@ def test_killing_the_buffer_answers_a_waiting_call(emacs, client):
 )
 def test_bad_arguments_name_the_way_out(client, arguments, complaint):
     assert complaint in client.error("compile", **arguments)
+
+
+def test_a_command_alone_is_run(client):
+    assert client.ok("compile", command="echo ran").json["tail"] == "ran\n"
+    assert "needs a command" in client.error("compile")
+
+
+def test_a_build_has_the_environment_of_its_directory(emacs, client):
+    def visit(name, stage):
+        emacs.eval(f"""(find-file "{emacs.write(name, "")}")
+                       (setq-local process-environment
+                                   (cons "STAGE={stage}" (default-value 'process-environment)))
+                       nil""")
+
+    def stage(directory):
+        return run(client, 'echo "$STAGE"', directory=str(emacs.project / directory))["tail"]
+
+    for name in ("one", "two", "bare"):
+        (emacs.project / name / "deep").mkdir(parents=True)
+        subprocess.run(["git", "init", "--quiet", name], cwd=emacs.project, check=True)
+    emacs.write("two/own/.envrc", "")
+    visit("two/own/c.txt", "inner")
+    visit("two/deep/b.txt", "test")
+    visit("one/a.txt", "live")
+    try:
+        assert [stage(name) for name in ("two", "two/own", "one/deep", "bare")] == [
+            "test\n",
+            "inner\n",
+            "live\n",
+            "\n",
+        ]
+    finally:
+        emacs.eval("""(mapc #'kill-buffer '("a.txt" "b.txt" "c.txt"))""")
+
+
+def test_a_global_mode_gives_a_directory_its_environment_with_no_file_open(emacs, client):
+    (emacs.project / "closed").mkdir()
+    emacs.eval("""(defun set-stage ()
+                    (when (string-suffix-p "/closed/" default-directory)
+                      (setq-local process-environment (cons "STAGE=closed" process-environment))))
+                  (add-hook 'after-change-major-mode-hook #'set-stage)""")
+    assert run(client, "echo $STAGE", directory="closed")["tail"] == "closed\n"
