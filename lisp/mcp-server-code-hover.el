@@ -4,16 +4,14 @@
 
 ;;; Commentary:
 
-;; For buffers that Eglot does not manage.  The documentation functions are
+;; For buffers that no language server manages.  The documentation functions are
 ;; called directly, so nothing appears in the user's echo area.
 
 ;;; Code:
 
 (require 'eldoc)
 (require 'subr-x)
-(require 'xref)
 (require 'mcp-server-code)
-(require 'mcp-server-lsp-mode)
 (require 'mcp-server-symbols)
 
 (defvar eldoc--make-callback)
@@ -24,15 +22,7 @@
   (let* ((symbol (and (derived-mode-p 'emacs-lisp-mode) (intern-soft (thing-at-point 'symbol t))))
          (kinds (and symbol (mcp-server-symbols-kinds symbol))))
     ;; ElDoc gives one line of this, or in some set-ups a value that may be secret.
-    (cond (kinds (mcp-server-symbols-describe symbol kinds 'without-value))
-          ((mcp-server-lsp-mode-p) (mcp-server-code-bounded #'mcp-server-code-hover--lsp-mode))
-          (t (mcp-server-code-hover--eldoc)))))
-
-(defun mcp-server-code-hover--lsp-mode ()
-  "Return what the server of lsp-mode says about the place at point."
-  (dolist (item (xref-backend-definitions 'xref-lsp (xref-backend-identifier-at-point 'xref-lsp)))
-    (mcp-server-code-check-quotable (xref-file-location-file (xref-item-location item))))
-  (mcp-server-code-hover-text (mcp-server-lsp-mode-hover)))
+    (if kinds (mcp-server-symbols-describe symbol kinds 'without-value) (mcp-server-code-hover--eldoc))))
 
 (defun mcp-server-code-hover--eldoc ()
   "Answer the current call with what ElDoc's sources say at point."

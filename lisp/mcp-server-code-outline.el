@@ -4,7 +4,7 @@
 
 ;;; Commentary:
 
-;; For buffers that Eglot does not manage.  The index is made afresh, and the
+;; For buffers that no language server manages.  The index is made afresh, and the
 ;; one that the user's menu holds is left alone.
 
 ;;; Code:
@@ -12,19 +12,27 @@
 (require 'imenu)
 (require 'seq)
 (require 'mcp-server-code)
+(require 'mcp-server-policy)
 
 (defvar imenu-max-index-time)
 (defvar org-imenu-depth)
+(defvar org-imenu-markers)
+(declare-function org-imenu-get-tree "org-compat" ())
 
 (defun mcp-server-code-outline-imenu ()
   "Return the definitions in the current buffer, as a vector of nested plists."
   ;; Out of time, imenu would return a part of the index as if it were all.
   (let ((imenu-max-index-time most-positive-fixnum)
-        (org-imenu-depth 20))
+        (org-imenu-depth 100)
+        (org-imenu-markers nil)
+        ;; Org sets this up only in the buffers that come after imenu has loaded.
+        (index (if (and (derived-mode-p 'org-mode) (eq imenu-create-index-function #'imenu-default-create-index-function))
+                   #'org-imenu-get-tree
+                 imenu-create-index-function)))
     (mcp-server-code-outline--entries
      (mcp-server-code-bounded
       (lambda ()
-        (ignore-error imenu-unavailable (save-excursion (funcall imenu-create-index-function)))))
+        (ignore-error imenu-unavailable (save-excursion (funcall index)))))
      (mcp-server-code-line-counter))))
 
 (defun mcp-server-code-outline--entries (index line-at)
@@ -42,7 +50,7 @@
            (position (if (overlayp place) (overlay-start place) place))
            (children (and group (mcp-server-code-outline--entries (cdr item) line-at)))
            (line (cond ((and (integer-or-marker-p position) (<= (point-min) position (point-max)))
-                        (funcall line-at position))
+                        (and (not (mcp-server-policy-withheld-p position)) (funcall line-at position)))
                        ((> (length children) 0) (plist-get (aref children 0) :line))))
            ;; A mode's stand-in for the parent itself, as in "*class definition*".
            (real (seq-remove (lambda (child) (string-match-p "\\`\\(?:\\*.* definition\\*\\|\\.\\)\\'"

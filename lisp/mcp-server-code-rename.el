@@ -1,4 +1,4 @@
-;;; mcp-server-code-rename.el --- Renaming a symbol through Eglot  -*- lexical-binding: t; -*-
+;;; mcp-server-code-rename.el --- Renaming a symbol through a language server  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -24,26 +24,58 @@
 (defun mcp-server-code-rename (position new-name save &optional retried)
   "Rename the symbol at POSITION to NEW-NAME, and answer with the diff.
 SAVE is as for `mcp-server-change'.  RETRIED is non-nil on the second attempt."
-  (unless (and (mcp-server-lsp-server) (mcp-server-lsp-capability :renameProvider))
-    (mcp-server-fail "No language server that can rename manages %s through Eglot. \
-Ask the user to run M-x eglot, or use find-references and edit-buffer." (buffer-name)))
-  (let ((move (mcp-server-lsp-mover))
-        (place (copy-marker position))
-        (ticks (mapcar (lambda (buffer) (cons buffer (buffer-chars-modified-tick buffer)))
-                       (mcp-server-lsp-buffers))))
+  (let* ((server (or (mcp-server-lsp-provider :renameProvider)
+                     (mcp-server-fail "No language server that can rename manages %s. \
+Ask the user to run M-x eglot or M-x lsp, or use find-references and edit-buffer." (buffer-name))))
+         (place (copy-marker position))
+         (ticks (mapcar (lambda (buffer) (cons buffer (buffer-chars-modified-tick buffer)))
+                        (mcp-server-lsp-server-buffers server))))
     (mcp-server-lsp-request-indexed
-     :textDocument/rename `(,@(mcp-server-lsp-at position) :newName ,new-name)
+     server :textDocument/rename `(,@(mcp-server-lsp-at server position) :newName ,new-name)
      (lambda (edit)
-       (when (mcp-server-lsp-busy-p)
+       (when (mcp-server-lsp-server-busy-p server)
          (mcp-server-fail "The language server is still at work on the project, and might miss files. \
 Nothing was changed. Call again later."))
-       (let ((plan (mcp-server-code-rename--plan edit move)))
-         (mcp-server-code-rename--check-seen (mapcar #'car plan) ticks)
-         (mcp-server-code-rename--decide
-          plan new-name save (and (not retried) (lambda () (mcp-server-code-rename place new-name save t)))))))))
+       (let* ((plan (mcp-server-code-rename--plan server edit))
+              (here (lambda ()
+                      (mcp-server-code-rename--check-seen (mapcar #'car plan) ticks)
+                      (mcp-server-code-rename--decide
+                       server plan new-name save
+                       (and (not retried) (lambda () (mcp-server-code-rename place new-name save t)))))))
+         (if-let* ((old-name (mcp-server-code-rename--aliased plan new-name)))
+             (mcp-server-code-rename--at-definition server place old-name new-name save here)
+           (funcall here)))))))
 
-(defun mcp-server-code-rename--decide (plan new-name save retry)
-  "Carry out PLAN for NEW-NAME, saving as SAVE says, unless it is in doubt.
+(defun mcp-server-code-rename--aliased (plan new-name)
+  "Return the old name, if PLAN only imports that as NEW-NAME into this buffer."
+  (and (not (cdr plan))
+       (seq-some (pcase-lambda (`(,start ,end ,text))
+                   (let ((old-name (with-current-buffer (caar plan)
+                                     (save-restriction (widen) (buffer-substring-no-properties start end)))))
+                     (and (equal text (concat old-name " as " new-name)) old-name)))
+                 (cdar plan))))
+
+(defun mcp-server-code-rename--at-definition (server place old-name new-name save otherwise)
+  "Rename OLD-NAME to NEW-NAME where SERVER says that the use at PLACE is defined.
+SAVE is as for `mcp-server-change'.  If that is not another file of the
+project, as for a library's symbol, answer as OTHERWISE does."
+  (mcp-server-lsp-request
+   server :textDocument/definition (mcp-server-lsp-at server place)
+   (lambda (locations)
+     (pcase-let ((`(,file ,line ,character) (car (mcp-server-lsp-places server locations))))
+       (if (not (and file (not (eq (find-buffer-visiting file) (current-buffer)))
+                     (not (string-search "/node_modules/" file))
+                     (string-prefix-p (mcp-server-code-project-root default-directory) file)))
+           (funcall otherwise)
+         (mcp-server-with-buffer (mcp-server-code-buffer nil file 'write)
+           (mcp-server-lsp-start)
+           (goto-char (mcp-server-lsp-position (list :line (1- line) :character character)
+                                               (mcp-server-lsp-mover (mcp-server-lsp-encoding server))))
+           (mcp-server-code-rename (or (mcp-server-code-search old-name (line-end-position)) (point))
+                                   new-name save)))))))
+
+(defun mcp-server-code-rename--decide (server plan new-name save retry)
+  "Carry out SERVER's PLAN for NEW-NAME, saving as SAVE says, if beyond doubt.
 Then call RETRY, if that is not nil, once the server has seen more files."
   (let* ((old-names (mcp-server-code-rename--old-names plan new-name))
          ;; Some languages ignore the case of names.  The server counts the
@@ -51,32 +83,35 @@ Then call RETRY, if that is not nil, once the server has seen more files."
          (misplaced (cdr (delete-dups (mapcar #'downcase old-names))))
          (untouched (and old-names (mcp-server-code-rename--untouched plan (car old-names))))
          (unseen (and retry (seq-filter #'mcp-server-code-project-code-file-p
-                                        (seq-remove #'find-buffer-visiting untouched)))))
-    (cond ((and retry (or misplaced unseen)) (mcp-server-code-rename--show unseen retry))
+                                        (mcp-server-lsp-unseen server untouched)))))
+    (cond ((and retry (or misplaced unseen)) (mcp-server-code-rename--show server unseen retry))
           (misplaced (mcp-server-fail "The language server's index does not match the files. \
 Nothing was changed. Try again when it has caught up."))
           (t (mcp-server-code-rename--apply plan untouched save)))))
 
-(defun mcp-server-code-rename--show (files then)
-  "Let the server read FILES, which its index may lack, and answer as THEN does."
-  (let ((server (mcp-server-lsp-server))
-        (awaited 0))
-    (dolist (file files)
-      (when (ignore-error mcp-server-error (mcp-server-target-check-visitable file) t)
-        (with-current-buffer (mcp-server-code-buffer nil file)
-          (when (eq (mcp-server-lsp-server) server)
-            (setq awaited (1+ awaited))
-            (mcp-server-lsp-send :textDocument/documentSymbol (mcp-server-lsp-document) mcp-server-code-timeout
-                                 (lambda (&rest _) (setq awaited (1- awaited))))))))
+(defun mcp-server-code-rename--show (server files then)
+  "Let SERVER read FILES, which its index may lack, and answer as THEN does."
+  (let ((awaited 0)
+        (buffers (mapcan (lambda (file)
+                           (and (ignore-error mcp-server-error (mcp-server-target-check-visitable file) t)
+                                (list (mcp-server-code-buffer nil file))))
+                         files)))
+    (mcp-server-lsp-gather (list (current-buffer)) (mcp-server-code-project-root default-directory))
+    (dolist (buffer (seq-intersection buffers (mcp-server-lsp-server-buffers server)))
+      (with-current-buffer buffer
+        (setq awaited (1+ awaited))
+        (mcp-server-lsp-send server :textDocument/documentSymbol (mcp-server-lsp-document server)
+                             mcp-server-code-timeout (lambda (&rest _) (setq awaited (1- awaited))))))
     (mcp-server-code-wait (+ (float-time) mcp-server-code-timeout) (lambda () (zerop awaited)) then)))
 
 ;;;; Planning
 
-(defun mcp-server-code-rename--plan (edit move)
-  "Return the server's workspace EDIT as a list of (BUFFER . REPLACEMENTS).
-A replacement is (START END TEXT), and they descend.  MOVE goes to a column."
-  (let ((documents (mapcar (pcase-lambda (`(,uri . ,edits))
-                             (cons (or (mcp-server-lsp-file uri)
+(defun mcp-server-code-rename--plan (server edit)
+  "Return SERVER's workspace EDIT as a list of (BUFFER . REPLACEMENTS).
+A replacement is (START END TEXT), and they descend."
+  (let ((move (mcp-server-lsp-mover (mcp-server-lsp-encoding server)))
+        (documents (mapcar (pcase-lambda (`(,uri . ,edits))
+                             (cons (or (mcp-server-lsp-file server uri)
                                        (mcp-server-fail "The rename reaches %s, which is no file. Nothing was changed." uri))
                                    edits))
                            (mcp-server-code-rename--documents edit))))
@@ -92,7 +127,7 @@ A replacement is (START END TEXT), and they descend.  MOVE goes to a column."
       (setq plan (delete-dups plan))
       (unless (= (length plan) (length (delete-dups (mapcar #'car plan))))
         (mcp-server-fail "The language server edits one file in several steps. Nothing was changed. \
-Ask the user to run M-x eglot-rename."))
+Ask the user to rename it."))
       plan)))
 
 (defun mcp-server-code-rename--documents (edit)
@@ -110,9 +145,7 @@ Nothing was changed. Rename the file yourself." (plist-get change :kind)))
 
 (defun mcp-server-code-rename--replacements (edits move)
   "Return the server's text EDITS as descending (START END TEXT), going by MOVE."
-  (let ((position (lambda (edit end)
-                    (let ((place (plist-get (plist-get edit :range) end)))
-                      (mcp-server-lsp-position (plist-get place :line) (plist-get place :character) move)))))
+  (let ((position (lambda (edit end) (mcp-server-lsp-position (plist-get (plist-get edit :range) end) move))))
     (nreverse (sort (mapcar (lambda (edit)
                               (list (funcall position edit :start) (funcall position edit :end)
                                     (string-replace "\r\n" "\n" (plist-get edit :newText))))
@@ -165,8 +198,11 @@ That names the UNTOUCHED files, which hold the old name."
                                    plan))
            :saved (plist-get change :saved)
            :untouched (vconcat untouched)
-           :note (and untouched "The untouched files hold the old name too. It may be prose, another \
+           :note (mcp-server-code-note
+                  (and untouched "The untouched files hold the old name too. It may be prose, another \
 symbol, or a use that the language server does not see. Check them.")
+                  (and (length> untouched (1- mcp-server-code-rename--most-untouched)) "There may be more of them.")
+                  (mcp-server-lsp-unconfirmable))
            :diff (mcp-server-change-shorten-diff (plist-get change :diff))))))
 
 (defun mcp-server-code-rename--edit (step)

@@ -4,7 +4,7 @@
 
 ;;; Commentary:
 
-;; For buffers that Eglot does not manage: lsp-mode, tags, Emacs Lisp, and any
+;; For buffers that no language server manages: tags, Emacs Lisp, and any
 ;; other xref backend.  Where xref would grep the files on disk, the search here
 ;; sees unsaved text too, and opens nothing that the policy protects.
 
@@ -40,7 +40,10 @@ WHAT is `definitions' or `references'."
     (mcp-server-json
      `(,@(mcp-server-code-locations places limit)
        :source ,source
-       :note ,(and (eq source 'text) "No language server runs here, so these are whole-word matches.")))))
+       :note ,(mcp-server-code-note
+               (and (eq source 'text) "No language server runs here, so these are whole-word matches, \
+outside ignored and sensitive files.")
+               (and (memq source '(text elisp)) (mcp-server-code-xref--unsearched)))))))
 
 ;;;; Backends
 
@@ -133,13 +136,21 @@ WANTED is called with each position, and says whether it counts."
 
 (defun mcp-server-code-xref--candidates (name)
   "Return the current buffer's source, and those in its project that may hold NAME."
-  (let ((root (mcp-server-target-project (current-buffer))))
+  (let* ((root (mcp-server-code-project-root default-directory))
+         (open (mcp-server-code-project-buffers root)))
     (delete-dups
      (cons (or buffer-file-name (current-buffer))
-           (and root
-                (append (mapcar #'buffer-file-name
-                                (seq-filter #'buffer-modified-p (mcp-server-code-project-buffers root)))
-                        (mcp-server-code-project-holding root name)))))))
+           (mapcar (lambda (file) (if-let* ((buffer (find-buffer-visiting file))) (buffer-file-name buffer) file))
+                   (append (mapcar #'buffer-file-name
+                                   (if (mcp-server-code-project-unsearchable root)
+                                       open
+                                     (seq-filter #'buffer-modified-p open)))
+                           (mcp-server-code-project-holding root name)))))))
+
+(defun mcp-server-code-xref--unsearched ()
+  "Return a sentence on the files that a search of the text leaves out, or nil."
+  (when-let* ((reason (mcp-server-code-project-unsearchable (mcp-server-code-project-root default-directory))))
+    (format "Only open files were searched, since %s." reason)))
 
 (defun mcp-server-code-xref--scan (source name wanted)
   "Return the places of NAME that WANTED accepts in the text of SOURCE, from point."

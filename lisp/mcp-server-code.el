@@ -19,6 +19,7 @@
 (require 'mcp-server-target)
 
 (defvar eglot-autoshutdown)
+(defvar lsp-keep-workspace-alive)
 
 (defcustom mcp-server-code-timeout 5
   "Seconds that a code tool waits for a language server or a checker."
@@ -38,18 +39,22 @@
 
 (defun mcp-server-code-buffer (buffer file &optional access)
   "Return the target that BUFFER or FILE names, once ACCESS to it is allowed.
+For an indirect buffer that is its base, which has the file and the checkers.
 If it had to be opened, it stays open until the current call ends."
   (let (target)
     (unwind-protect
-        (setq target (mcp-server-code-bounded
-                      (lambda () (mcp-server-target-buffer :buffer buffer :file file :access (or access 'read)))))
+        (setq target (mcp-server-target-base
+                      (mcp-server-code-bounded
+                       (lambda () (mcp-server-target-buffer :buffer buffer :file file :access (or access 'read))))))
       ;; Opening that timed out leaves a buffer too, which is as slow to close.
       (mapc #'mcp-server-code--lend (if target (list target) (buffer-list))))))
 
 (defun mcp-server-code-refresh (root)
   "Bring the buffers below ROOT up to date with what was edited on disk."
   (mcp-server-code-bounded
-   (lambda () (mapc #'mcp-server-target-try-refresh (mcp-server-code-project-buffers root)))))
+   (lambda ()
+     (let ((remote-file-name-inhibit-cache t))
+       (mapc #'mcp-server-target-try-refresh (mcp-server-code-project-buffers root))))))
 
 (defun mcp-server-code--lend (buffer)
   "If BUFFER is open only to answer, keep it until the current call ends."
@@ -74,10 +79,13 @@ If it had to be opened, it stays open until the current call ends."
 (defun mcp-server-code--close (buffer)
   "Kill BUFFER, without waiting long for its language server or ending that."
   ;; A server that ended with each call would never finish its index.
-  (let ((eglot-autoshutdown nil))
+  (let ((eglot-autoshutdown nil)
+        (lsp-keep-workspace-alive t))
     (when (with-timeout (1 t) (ignore (mcp-server-target-release buffer)))
       ;; The server's pipe is full.  Emacs has queued the notice, and sends it later.
-      (with-current-buffer buffer (remove-hook 'kill-buffer-hook 'eglot--signal-textDocument/didClose t))
+      (with-current-buffer buffer
+        (dolist (notice '(eglot--signal-textDocument/didClose lsp--text-document-did-close))
+          (remove-hook 'kill-buffer-hook notice t)))
       (with-timeout (1) (mcp-server-target-release buffer)))))
 
 (add-hook 'mcp-server-call-finished-functions #'mcp-server-code--release)
@@ -162,20 +170,11 @@ At DEADLINE, a `float-time', call FINISH regardless."
                               #'mcp-server-code-wait deadline ready finish)))
       (mcp-server-call-on-cancel mcp-server-current-call (lambda () (cancel-timer timer))))))
 
-;;;; Hover
+;;;; Results
 
-(defun mcp-server-code-check-quotable (file)
-  "Fail if FILE is sensitive, since hover quotes what it defines."
-  (when (mcp-server-policy-sensitive-file-p file)
-    (mcp-server-policy-check-file file 'read)))
-
-(defun mcp-server-code-hover-text (text)
-  "Return the result for a language server's hover TEXT, which may be nil."
-  (if (string-blank-p (or text ""))
-      "The language server has nothing to say about this place."
-    (string-trim (substring-no-properties text))))
-
-;;;; Locations
+(defun mcp-server-code-note (&rest sentences)
+  "Return those SENTENCES that are not nil as one text, or nil for none."
+  (when-let* ((given (remq nil sentences))) (string-join given " ")))
 
 (defun mcp-server-code-with-text (source function)
   "Call FUNCTION at the start of the live text of SOURCE, a file or a buffer.
@@ -208,7 +207,7 @@ sensitive sources are left out, and those that may not be read have no text."
 (defun mcp-server-code-place (position)
   "Return the place of POSITION in the current buffer."
   (pcase-let ((`(,line . ,column) (mcp-server-target-line-column position)))
-    (list (or buffer-file-name (current-buffer)) line column)))
+    (list (or (buffer-file-name (mcp-server-target-base (current-buffer))) (current-buffer)) line column)))
 
 (defun mcp-server-code--group (places)
   "Return PLACES as (SOURCE . PLACES), in the order of the text."

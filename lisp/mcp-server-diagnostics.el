@@ -6,7 +6,7 @@
 
 ;; Waits for the checks that edits have made due, without blocking Emacs, and
 ;; gathers the results by file.  A result never passes for clean when nothing
-;; has checked, or when a check is still running.
+;; has checked, or when a check is still running, and it says what it leaves out.
 
 ;;; Code:
 
@@ -17,6 +17,7 @@
 (require 'mcp-server-code)
 (require 'mcp-server-code-project)
 (require 'mcp-server-lsp)
+(require 'mcp-server-lsp-diagnostics)
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
 
@@ -31,19 +32,31 @@ They are those of BUFFER or FILE, or else of the project's open buffers, and
 only those of SEVERITY if that is not nil.  Wait at most SECONDS for them."
   (let* ((target (and (mcp-server-target-named-p buffer file) (mcp-server-code-buffer buffer file)))
          (root (mcp-server-diagnostics--root target))
-         (buffers (if target (list target) (mcp-server-code-project-buffers root))))
-    (mcp-server-code-refresh root)
-    (mcp-server-diagnostics--start buffers root target (max seconds mcp-server-code-timeout))
+         (buffers (if target (list target) (mcp-server-code-project-buffers root)))
+         (deadline (+ (float-time) seconds))
+         (stamps (progn (mcp-server-code-refresh root) (mcp-server-code-project-stamps root)))
+         (failures (mcp-server-diagnostics--start buffers root stamps))
+         (starting (mcp-server-diagnostics--where #'mcp-server-lsp-starting-p buffers))
+         (gaps (list (and buffers (not target) (mcp-server-diagnostics--closed buffers stamps))
+                     (and buffers (mcp-server-code-project-unstamped root stamps)))))
     ;; The wait ends with its buffer, and nobody kills this one.
     (with-current-buffer (or target (messages-buffer))
       (mcp-server-code-wait
-       (+ (float-time) seconds)
-       (lambda () (not (mcp-server-diagnostics--pending buffers)))
+       deadline
        (lambda ()
-         (funcall then (mcp-server-diagnostics--report
-                        (seq-filter #'buffer-live-p buffers) severity (>= seconds mcp-server-code-timeout))))))))
+         (when-let* ((started (mcp-server-diagnostics--where #'mcp-server-lsp-servers starting)))
+           (setq starting (seq-difference starting started))
+           (mcp-server-diagnostics--start started root stamps))
+         (not (mcp-server-diagnostics--where (lambda () (eq (mcp-server-diagnostics--state) 'pending)) buffers)))
+       (lambda ()
+         (funcall then (mcp-server-diagnostics--report (seq-filter #'buffer-live-p buffers) severity failures gaps)))))))
 
 ;;;; Waiting
+
+(defun mcp-server-diagnostics--where (predicate buffers)
+  "Return the live BUFFERS in which PREDICATE, called in each, returns non-nil."
+  (seq-filter (lambda (buffer) (and (buffer-live-p buffer) (with-current-buffer buffer (funcall predicate))))
+              buffers))
 
 (defun mcp-server-diagnostics--root (target)
   "Return the project of the buffer TARGET, else the client's, else the user's."
@@ -51,74 +64,86 @@ only those of SEVERITY if that is not nil.  Wait at most SECONDS for them."
                (if target (buffer-local-value 'default-directory target) (mcp-server-target-directory)))))
     (if (or target (mcp-server-code-project-buffers root))
         root
-      (or (mcp-server-target-project (mcp-server-user-buffer)) root))))
+      (let ((directory (buffer-local-value 'default-directory (mcp-server-user-buffer))))
+        (if (or (file-remote-p directory) (mcp-server-target-project (mcp-server-user-buffer)))
+            (mcp-server-code-project-root directory)
+          root)))))
 
-(defun mcp-server-diagnostics--start (buffers root target seconds)
-  "Start the checks that are due in BUFFERS, giving a language server SECONDS.
-They are in the project at ROOT, and TARGET is the one that was named, if any."
-  (let ((state (mcp-server-diagnostics--state root target))
-        stamp)
-    (dolist (buffer buffers)
-      (with-current-buffer buffer
-        ;; One server that will not start must not hide the other files.
-        (if target (mcp-server-lsp-ensure) (ignore-error mcp-server-error (mcp-server-lsp-ensure)))
-        (when (mcp-server-lsp-server)
-          (mcp-server-lsp-notice-disk (or stamp (setq stamp (mcp-server-code-project-stamp root)))))
-        (mcp-server-checkers-start (cons stamp state) seconds)))))
+(defun mcp-server-diagnostics--start (buffers root stamps)
+  "Start the checks that are due in BUFFERS, of the project at ROOT with STAMPS.
+Return (BUFFER . REASON) for those whose language server could not be started."
+  (let ((failures (mapcar (lambda (buffer) (cons buffer (with-current-buffer buffer (mcp-server-lsp-start)))) buffers))
+        (state (mcp-server-diagnostics--project-state buffers root stamps)))
+    ;; A server that takes no input leaves its files pending, and hides no other.
+    (ignore-error mcp-server-error
+      (mcp-server-lsp-update buffers root stamps)
+      (dolist (buffer buffers) (mcp-server-with-buffer buffer (mcp-server-lsp-diagnostics-start))))
+    (dolist (buffer buffers failures)
+      (with-current-buffer buffer (mcp-server-checkers-start state)))))
 
-(defun mcp-server-diagnostics--state (root target)
-  "Return a value that differs whenever TARGET or a buffer below ROOT does."
-  (sort (mapcar (lambda (buffer)
-                  (with-current-buffer buffer
-                    (format "%s %s %s" (buffer-name) (buffer-chars-modified-tick) (visited-file-modtime))))
-                (delete-dups (delq nil (cons target (mcp-server-code-project-buffers root)))))
-        #'string<))
+(defun mcp-server-diagnostics--project-state (buffers root stamps)
+  "Return a value that differs when STAMPS, BUFFERS or the buffers below ROOT do."
+  (let ((sum 0))
+    (maphash (lambda (file stamp) (setq sum (+ sum (sxhash-equal (format "%s %s" stamp file))))) stamps)
+    (dolist (buffer (delete-dups (append buffers (mcp-server-code-project-buffers root) nil)) sum)
+      (when (or (buffer-modified-p buffer) (not (gethash (buffer-file-name buffer) stamps)))
+        (setq sum (+ sum (buffer-chars-modified-tick buffer)))))))
 
-(defun mcp-server-diagnostics--pending (buffers)
-  "Return (BUFFER . AWAITED) for those of BUFFERS that are still being checked."
-  (mapcan (lambda (buffer)
-            (when-let (((buffer-live-p buffer))
-                       (awaited (with-current-buffer buffer (mcp-server-checkers-pending))))
-              (list (cons buffer awaited))))
-          buffers))
+(defun mcp-server-diagnostics--state ()
+  "Keep the buffer's checks going, and return `pending', `checked', or why not.
+That is `gone', `missing' or `silent' for its file or its server, or `none'."
+  (let ((server (condition-case nil
+                    (mcp-server-with-buffer (current-buffer) (mcp-server-lsp-diagnostics-state))
+                  (mcp-server-error 'pending))))
+    (cond ((or (mcp-server-checkers-pending-p) (eq server 'pending)) 'pending)
+          ((eq server 'silent) 'silent)
+          (server 'checked)
+          ((mcp-server-lsp-left-p) 'gone)
+          ((mcp-server-lsp-missing-p) 'missing)
+          ((mcp-server-checkers-active) 'checked)
+          (t 'none))))
 
 ;;;; Reporting
 
-(defun mcp-server-diagnostics--report (buffers severity waited)
+(defun mcp-server-diagnostics--report (buffers severity failures gaps)
   "Return the plist of the diagnostics in BUFFERS that have SEVERITY.
-If WAITED is non-nil, a language server has had its time to answer."
-  (let* ((pending (mcp-server-diagnostics--pending buffers))
-         (checked (seq-filter (lambda (buffer)
-                                (or (assq buffer pending)
-                                    (with-current-buffer buffer (mcp-server-checkers-active))))
-                              buffers))
+FAILURES is the value of `mcp-server-diagnostics--start', and GAPS has
+sentences, or nil, on what was not looked at."
+  (let* ((states (mapcar (lambda (buffer) (cons buffer (with-current-buffer buffer (mcp-server-diagnostics--state))))
+                         buffers))
+         (names (lambda (&rest wanted)
+                  (vconcat (mapcar (lambda (entry) (mcp-server-diagnostics--name (car entry)))
+                                   (seq-filter (lambda (entry) (memq (cdr entry) wanted)) states)))))
          (files (make-hash-table :test #'equal)))
-    (when (and waited checked
-               (seq-every-p (lambda (buffer) (eq (alist-get buffer pending) 'answer)) checked))
-      (mcp-server-code-timed-out "the language server"))
-    (dolist (buffer (if (cdr buffers) checked buffers))
-      (with-current-buffer buffer (mcp-server-diagnostics--gather files severity)))
+    (dolist (buffer (if (cdr buffers) (mcp-server-diagnostics--where #'mcp-server-diagnostics--checkers buffers) buffers))
+      (mcp-server-with-buffer buffer (mcp-server-diagnostics--gather files severity)))
     (maphash (lambda (name entry) (puthash name (mcp-server-diagnostics--file entry) files)) files)
     (list :summary (mcp-server-diagnostics--summary (hash-table-values files))
-          :note (mcp-server-diagnostics--note buffers checked pending)
-          :pending (vconcat (mapcar (lambda (entry) (mcp-server-diagnostics--name (car entry))) pending))
-          :unchecked (vconcat (mapcar #'mcp-server-diagnostics--name (seq-difference buffers checked #'eq)))
+          :note (apply #'mcp-server-code-note (append (mcp-server-diagnostics--doubts states failures) gaps))
+          :pending (funcall names 'pending)
+          :unchecked (funcall names 'gone 'missing 'silent 'none)
           :files files)))
+
+(defun mcp-server-diagnostics--checkers ()
+  "Return the names of the packages that check the current buffer."
+  (delete-dups (nconc (mapcar #'mcp-server-lsp-server-package (mcp-server-lsp-servers))
+                      (mcp-server-checkers-active))))
 
 (defun mcp-server-diagnostics--gather (files severity)
   "Add the current buffer's diagnostics of SEVERITY to the table FILES.
 Its values are (CHECKERS . DIAGNOSTICS)."
-  (let* ((checkers (mcp-server-checkers-active))
+  (let* ((checkers (mcp-server-diagnostics--checkers))
          (entry (lambda (name) (or (gethash name files) (puthash name (list checkers) files))))
          (own (mcp-server-diagnostics--name (current-buffer))))
     (setcar (funcall entry own) checkers)
-    (dolist (diagnostic (mcp-server-checkers-diagnostics))
+    (dolist (diagnostic (nconc (mcp-server-lsp-diagnostics-list) (mcp-server-checkers-diagnostics)))
       (let ((other (plist-get diagnostic :file)))
         (when (and (memq severity (list nil (plist-get diagnostic :severity)))
                    (or (not other) (mcp-server-policy-file-allowed-p other 'read)))
-          (when (mcp-server-diagnostics--cites-secret-p (plist-get diagnostic :message))
+          (when (or (seq-some #'mcp-server-code-secret-p (plist-get diagnostic :cites))
+                    (mcp-server-diagnostics--cites-secret-p (plist-get diagnostic :message)))
             (plist-put diagnostic :message "Withheld, since it is about the text of a sensitive file."))
-          (push (if other (plist-put diagnostic :file nil) diagnostic)
+          (push (plist-put (plist-put diagnostic :file nil) :cites nil)
                 (cdr (funcall entry (or other own)))))))))
 
 (defun mcp-server-diagnostics--cites-secret-p (message)
@@ -149,18 +174,35 @@ A compiler quotes the text of a file that the checked one includes."
                         '(:error_count :warning_count :info_count))))
     (list :total (apply #'+ counts) :errors (nth 0 counts) :warnings (nth 1 counts) :info (nth 2 counts))))
 
-(defun mcp-server-diagnostics--note (buffers checked pending)
-  "Return what keeps the result for BUFFERS from being whole, or nil.
-CHECKED are those that have a checker, and PENDING those that it still checks."
-  (let* ((failed (delete-dups (mapcan (lambda (buffer) (with-current-buffer buffer (mcp-server-checkers-failed)))
+(defun mcp-server-diagnostics--doubts (states failures)
+  "Return sentences, or nil, on what keeps the result from being whole.
+STATES and FAILURES are alists by buffer."
+  (let* ((buffers (mapcar #'car states))
+         (failed (delete-dups (mapcan (lambda (buffer) (with-current-buffer buffer (mcp-server-checkers-failed)))
                                       buffers)))
-         (sentences
-          (list (cond ((not buffers) "No file of the project is open, so nothing was checked. Give file_path.")
-                      ((not checked) "No checker is on, so nothing was checked. \
+         (about (lambda (text buffers) (and buffers (format text (mapconcat #'buffer-name buffers ", ")))))
+         (in (lambda (state) (seq-filter (lambda (buffer) (eq (alist-get buffer states) state)) buffers))))
+    (list (cond ((not buffers) "No file of the project is open, so nothing was checked. Give file.")
+                ((equal (funcall in 'none) buffers) "No checker is on, so nothing was checked. \
 Ask the user to turn on Flymake, Flycheck or Eglot, or run the build."))
-                (and failed (format "These checkers failed or declined to run: %s." (string-join failed ", ")))
-                (and pending "The pending files are still being checked. Call again, with more wait_seconds."))))
-    (and (delq nil (copy-sequence sentences)) (string-join (delq nil sentences) " "))))
+          (and failed (format "These checkers failed or declined to run: %s." (string-join failed ", ")))
+          (when-let* ((buffer (car (funcall in 'missing))))
+            (with-current-buffer buffer (mcp-server-lsp-not-started (alist-get buffer failures))))
+          (funcall about "The language server has not said what it finds in %s. Run the build." (funcall in 'silent))
+          (funcall about "Moved or deleted on disk, though still open: %s." (funcall in 'gone))
+          (funcall about "Changed on disk too, so the unsaved text was checked and not the file: %s."
+                   (seq-filter (lambda (buffer) (and (buffer-modified-p buffer) (mcp-server-target-changed-on-disk-p buffer)))
+                               buffers))
+          (and (funcall in 'pending) "The pending files are still being checked, or their language server \
+is starting or stuck. Call again, with more wait_seconds."))))
+
+(defun mcp-server-diagnostics--closed (buffers stamps)
+  "Return a sentence on the files with STAMPS that none of BUFFERS visits, or nil."
+  (let ((closed (- (hash-table-count stamps)
+                   (seq-count (lambda (buffer) (gethash (buffer-file-name buffer) stamps)) buffers))))
+    (cond ((> closed 0) (format "Only open files were looked at, and not the project's %d other%s. \
+Give file for one, or run the build." closed (if (= closed 1) "" "s")))
+          ((hash-table-empty-p stamps) "Only open files were looked at."))))
 
 (defun mcp-server-diagnostics--name (buffer)
   "Return BUFFER's file, or else its name."

@@ -1,13 +1,13 @@
-;;; mcp-server-lsp.el --- Asking Eglot's language server without waiting  -*- lexical-binding: t; -*-
+;;; mcp-server-lsp.el --- Asking a buffer's language server without waiting  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
 ;;; Commentary:
 
-;; Eglot's xref and imenu functions block Emacs, and its ElDoc function answers
-;; only for a buffer on display.  So the code tools send the same requests over
-;; Eglot's connection themselves.  All that they use of Eglot is in this file,
-;; which works with Eglot 1.9 and later and does not load it.
+;; The xref and imenu functions of Eglot and lsp-mode block Emacs, and their
+;; ElDoc functions answer only for a buffer on display.  So the code tools send
+;; the same requests themselves.  This file starts the server that the user's
+;; hooks ask for, tells it what has changed on disk, asks, and reads positions.
 
 ;;; Code:
 
@@ -15,195 +15,320 @@
 (require 'subr-x)
 (require 'mcp-server-base)
 (require 'mcp-server-code)
+(require 'mcp-server-code-environment)
 (require 'mcp-server-code-project)
+(require 'mcp-server-lsp-eglot)
+(require 'mcp-server-lsp-mode)
+(require 'mcp-server-lsp-server)
+(require 'mcp-server-target)
 
-(defvar eglot--managed-mode)
-(defvar eglot-connect-timeout)
-(defvar eglot-sync-connect)
-(declare-function eglot "ext:eglot" t)
-(declare-function eglot--TextDocumentIdentifier "ext:eglot" ())
-(declare-function eglot--TextDocumentPositionParams "ext:eglot" ())
-(declare-function eglot--capabilities "ext:eglot" t t)
-(declare-function eglot--guess-contact "ext:eglot" (&optional interactive))
-(declare-function eglot--managed-buffers "ext:eglot" t t)
-(declare-function eglot--progress-reporters "ext:eglot" t t)
-(declare-function eglot--signal-textDocument/didChange "ext:eglot" ())
-(declare-function eglot--signal-textDocument/didSave "ext:eglot" ())
-(declare-function eglot-current-server "ext:eglot" ())
-(declare-function jsonrpc-async-request "jsonrpc" t)
-(declare-function jsonrpc-running-p "jsonrpc" t t)
+(defvar-local mcp-server-lsp--rejoin nil
+  "While the buffer's file is gone, the function that gives it back to its server.")
 
-(defvar mcp-server-lsp--starts nil
-  "When a server was last started, as an alist by (ROOT . MODE).")
+;;;; Finding and starting servers
 
-(defvar mcp-server-lsp--stamps (make-hash-table :test #'eq :weakness 'key)
-  "For each server, the stamp of its project when it was last told to look.")
+(defun mcp-server-lsp-servers ()
+  "Return the language servers that manage the current buffer."
+  (nconc (mcp-server-lsp-eglot-servers) (mcp-server-lsp-mode-servers)))
 
-;;;; The connection
+(defun mcp-server-lsp-provider (capability)
+  "Return a server of the current buffer that has CAPABILITY, or nil."
+  (seq-find (lambda (server) (mcp-server-lsp-server-capability server capability)) (mcp-server-lsp-servers)))
 
-(defun mcp-server-lsp-server ()
-  "Return the server that manages the current buffer, or nil."
-  (and (bound-and-true-p eglot--managed-mode) (eglot-current-server)))
+(defun mcp-server-lsp-starting-p ()
+  "Return non-nil if a server for the current buffer is still starting."
+  (and buffer-file-name (or (mcp-server-lsp-eglot-starting-p) (mcp-server-lsp-mode-starting-p))))
 
-(defun mcp-server-lsp-ensure ()
-  "Start the server that the user's mode hooks ask for in the current buffer.
-`eglot-ensure' waits for the user's next command, and a call is none."
-  (when (and buffer-file-name (not (mcp-server-lsp-server)) (mcp-server-lsp--wanted-p major-mode))
-    (require 'eglot)
-    (let ((key (cons (mcp-server-code-project-root default-directory) major-mode)))
-      ;; A slow server is still connecting, and a second would run beside it.
-      (when (> (float-time) (+ (alist-get key mcp-server-lsp--starts 0 nil #'equal)
-                               (or eglot-connect-timeout 30)))
-        (setf (alist-get key mcp-server-lsp--starts nil nil #'equal) (float-time))
-        (let ((failure (mcp-server-code-bounded #'mcp-server-lsp--connect)))
-          (setf (alist-get key mcp-server-lsp--starts nil t #'equal) nil)
-          (when failure
-            (mcp-server-fail "The language server did not start: %s. Ask the user to try M-x eglot." failure))))
-      (unless (mcp-server-lsp-server)
-        (mcp-server-code-timed-out "the language server, which is starting,")))))
+(defun mcp-server-lsp-missing-p ()
+  "Return non-nil if the user's hooks ask for a server here, and there is none."
+  (and buffer-file-name
+       (not (or mcp-server-lsp--rejoin (mcp-server-lsp-servers) (mcp-server-lsp-starting-p)))
+       (or (mcp-server-lsp-eglot-wanted-p) (mcp-server-lsp-mode-wanted-p))))
 
-(defun mcp-server-lsp-buffers ()
-  "Return the buffers that the current buffer's server manages."
-  (seq-filter #'buffer-live-p (eglot--managed-buffers (mcp-server-lsp-server))))
+(defun mcp-server-lsp-start ()
+  "Start the server that the current buffer lacks.  Return why that failed, or nil.
+The packages wait for the user's next command or look, and a call is neither."
+  (mcp-server-lsp--rejoin)
+  (when (mcp-server-lsp-missing-p)
+    (condition-case failure
+        (with-timeout (mcp-server-code-timeout (unless (mcp-server-lsp-starting-p) "it takes no input"))
+          (mcp-server-code-environment-call
+           (if (mcp-server-lsp-mode-wanted-p) #'mcp-server-lsp-mode-start #'mcp-server-lsp-eglot-start))
+          ;; Listening starts here, if the project had a server.
+          (ignore (mcp-server-lsp-servers)))
+      (error (error-message-string failure)))))
 
-(defun mcp-server-lsp-capability (name)
-  "Return what the current buffer's server says under NAME, or nil for false."
-  (let ((value (plist-member (eglot--capabilities (mcp-server-lsp-server)) name)))
-    ;; An empty object, which means yes, is read as nil.
-    (and value (not (eq (cadr value) :json-false)) (or (cadr value) t))))
+(defun mcp-server-lsp-when-started (then)
+  "Answer as THEN does, once the current buffer has the server that it should."
+  (let ((failure (mcp-server-lsp-start)))
+    (mcp-server-code-wait
+     (+ (float-time) mcp-server-code-timeout)
+     (lambda () (not (mcp-server-lsp-starting-p)))
+     (lambda ()
+       (cond ((mcp-server-lsp-servers) (funcall then))
+             ((mcp-server-lsp-starting-p) (mcp-server-code-timed-out "the language server, which is starting,"))
+             ((mcp-server-lsp-missing-p) (mcp-server-fail "%s" (mcp-server-lsp-not-started failure)))
+             (t (funcall then)))))))
 
-(defun mcp-server-lsp-busy-p ()
-  "Return non-nil if the current buffer's server reports work, such as indexing.
-Eglot 1.9 takes no such reports."
-  (when-let (((fboundp 'eglot--progress-reporters))
-             (server (mcp-server-lsp-server)))
-    ;; Work that has ended stays in the mode line for a moment, at 100%.
-    (seq-some (lambda (reporter) (not (and (proper-list-p reporter) (eql (nth 4 reporter) 100))))
-              (hash-table-values (eglot--progress-reporters server)))))
+(defun mcp-server-lsp-not-started (failure)
+  "Return the text for a server that is not running, with FAILURE if known."
+  (format "The language server of %s did not start, or has stopped%s. Ask the user to try M-x %s."
+          (buffer-name) (if failure (concat ": " (string-remove-suffix "." failure)) "")
+          (if (mcp-server-lsp-mode-wanted-p) "lsp" "eglot")))
 
-(defun mcp-server-lsp-notice-disk (stamp)
-  "Have the current buffer's server look at the disk, if STAMP is new to it.
-Servers that watch no files, as clangd, look again only when one is saved."
-  (when-let ((server (mcp-server-lsp-server))
-             ((not (equal stamp (gethash server mcp-server-lsp--stamps))))
-             (saved (seq-find (lambda (buffer) (not (buffer-modified-p buffer))) (mcp-server-lsp-buffers))))
-    (mcp-server-lsp--talk (lambda () (mcp-server-with-buffer saved (eglot--signal-textDocument/didSave))))
-    (puthash server stamp mcp-server-lsp--stamps)))
+;;;; Telling a server what has changed
 
-(defun mcp-server-lsp-send (method parameters timeout callback)
-  "Send the server all unsent edits, then the request METHOD with PARAMETERS.
-Call CALLBACK with `result' and the result, with `error' and a message, or
-after TIMEOUT seconds with `timeout' and nil."
-  (mcp-server-lsp--talk
+(defun mcp-server-lsp-update (buffers root &optional stamps)
+  "Tell the servers of BUFFERS what has changed in the project at ROOT.
+STAMPS is the value of `mcp-server-code-project-stamps', if that is at hand.
+A package's own watches come too late for a call, and miss new directories."
+  (mcp-server-lsp-gather buffers root)
+  (let (told)
+    (dolist (buffer buffers)
+      (with-current-buffer buffer
+        (dolist (server (mcp-server-lsp-servers))
+          (unless (memq server told)
+            (push server told)
+            (mcp-server-lsp--update server root (or stamps (setq stamps (mcp-server-code-project-stamps root))))))))))
+
+(defun mcp-server-lsp-gather (buffers root)
+  "Have the servers of BUFFERS manage the buffers below ROOT that they should.
+With `lsp-deferred', a server knows nothing of a draft that is out of sight."
+  (let ((modes (mapcar (lambda (buffer) (with-current-buffer buffer (and (mcp-server-lsp-servers) major-mode)))
+                       buffers)))
+    (dolist (buffer (mcp-server-code-project-buffers root))
+      (with-current-buffer buffer
+        (mcp-server-lsp--rejoin)
+        (when (and (or (buffer-modified-p) (memq major-mode modes))
+                   (not (mcp-server-lsp-servers)) (mcp-server-lsp-mode-wanted-p))
+          (mcp-server-lsp-start))))))
+
+(defun mcp-server-lsp--update (server root stamps)
+  "Tell SERVER, the current buffer's, how STAMPS differ from ROOT's last ones."
+  (pcase-let* ((`(,old . ,old-drafts) (alist-get root (mcp-server-lsp-server-snapshots server) nil nil #'equal))
+               (drafts (mcp-server-lsp--drafts server))
+               (on-disk (cond (old (mcp-server-lsp--differences old stamps))
+                              ;; Nothing has watched these since the server started.
+                              ((file-remote-p root) (mapcar (lambda (file) (cons file 2)) (hash-table-keys stamps)))))
+               (gone (seq-filter (lambda (buffer)
+                                   (and (not (gethash (buffer-file-name buffer) stamps)) (mcp-server-lsp--gone-p buffer)))
+                                 (mcp-server-lsp-server-buffers server)))
+               (changes (mcp-server-lsp-server-changes server))
+               (now (float-time)))
+    (dolist (buffer gone) (setf (alist-get (buffer-file-name buffer) on-disk nil nil #'equal) 3))
+    (dolist (change (append on-disk (and old (mcp-server-lsp--differences old-drafts drafts))))
+      (puthash (car change) now changes))
+    (setf (alist-get root (mcp-server-lsp-server-snapshots server) nil nil #'equal) (cons stamps drafts))
+    (mcp-server-code-bounded
+     (lambda ()
+       (when on-disk
+         (mcp-server-lsp--notify-files
+          server root (append (and old (mcp-server-lsp--differences (mcp-server-lsp--directories root old)
+                                                                    (mcp-server-lsp--directories root stamps)))
+                              on-disk)
+          gone))
+       ;; When a file is opened with another text, it leaves the importers as they were.
+       (when (mcp-server-lsp-server-named-p server "pyright")
+         (dolist (buffer (mcp-server-lsp-server-buffers server))
+           (with-current-buffer buffer
+             (when (eql (gethash buffer-file-name changes) now)
+               (mcp-server-lsp-server-flush server)
+               (mcp-server-lsp-server-resend server)))))))))
+
+(defun mcp-server-lsp--notify-files (server root changes gone)
+  "Tell SERVER of the CHANGES below ROOT, and that the buffers GONE are closed."
+  ;; For a remote file, the packages would ask the host about each name.
+  (let* ((base (file-name-as-directory (mcp-server-lsp-server-uri server root)))
+         (uri (lambda (file)
+                (if (string-prefix-p root file)
+                    (concat base (mapconcat #'url-hexify-string (split-string (substring file (length root)) "/") "/"))
+                  (mcp-server-lsp-server-uri server file))))
+         (events (mapcar (lambda (change) (list :uri (funcall uri (car change)) :type (cdr change))) changes)))
+    (dolist (buffer gone) (with-current-buffer buffer (mcp-server-lsp--leave server)))
+    (mcp-server-lsp-server-notify server :workspace/didChangeWatchedFiles (list :changes (vconcat events)))
+    (mcp-server-lsp--pretend-save server)))
+
+(defun mcp-server-lsp--gone-p (buffer)
+  "Return non-nil if the file of BUFFER has been moved or deleted."
+  (let ((remote-file-name-inhibit-cache t))
+    (mcp-server-target-deleted-p buffer)))
+
+(defun mcp-server-lsp-left-p ()
+  "Return non-nil if the buffer was taken from its server because its file is gone."
+  (and mcp-server-lsp--rejoin t))
+
+(defun mcp-server-lsp--drafts (server)
+  "Return a table of the ticks of SERVER's buffers with unsaved text, by file."
+  (let ((drafts (make-hash-table :test #'equal)))
+    (dolist (buffer (seq-filter #'buffer-modified-p (mcp-server-lsp-server-buffers server)) drafts)
+      (puthash (buffer-file-name buffer) (buffer-chars-modified-tick buffer) drafts))))
+
+(defun mcp-server-lsp--directories (root stamps)
+  "Return a table of the directories below ROOT that hold the files in STAMPS."
+  (let ((directories (make-hash-table :test #'equal)))
+    (dolist (name (hash-table-keys stamps) directories)
+      (while (and (setq name (substring name 0 (string-match-p "/[^/]*\\'" name)))
+                  (length> name (length root))
+                  (not (gethash name directories)))
+        (puthash name t directories)))))
+
+(defun mcp-server-lsp--differences (old new)
+  "Return (FILE . TYPE) for each file that differs in the tables OLD and NEW.
+TYPE is the protocol's number for created, changed or deleted."
+  (let (differences)
+    (maphash (lambda (file stamp)
+               (let ((was (gethash file old)))
+                 (unless (equal was stamp) (push (cons file (if was 2 1)) differences))))
+             new)
+    (maphash (lambda (file _) (unless (gethash file new) (push (cons file 3) differences))) old)
+    differences))
+
+(defun mcp-server-lsp--pretend-save (server)
+  "Tell SERVER that a file was saved, which has clangd or rust-analyzer look again."
+  (when-let* ((sync (mcp-server-lsp-server-capability server :textDocumentSync))
+              ((and (consp sync) (plist-member sync :save)))
+              (saved (seq-find (lambda (buffer) (not (buffer-modified-p buffer)))
+                               (mcp-server-lsp-server-buffers server))))
+    (mcp-server-with-buffer saved
+      (mcp-server-lsp-server-flush server)
+      (mcp-server-lsp-server-notify server :textDocument/didSave
+                                    `(,@(mcp-server-lsp-document server) :text ,(buffer-string))))))
+
+(defun mcp-server-lsp--leave (server)
+  "Take the current buffer from SERVER, until its file is back.
+A server takes an open file to exist, and so would miss a broken import."
+  (setq mcp-server-lsp--rejoin (mcp-server-lsp-server-leave server))
+  (add-hook 'after-save-hook #'mcp-server-lsp--rejoin nil t)
+  (add-hook 'after-revert-hook #'mcp-server-lsp--rejoin nil t))
+
+(defun mcp-server-lsp--rejoin ()
+  "Give the current buffer back to its server, if its file is back."
+  (when-let* ((rejoin mcp-server-lsp--rejoin)
+              ((not (mcp-server-lsp--gone-p (current-buffer)))))
+    (setq mcp-server-lsp--rejoin nil)
+    (remove-hook 'after-save-hook #'mcp-server-lsp--rejoin t)
+    (remove-hook 'after-revert-hook #'mcp-server-lsp--rejoin t)
+    (funcall rejoin)))
+
+;;;; Asking
+
+(defun mcp-server-lsp-flush (server)
+  "Send SERVER the edits that it lacks, in all its buffers."
+  (mcp-server-code-bounded
    (lambda ()
-     (dolist (buffer (mcp-server-lsp-buffers))
-       (mcp-server-with-buffer buffer (eglot--signal-textDocument/didChange)))
-     (jsonrpc-async-request (mcp-server-lsp-server) method parameters
-                            :timeout timeout
-                            :success-fn (lambda (result) (funcall callback 'result result))
-                            :error-fn (lambda (error) (funcall callback 'error (plist-get error :message)))
-                            :timeout-fn (lambda () (funcall callback 'timeout nil))))))
+     (dolist (buffer (mcp-server-lsp-server-buffers server))
+       (mcp-server-with-buffer buffer (mcp-server-lsp-server-flush server))))))
 
-(defun mcp-server-lsp-request (method parameters then)
-  "Ask the server METHOD with PARAMETERS, and later call THEN with the result.
-THEN runs in the current buffer, and its value answers the current call."
-  (let ((continue (mcp-server-code-continuation)))
+(defun mcp-server-lsp-send (server method parameters seconds callback)
+  "Ask SERVER METHOD with PARAMETERS, without waiting long for a full pipe.
+SECONDS and CALLBACK are as for `mcp-server-lsp-server-request'."
+  (unless (memq server (mcp-server-lsp-servers))
+    (mcp-server-fail "%s" (mcp-server-lsp-not-started nil)))
+  (mcp-server-code-bounded (lambda () (mcp-server-lsp-server-request server method parameters seconds callback))))
+
+(defun mcp-server-lsp-request (server method parameters then &optional deadline)
+  "Ask SERVER METHOD with PARAMETERS, and later call THEN with the result.
+THEN runs in the current buffer, and its value answers the current call.  Until
+DEADLINE, a request that a change has overtaken is sent again."
+  (let ((continue (mcp-server-code-continuation))
+        (deadline (or deadline (+ (float-time) mcp-server-code-timeout))))
+    (mcp-server-lsp-flush server)
     (mcp-server-lsp-send
-     method parameters mcp-server-code-timeout
+     server method parameters mcp-server-code-timeout
      (lambda (outcome value)
        (pcase-exhaustive outcome
          ('result (funcall continue then value))
-         ('error (funcall continue #'mcp-server-fail "The language server says: %s" value))
+         ((and 'error (guard (and (mcp-server-lsp-overtaken-p (plist-get value :code)) (< (float-time) deadline))))
+          (run-at-time 0.1 nil continue #'mcp-server-lsp-request server method parameters then deadline))
+         ('error (funcall continue #'mcp-server-fail "The language server says: %s" (plist-get value :message)))
          ('timeout (funcall continue #'mcp-server-code-timed-out "the language server")))))))
 
-(defun mcp-server-lsp-request-indexed (method parameters then)
-  "Like `mcp-server-lsp-request', for a METHOD that needs the server's index.
+(defun mcp-server-lsp-overtaken-p (code)
+  "Return non-nil if the error CODE says that a change has overtaken a request."
+  (memq code '(-32800 -32801 -32802)))
+
+(defun mcp-server-lsp-request-indexed (server method parameters then)
+  "Like `mcp-server-lsp-request', for a METHOD that needs SERVER's index.
 If that is being built, wait a while, and ask with PARAMETERS again before
 calling THEN."
   (let ((deadline (+ (float-time) mcp-server-code-timeout))
-        (busy (mcp-server-lsp-busy-p)))
+        (busy (mcp-server-lsp-server-busy-p server)))
     ;; A new server starts on its index only when it has read the first file.
     (mcp-server-lsp-request
-     method parameters
+     server method parameters
      (lambda (result)
-       (if (or busy (mcp-server-lsp-busy-p))
-           (mcp-server-code-wait deadline (lambda () (not (mcp-server-lsp-busy-p)))
-                                 (lambda () (mcp-server-lsp-request method parameters then)))
+       (if (or busy (mcp-server-lsp-server-busy-p server))
+           (mcp-server-code-wait deadline (lambda () (not (mcp-server-lsp-server-busy-p server)))
+                                 (lambda () (mcp-server-lsp-request server method parameters then)))
          (funcall then result))))))
 
-(defun mcp-server-lsp--talk (function)
-  "Call FUNCTION, which writes to the current buffer's server, for a limited time."
-  (unless (and (mcp-server-lsp-server) (jsonrpc-running-p (mcp-server-lsp-server)))
-    (mcp-server-fail "The language server of %s has stopped. Ask the user to run M-x eglot." (buffer-name)))
-  (mcp-server-code-bounded function))
+(defun mcp-server-lsp-unseen (server files)
+  "Return those FILES that are not open in SERVER, which may never have read them."
+  (let ((buffers (mcp-server-lsp-server-buffers server)))
+    (seq-remove (lambda (file) (memq (find-buffer-visiting file) buffers)) files)))
 
-(defun mcp-server-lsp--connect ()
-  "Start a server for the current buffer, and return why that failed, or nil."
-  (condition-case failure
-      ;; Connecting reads directory variables, which only a call does unasked.
-      (let ((eglot-sync-connect t))
-        (ignore (apply #'eglot (eglot--guess-contact))))
-    (error (error-message-string failure))))
-
-(defun mcp-server-lsp--wanted-p (mode)
-  "Return non-nil if the hook of MODE, or of a parent, has `eglot-ensure'."
-  (and mode
-       (let ((hook (intern-soft (format "%s-hook" mode))))
-         (or (and hook (boundp hook) (memq 'eglot-ensure (ensure-list (symbol-value hook))))
-             (mcp-server-lsp--wanted-p (get mode 'derived-mode-parent))))))
+(defun mcp-server-lsp-unconfirmable ()
+  "Return a sentence if a server's answer cannot be compared with the files."
+  (when-let* ((reason (mcp-server-code-project-unsearchable (mcp-server-code-project-root default-directory))))
+    (format "Closed files were not searched for uses that the language server misses, since %s." reason)))
 
 ;;;; The protocol's values
 
-(defun mcp-server-lsp-document ()
-  "Return the parameters that name the current buffer."
-  (list :textDocument (eglot--TextDocumentIdentifier)))
+(defun mcp-server-lsp-document (server)
+  "Return the parameters that name the current buffer to SERVER."
+  (list :textDocument (list :uri (mcp-server-lsp-server-uri server))))
 
-(defun mcp-server-lsp-at (position)
-  "Return the parameters that name POSITION in the current buffer."
-  (save-excursion (goto-char position) (eglot--TextDocumentPositionParams)))
+(defun mcp-server-lsp-at (server position)
+  "Return the parameters that name POSITION in the current buffer to SERVER."
+  (pcase-let ((`(,line . ,column) (mcp-server-target-line-column position)))
+    `( ,@(mcp-server-lsp-document server)
+       :position ( :line ,(1- line)
+                   :character ,(apply #'+ (mapcar (mcp-server-lsp--units (mcp-server-lsp-encoding server))
+                                                  (buffer-substring-no-properties (- position column) position)))))))
 
-(defun mcp-server-lsp-file (uri)
-  "Return the file that URI, a string or a keyword, names; nil if it is no file."
+(defun mcp-server-lsp-file (server uri)
+  "Return the file that SERVER means by URI, a string or a keyword, or nil."
   (let ((uri (if (keywordp uri) (substring (symbol-name uri) 1) uri)))
-    (and (string-prefix-p "file:" uri)
-         (mcp-server-lsp-decode
-          (funcall (if (fboundp 'eglot-uri-to-path) 'eglot-uri-to-path (intern "eglot--uri-to-path")) uri)))))
+    (and (string-prefix-p "file:" uri) (mcp-server-lsp-server-file server uri))))
 
-(defun mcp-server-lsp-decode (path)
-  "Return PATH, whose bytes Eglot leaves undecoded, as Emacs names that file."
-  (decode-coding-string path (or file-name-coding-system default-file-name-coding-system 'utf-8)))
-
-(defun mcp-server-lsp-places (locations)
-  "Return the server's LOCATIONS, one or a vector, as (FILE LINE CHARACTER).
+(defun mcp-server-lsp-places (server locations)
+  "Return SERVER's LOCATIONS, one or a vector, as (FILE LINE CHARACTER).
 CHARACTER is for the function that `mcp-server-lsp-mover' returns."
-  (seq-mapcat (lambda (location)
-                (let ((start (plist-get (or (plist-get location :targetSelectionRange)
-                                            (plist-get location :range))
-                                        :start))
-                      (file (mcp-server-lsp-file (or (plist-get location :targetUri)
-                                                     (plist-get location :uri)))))
-                  (and file start
-                       (list (list file (1+ (plist-get start :line)) (plist-get start :character))))))
-              (if (consp locations) (list locations) locations)))
+  (let ((files (make-hash-table :test #'equal)))
+    (seq-mapcat (lambda (location)
+                  (let* ((start (plist-get (or (plist-get location :targetSelectionRange) (plist-get location :range))
+                                           :start))
+                         (uri (or (plist-get location :targetUri) (plist-get location :uri)))
+                         (file (or (gethash uri files) (puthash uri (mcp-server-lsp-file server uri) files))))
+                    (and file start (list (list file (1+ (plist-get start :line)) (plist-get start :character))))))
+                (if (consp locations) (list locations) locations))))
 
-(defun mcp-server-lsp-mover ()
-  "Return a function that moves along a line by the current server's units."
-  (let ((units (pcase (mcp-server-lsp-capability :positionEncoding)
-                 ("utf-32" (lambda (_) 1))
-                 ("utf-8" (lambda (character) (string-bytes (string character))))
-                 (_ (lambda (character) (if (<= #x10000 character #x10ffff) 2 1))))))
+(defun mcp-server-lsp-encoding (server)
+  "Return the name of the units in which SERVER counts columns, or nil for UTF-16."
+  (mcp-server-lsp-server-capability server :positionEncoding))
+
+(defun mcp-server-lsp-mover (encoding)
+  "Return a function that moves along a line by a count of units of ENCODING."
+  (let ((units (mcp-server-lsp--units encoding)))
     (lambda (count)
       (while (and (> count 0) (not (eolp)))
         (setq count (- count (funcall units (char-after))))
         (forward-char)))))
 
-(defun mcp-server-lsp-position (line character move)
-  "Return the position of LINE, from 0, and CHARACTER, to which MOVE goes."
+(defun mcp-server-lsp-position (place move)
+  "Return the position of PLACE, a line and a character, to which MOVE goes."
   (save-excursion
     (goto-char (point-min))
-    (forward-line line)
-    (funcall move character)
+    (forward-line (plist-get place :line))
+    (funcall move (plist-get place :character))
     (point)))
+
+(defun mcp-server-lsp--units (encoding)
+  "Return a function from a character to its length in ENCODING."
+  (pcase encoding
+    ("utf-32" (lambda (_) 1))
+    ("utf-8" (lambda (character) (string-bytes (string character))))
+    (_ (lambda (character) (if (<= #x10000 character #x10ffff) 2 1)))))
 
 (provide 'mcp-server-lsp)
 ;;; mcp-server-lsp.el ends here

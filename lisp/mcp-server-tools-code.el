@@ -5,8 +5,8 @@
 ;;; Commentary:
 
 ;; The declarations of the code group, but for diagnostics.  Each finds its
-;; position, then asks Eglot's server if there is one, and else xref, ElDoc or
-;; imenu.  The files that do the asking load on first use.
+;; position, then asks the language server if there is one, and else xref, ElDoc
+;; or imenu.  The files that do the asking load on first use.
 
 ;;; Code:
 
@@ -19,11 +19,11 @@
 (require 'mcp-server-lsp)
 (require 'mcp-server-target)
 
-(autoload 'mcp-server-code-eglot-find "mcp-server-code-eglot")
-(autoload 'mcp-server-code-eglot-find-by-name "mcp-server-code-eglot")
-(autoload 'mcp-server-code-eglot-hover "mcp-server-code-eglot")
-(autoload 'mcp-server-code-eglot-outline "mcp-server-code-eglot")
 (autoload 'mcp-server-code-hover "mcp-server-code-hover")
+(autoload 'mcp-server-code-lsp-find "mcp-server-code-lsp")
+(autoload 'mcp-server-code-lsp-find-by-name "mcp-server-code-lsp")
+(autoload 'mcp-server-code-lsp-hover "mcp-server-code-lsp")
+(autoload 'mcp-server-code-lsp-outline "mcp-server-code-lsp")
 (autoload 'mcp-server-code-outline-imenu "mcp-server-code-outline")
 (autoload 'mcp-server-code-rename "mcp-server-code-rename")
 (autoload 'mcp-server-code-xref-find "mcp-server-code-xref")
@@ -51,23 +51,31 @@
   "Give the type and documentation of the symbol at a place: line with symbol or column."
   :title "Get type and documentation" :group code :effect read
   :arguments (buffer file (line integer :minimum 1) (column integer :minimum 0) (symbol string))
-  (mcp-server-with-buffer (mcp-server-tools-code--target buffer file)
-    (let ((position (mcp-server-tools-code--position line column symbol)))
-      (if (mcp-server-lsp-server)
-          (mcp-server-code-eglot-hover position)
-        (mcp-server-code-hover position)))))
+  (mcp-server-tools-code--at
+   buffer file 'read
+   (lambda ()
+     (let ((position (mcp-server-tools-code--position line column symbol)))
+       (if-let* ((server (mcp-server-lsp-provider :hoverProvider)))
+           (mcp-server-code-lsp-hover server position)
+         (mcp-server-code-hover position))))))
 
-(mcp-server-deftool get-outline (buffer file)
+(mcp-server-deftool get-outline (buffer file depth)
   "List the definitions or headings of a buffer or file, nested, with their lines.  Cheaper than reading it."
   :title "Get an outline" :group code :effect read
-  :arguments (buffer file)
-  (mcp-server-with-buffer (mcp-server-tools-code--target buffer file)
-    (if (and (mcp-server-lsp-server) (mcp-server-lsp-capability :documentSymbolProvider))
-        (mcp-server-code-eglot-outline #'mcp-server-tools-code--outline)
-      (mcp-server-tools-code--outline (mcp-server-code-outline-imenu)))))
+  :arguments (buffer file (depth integer "Levels to list. Default: all." :minimum 1))
+  (mcp-server-tools-code--at
+   buffer file 'read
+   (lambda ()
+     (let ((answer (lambda (symbols)
+                     (mcp-server-json (list :buffer (buffer-name) :file buffer-file-name
+                                            :symbols (mcp-server-tools-code--prune symbols depth))))))
+       (if-let* ((server (mcp-server-lsp-provider :documentSymbolProvider)))
+           (mcp-server-code-lsp-outline server answer)
+         (funcall answer (mcp-server-code-outline-imenu)))))
+   'alone))
 
 (mcp-server-deftool rename-symbol (new-name buffer file line column symbol save)
-  "Rename the symbol at a place (line with symbol or column) in every file or none, through Eglot.  Returns the diff."
+  "Rename the symbol at a place (line with symbol or column) in every file or none, through the language server.  Returns the diff."
   :title "Rename a symbol" :group code :effect write
   :arguments ((new-name string :required)
               buffer file (line integer :minimum 1) (column integer :minimum 0) (symbol string)
@@ -76,17 +84,24 @@
     (mcp-server-fail "Give new_name as one line of text."))
   (unless (or line (> (length symbol) 0))
     (mcp-server-fail "Say what to rename with line and symbol, since the user may have moved."))
-  (mcp-server-with-buffer (mcp-server-tools-code--target buffer file 'write)
-    (mcp-server-code-rename (mcp-server-tools-code--position line column symbol) new-name save)))
+  (mcp-server-tools-code--at
+   buffer file 'write
+   (lambda () (mcp-server-code-rename (mcp-server-tools-code--position line column symbol) new-name save))))
 
 ;;;; Finding the place
 
-(defun mcp-server-tools-code--target (buffer file &optional access)
-  "Return the target BUFFER or FILE for ACCESS, with its project up to date."
-  (with-current-buffer (mcp-server-code-buffer buffer file access)
-    (mcp-server-code-refresh (mcp-server-code-project-root default-directory))
-    (mcp-server-lsp-ensure)
-    (current-buffer)))
+(defun mcp-server-tools-code--at (buffer file access then &optional alone)
+  "Answer as THEN does in the target BUFFER or FILE, once ACCESS to it is allowed.
+By then its language server runs, and knows the present state of the project.
+ALONE says that other files do not matter."
+  (mcp-server-with-buffer (mcp-server-code-buffer buffer file access)
+    (mcp-server-lsp-when-started
+     (lambda ()
+       (unless alone
+         (let ((root (mcp-server-code-project-root default-directory)))
+           (mcp-server-code-refresh root)
+           (mcp-server-lsp-update (list (current-buffer)) root)))
+       (funcall then)))))
 
 (defun mcp-server-tools-code--position (line column symbol &optional missing-ok)
   "Return the position that LINE, COLUMN and SYMBOL name in the current buffer.
@@ -98,7 +113,8 @@ none of the three, it is where the user is."
           (symbol (or (mcp-server-code-first-use symbol)
                       (and (not missing-ok)
                            (mcp-server-fail "%s is not used in %s. Give a file that uses it." symbol (buffer-name)))))
-          ((eq (current-buffer) (mcp-server-user-buffer)) (window-point (mcp-server-user-window)))
+          ((eq (current-buffer) (mcp-server-target-base (mcp-server-user-buffer)))
+           (window-point (mcp-server-user-window)))
           (t (mcp-server-fail "Give line with symbol or column.")))))
 
 (defun mcp-server-tools-code--find (what buffer file line column symbol limit)
@@ -107,13 +123,14 @@ BUFFER, FILE, LINE, COLUMN and SYMBOL are the tool's arguments."
   (when (and symbol (string-match-p "[[:cntrl:]]" symbol))
     (mcp-server-fail "Give symbol as one line of text."))
   (let ((by-name (and (> (length symbol) 0) (not (or line column (mcp-server-target-named-p buffer file))))))
-    (mcp-server-with-buffer (mcp-server-tools-code--target
-                             buffer (if by-name (mcp-server-tools-code--starting-file symbol) file))
-      (let ((position (mcp-server-tools-code--position line column symbol t)))
-        (cond ((not (and (mcp-server-lsp-server) (eq (run-hook-with-args-until-success 'xref-backend-functions) 'eglot)))
-               (mcp-server-code-xref-find what position symbol limit))
-              ((and position (not by-name)) (mcp-server-code-eglot-find what position limit))
-              (t (mcp-server-code-eglot-find-by-name what symbol limit)))))))
+    (mcp-server-tools-code--at
+     buffer (if by-name (mcp-server-tools-code--starting-file symbol) file) 'read
+     (lambda ()
+       (let ((position (mcp-server-tools-code--position line column symbol t))
+             (server (mcp-server-lsp-provider (if (eq what 'references) :referencesProvider :definitionProvider))))
+         (cond ((not server) (mcp-server-code-xref-find what position symbol limit))
+               ((and position (not by-name)) (mcp-server-code-lsp-find server what position limit))
+               (t (mcp-server-code-lsp-find-by-name server what symbol limit))))))))
 
 (defun mcp-server-tools-code--starting-file (symbol)
   "Return a file of code in the client's project from which to look for SYMBOL.
@@ -128,9 +145,17 @@ used.  With none, return nil, which means the user's buffer."
           ((seq-find #'mcp-server-code-project-code-file-p (mcp-server-code-project-holding root symbol)))
           (open (buffer-file-name (car open))))))
 
-(defun mcp-server-tools-code--outline (symbols)
-  "Return the result for the current buffer's outline, SYMBOLS."
-  (mcp-server-json (list :buffer (buffer-name) :file buffer-file-name :symbols symbols)))
+(defun mcp-server-tools-code--prune (entries depth)
+  "Return the outline ENTRIES down to DEPTH, or whole for nil.
+An entry at that depth has the number of its children in their place."
+  (if (not depth)
+      entries
+    (vconcat (mapcar (lambda (entry)
+                       (let ((children (plist-get entry :children)))
+                         (cond ((not children) entry)
+                               ((> depth 1) (plist-put entry :children (mcp-server-tools-code--prune children (1- depth))))
+                               (t (append (plist-put entry :children nil) (list :omitted (length children)))))))
+                     entries))))
 
 (provide 'mcp-server-tools-code)
 ;;; mcp-server-tools-code.el ends here

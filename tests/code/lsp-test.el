@@ -3,7 +3,7 @@
 ;;; Code:
 
 (require 'ert)
-(require 'mcp-server-code-eglot)
+(require 'mcp-server-code-lsp)
 (require 'mcp-server-code-rename)
 
 (defun lsp-test-range (line character end-line end-character)
@@ -13,23 +13,25 @@
 
 (ert-deftest lsp-test-each-position-encoding-reaches-the-same-character ()
   (pcase-dolist (`(,encoding . ,count) '((nil . 4) ("utf-16" . 4) ("utf-8" . 9) ("utf-32" . 3)))
-    (cl-letf (((symbol-function 'mcp-server-lsp-capability) (lambda (_) encoding)))
-      (with-temp-buffer
-        (insert "\né日😀x\n")
-        (should (eq (char-after (mcp-server-lsp-position 1 count (mcp-server-lsp-mover))) ?x))
-        (should (eq (char-after (mcp-server-lsp-position 1 99 (mcp-server-lsp-mover))) ?\n))))))
+    (with-temp-buffer
+      (insert "\né日😀x\n")
+      (let ((move (mcp-server-lsp-mover encoding)))
+        (should (eq (char-after (mcp-server-lsp-position `(:line 1 :character ,count) move)) ?x))
+        (should (eq (char-after (mcp-server-lsp-position '(:line 1 :character 99) move)) ?\n))))))
 
 (ert-deftest lsp-test-a-flat-outline-is-nested-by-its-lines ()
-  (let ((outline (mcp-server-code-eglot--tree
+  (let ((outline (mcp-server-code-lsp--tree
                   (vector `(:name "fill" :kind 6 :location (:range ,(lsp-test-range 1 4 2 0)))
+                          `(:name "self" :kind 13 :location (:range ,(lsp-test-range 1 13 1 17)))
                           `(:name "boil" :kind 99 :location (:range ,(lsp-test-range 4 0 5 0)))
                           `(:name "Pot" :kind 5 :location (:range ,(lsp-test-range 0 0 2 9)))))))
     (should (equal (seq-map (lambda (entry) (plist-get entry :name)) outline) '("Pot" "boil")))
-    (should (equal (plist-get (aref (plist-get (aref outline 0) :children) 0) :kind) "method"))))
+    (should (equal (plist-get (aref (plist-get (aref outline 0) :children) 0) :kind) "method"))
+    (should-not (plist-get (aref (plist-get (aref outline 0) :children) 0) :children))))
 
 (ert-deftest lsp-test-hover-in-each-form ()
   (dolist (contents '("int x" (:kind "markdown" :value "int x\n") [(:language "c" :value "int x")]))
-    (should (equal (mcp-server-code-eglot--hover-text (list :contents contents)) "int x"))))
+    (should (equal (mcp-server-code-lsp--hover-text (list :contents contents)) "int x"))))
 
 (ert-deftest lsp-test-a-rename-that-moves-a-file-is-refused ()
   (should-error (mcp-server-code-rename--documents '(:documentChanges [(:kind "rename")]))

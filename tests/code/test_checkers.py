@@ -52,6 +52,25 @@ def test_both_checkers_are_merged_and_follow_an_edit(emacs, client):
     assert "note" not in result.json
 
 
+@pytest.mark.parametrize("mode", ["flymake-mode", "flycheck-mode"])
+def test_a_header_that_changes_on_disk_makes_a_check_due(emacs, client, mode):
+    emacs.write("user.h", "#define READY\n")
+    emacs.write("user.c", '#include "user.h"\n#ifndef READY\n#error no\n#endif\n')
+    emacs.eval(f"""(check-with "user.c"
+                               (lambda ()
+                                 (setq-local flymake-diagnostic-functions '(flymake-cc)
+                                             flymake-cc-command '("gcc" "-fsyntax-only" "-xc" "-")
+                                             flycheck-checker 'c/c++-gcc))
+                               #'{mode})""")
+    assert client.ok("get-diagnostics", file="user.c").json["summary"]["errors"] == 0
+    emacs.write("user.h", "")
+    assert client.ok("get-diagnostics", file="user.c").json["summary"]["errors"] == 1
+
+
+def test_file_and_file_path_cannot_disagree(client):
+    assert "not both" in client.error("get-diagnostics", file="a.c", file_path="b.c")
+
+
 def test_flycheck_columns_count_from_zero(emacs, client):
     emacs.write("run.sh", "#!/bin/sh\necho é $1\n")
     emacs.eval(

@@ -1,33 +1,23 @@
-"""Definitions, references, hover, outlines and diagnostics from Eglot and clangd."""
+"""Definitions, references, hover, outlines and diagnostics from clangd, with each package."""
 
-import os
-import signal
-
-import c_project
+import code_projects
 import pytest
-from c_project import FILES, open_files, places
+from code_projects import FILES, PACKAGES, diagnostics, edit, errors, open_files, places
 
 from support import wait_until
 
-TIMEOUT = "Timeout: the language server"
 USES = [("main.c", 5, 33), ("main.c", 6, 13), ("shape.c", 3, 4), ("shape.h", 7, 4)]
 
 
-@pytest.fixture(scope="module")
-def emacs():
-    with c_project.start() as emacs:
+@pytest.fixture(scope="module", params=PACKAGES)
+def emacs(request):
+    with code_projects.start(package=request.param) as emacs:
         client = emacs.connect()
         client.ok("open-file", file="main.c")
         wait_until(
             lambda: places(client.ok("find-references", file="main.c", symbol="area")) == USES
         )
         yield emacs
-
-
-def diagnostics(client, **arguments):
-    found = client.ok("get-diagnostics", **arguments).json
-    assert found["pending"] == []
-    return [each for entry in found["files"].values() for each in entry["diagnostics"]]
 
 
 @pytest.mark.parametrize(
@@ -45,6 +35,36 @@ def test_columns_count_characters_in_both_directions(emacs, client, position):
     assert definition.json["locations"][0]["text"].startswith("int area(struct box b) {")
     assert places(client.ok("find-references", **position)) == USES
     assert open_files(emacs) == ["main.c"]
+
+
+def test_a_symbol_behind_two_emoji_is_not_taken_for_its_neighbour(emacs, client):
+    emacs.write("sum.c", "int sum(int a,\n        int b) {\n/* 😀😀 */ return a+b; }\n")
+    assert places(client.ok("find-definition", file="sum.c", line=3, symbol="b")) == [
+        ("sum.c", 2, 12)
+    ]
+
+
+def test_an_indirect_buffer_stands_for_its_base(emacs, client):
+    emacs.eval('(with-current-buffer "main.c" (clone-indirect-buffer "twin" nil))')
+    try:
+        assert places(client.ok("find-references", buffer="twin", symbol="area")) == USES
+        assert diagnostics(client, buffer="twin") == []
+    finally:
+        emacs.eval('(with-current-buffer "twin" (let (kill-buffer-hook) (kill-buffer)))')
+
+
+def test_references_name_the_files_that_the_server_has_not_read(emacs, client):
+    unread = emacs.write("unread.c", '#include "shape.h"\nint (*f)(struct box) = area;\n')
+    found = client.ok("find-references", file="main.c", symbol="area").json
+    unread.unlink()
+    assert found["unconfirmed"] == [str(unread)]
+    assert "has not read them" in found["note"]
+    assert "note" not in client.ok("find-references", file="main.c", symbol="area").json
+
+
+def test_diagnostics_with_no_target_say_what_was_left_out(client):
+    assert "Only open files were looked at" in client.ok("get-diagnostics").json["note"]
+    assert "Only open files" not in client.ok("get-diagnostics", file="main.c").text
 
 
 def test_a_limit_cuts_the_references(client):
@@ -84,17 +104,12 @@ def test_a_wrong_position_is_explained(client):
 
 
 def test_diagnostics_follow_an_unsaved_edit(client):
-    def edit(old, new):
-        client.ok(
-            "edit-buffer", file="main.c", edits=[{"old_text": old, "new_text": new}], save=False
-        )
-
     assert diagnostics(client) == []
-    edit("a = area(b)", "a = area(c)")
+    edit(client, "main.c", "a = area(b)", "a = area(c)", save=False)
     [error] = diagnostics(client, severity="error")
     assert [error[key] for key in ("line", "column", "end_line", "end_column")] == [5, 38, 5, 39]
     assert (error["id"], error["source"]) == ("undeclared_var_use", "clang")
-    edit("a = area(c)", "a = area(b)")
+    edit(client, "main.c", "a = area(c)", "a = area(b)", save=False)
     assert diagnostics(client) == []
     client.ok("save-buffer", file="main.c")
 
@@ -109,21 +124,21 @@ def test_diagnostics_follow_an_edit_on_disk(emacs, client):
 def test_diagnostics_follow_a_closed_header_that_is_edited_on_disk(emacs, client):
     assert diagnostics(client) == []
     emacs.write("shape.h", FILES["shape.h"].replace("struct box b)", "struct box b, int scale)"))
-    wait_until(lambda: [each["line"] for each in diagnostics(client, severity="error")] == [5, 6])
+    assert errors(client, "main.c") == [5, 6]
     emacs.write("shape.h", FILES["shape.h"])
-    wait_until(lambda: diagnostics(client) == [])
+    assert diagnostics(client) == []
 
 
 def test_a_diagnostic_without_width_keeps_its_column(emacs, client):
     emacs.write("open.c", 'int f(void) {\n  return "é日😀"[0];')
-    [error] = diagnostics(client, file_path="open.c", severity="error")
+    [error] = diagnostics(client, file="open.c", severity="error")
     assert (error["line"], error["column"]) == (2, 18)
 
 
 def test_a_diagnostic_does_not_quote_an_included_secret(emacs, client):
     emacs.write(".env", "made_up_hush word;\n")
     emacs.write("nosy.c", '#include ".env"\n')
-    [error] = diagnostics(client, file_path="nosy.c")
+    [error] = diagnostics(client, file="nosy.c")
     assert "made_up_hush" not in error["message"]
 
 
@@ -134,12 +149,12 @@ def test_names_of_files_need_not_be_ascii(emacs, client):
     )
     [found] = client.ok("find-definition", file=source, symbol="mass").json["locations"]
     assert found == {"file": str(header), "line": 1, "column": 4, "text": "int mass(void);"}
-    assert [each["line"] for each in diagnostics(client, file_path=source)] == [2]
+    assert [each["line"] for each in diagnostics(client, file=source)] == [2]
 
 
 def test_a_closed_file_is_checked_and_closed_again(emacs, client):
     emacs.write("extra.c", "int f(void) { return missing; }\n")
-    assert [each["line"] for each in diagnostics(client, file_path="extra.c")] == [1]
+    assert [each["line"] for each in diagnostics(client, file="extra.c")] == [1]
     assert open_files(emacs) == ["main.c"]
 
 
@@ -159,61 +174,13 @@ def test_a_place_outside_the_allowed_directories_has_no_text(emacs, client):
     assert location == {"file": str(emacs.home / "outside.h"), "line": 1, "column": 4}
 
 
-def test_a_stuck_server_times_out_while_emacs_goes_on_and_a_dead_one_is_named():
-    with c_project.start() as emacs:
-        # Emacs takes a stopped child for a dead one, so clangd is made a grandchild.
-        emacs.write("../wrapper", "sh -c 'echo $$ > ~/pid; exec clangd'; exit\n")
-        emacs.eval("""(require 'eglot)
-                      (push `(c-mode "sh" ,(expand-file-name "~/wrapper")) eglot-server-programs)
-                      nil""")
+@pytest.mark.parametrize("package", PACKAGES)
+def test_a_symbol_alone_starts_one_server_and_no_file_stays_open(package):
+    with code_projects.start(package=package) as emacs:
+        emacs.eval("(setq eglot-autoshutdown t lsp-keep-workspace-alive nil)")
         client = emacs.connect()
-        client.ok("open-file", file="main.c")
-        position = {"file": "main.c", "line": 5, "symbol": "area"}
-        client.ok("get-hover", **position)
-        clangd = int((emacs.home / "pid").read_text())
-        os.kill(clangd, signal.SIGSTOP)
-        try:
-            waiting = client.start("find-definition", **position)
-            assert emacs.connect().ok("list-buffers").json["buffers"]
-            emacs.eval("(setq mcp-server-code-timeout 0.3)")
-            for tool, arguments in [
-                ("find-references", position),
-                ("get-hover", position),
-                ("get-outline", {"file": "shape.c"}),
-                ("rename-symbol", position | {"new_name": "size"}),
-                ("get-diagnostics", {}),
-            ]:
-                assert TIMEOUT in emacs.connect().error(tool, **arguments)
-            emacs.write("large.c", f"/* {'a' * 70} */\n" * 5000)
-            assert TIMEOUT in emacs.connect().error("get-outline", file="large.c")
-            wait_until(lambda: open_files(emacs) == ["main.c"])
-        finally:
-            os.kill(clangd, signal.SIGKILL)
-        assert "language server" in client.result(waiting).text
-
-
-def test_a_symbol_alone_starts_the_server_and_no_file_stays_open():
-    with c_project.start() as emacs:
-        emacs.eval("(setq eglot-sync-connect nil eglot-autoshutdown t)")
-        client = emacs.connect()
-        assert client.ok("find-definition", symbol="area").json["source"] == "eglot"
+        assert client.ok("find-definition", symbol="area").json["source"] == package
         wait_until(lambda: places(client.ok("find-references", symbol="area")) == USES)
         assert open_files(emacs) == []
-        assert (
-            emacs.value("(length (apply #'append (hash-table-values eglot--servers-by-project)))")
-            == 1
-        )
-
-
-@pytest.mark.parametrize(
-    ("program", "complaint"),
-    [('"no-such-server"', "did not start"), ('"false"', "did not start"), ('"sort"', TIMEOUT)],
-)
-def test_a_server_that_does_not_start_is_named_and_hides_no_other_file(program, complaint):
-    with c_project.start() as emacs:
-        emacs.eval(f"""(require 'eglot) (push '(c-mode {program}) eglot-server-programs)
-                       (setq mcp-server-code-timeout {0.5 if complaint == TIMEOUT else 40})""")
-        client = emacs.connect()
-        client.ok("open-file", file="main.c")
-        assert complaint in client.error("get-outline", file="main.c")
-        assert client.ok("get-diagnostics").json["unchecked"] == [str(emacs.project / "main.c")]
+        commands = emacs.value("(vconcat (mapcar #'process-command (process-list)))")
+        assert sum("clangd" in str(each) for each in commands) == 1

@@ -1,8 +1,8 @@
-"""rename-symbol, through Eglot and clangd."""
+"""rename-symbol, through clangd with each package."""
 
-import c_project
+import code_projects
 import pytest
-from c_project import FILES, open_files
+from code_projects import FILES, PACKAGES, open_files
 
 from support import wait_until
 
@@ -24,20 +24,25 @@ def text(emacs, name):
     return emacs.value(f'(with-current-buffer "{name}" (buffer-string))')
 
 
+@pytest.fixture(params=PACKAGES)
+def package(request):
+    return request.param
+
+
 @pytest.fixture
-def emacs():
-    with c_project.start() as emacs:
+def emacs(package):
+    with code_projects.start(package=package) as emacs:
         yield emacs
 
 
-def test_every_file_changes_as_it_was_saved():
+def test_every_file_changes_as_it_was_saved(package):
     files = {
         "main.c": FILES["main.c"].encode(),
         "shape.h": FILES["shape.h"].replace("\n", "\r\n").encode(),
         "shape.c": FILES["shape.c"].encode(),
         "bom.c": '\ufeffstruct box; int area(struct box b);\n#include "shape.h"\n'.encode(),
     }
-    with c_project.start(files) as emacs:
+    with code_projects.start(files, package) as emacs:
         result = ready(emacs, 5).ok("rename-symbol", new_name="größe", **AREA).json
         assert on_disk(emacs, files) == {
             name: content.replace(b"area", "größe".encode()) for name, content in files.items()
@@ -105,21 +110,33 @@ def test_a_file_that_is_not_in_the_index_is_renamed_too(emacs):
     wait_until(lambda: open_files(emacs) == ["main.c", "new.c", "shape.c", "shape.h"])
 
 
-def test_a_rename_waits_for_work_that_the_server_reports(emacs):
+REPORT = {
+    "eglot": """(eglot-handle-notification (eglot-current-server) '$/progress
+                                           :token "test" :value '(:kind "KIND" :title "Indexing"))
+                (fboundp 'eglot--progress-reporters)""",
+    "lsp-mode": """(lsp-on-progress-modeline
+                    (car (lsp-workspaces))
+                    (lsp-make-progress-params
+                     :token "test" :value (lsp-make-work-done-progress :kind "KIND")))
+                   t""",
+}
+
+
+def test_a_rename_waits_for_work_that_the_server_reports(emacs, package):
     def report(kind):
-        """Return whether this Eglot takes reports of progress, which 1.9 does not."""
-        return emacs.value(f"""(with-current-buffer "main.c"
-            (eglot-handle-notification (eglot-current-server) '$/progress
-                                       :token "test" :value '(:kind "{kind}" :title "Indexing"))
-            (fboundp 'eglot--progress-reporters))""")
+        """Return whether the package takes reports of progress, which Eglot 1.9 does not."""
+        return emacs.value(
+            f'(with-current-buffer "main.c" {REPORT[package].replace("KIND", kind)})'
+        )
 
     client = ready(emacs)
     if report("begin"):
         before = on_disk(emacs)
-        emacs.eval("(setq mcp-server-code-timeout 3)")
+        emacs.eval("(setq mcp-server-code-timeout 2)")
         assert "still at work" in client.error("rename-symbol", new_name="size", **AREA)
         assert on_disk(emacs) == before
         assert client.ok("get-diagnostics", wait_seconds=2).json["pending"]
+        assert "still at work" in client.ok("find-references", **AREA).json["note"]
         emacs.eval("(setq mcp-server-code-timeout 40)")
     waiting = client.start("rename-symbol", new_name="size", **AREA)
     report("end")
