@@ -9,8 +9,8 @@
 ;; withholds them from whatever it sends.
 ;;
 ;; All buffers and variables are looked at once, in the first call.  While a
-;; client stays connected, hooks then note the few that are new or changed, so
-;; that a call costs the same however many there are.
+;; client stays connected, hooks then note the few buffers that are new or changed,
+;; so that a call costs the same however many there are.
 
 ;;; Code:
 
@@ -53,8 +53,8 @@
 (defvar mcp-server-policy-known--pending nil
   "The buffers to look at before the next call.")
 
-(defvar mcp-server-policy-known--libraries nil
-  "The libraries that were loaded since the last call.")
+(defvar mcp-server-policy-known--last-library nil
+  "The newest entry of `load-history' whose variables have been looked at.")
 
 (defvar mcp-server-policy-known--variables nil
   "The variables that may hold credentials, each with the value last learned.")
@@ -122,9 +122,7 @@ Unless FORCE is non-nil, a look of a moment ago will do."
                                   mcp-server-policy-known--pending)
   (while mcp-server-policy-known--pending
     (mcp-server-policy-known--take-in (pop mcp-server-policy-known--pending)))
-  (while mcp-server-policy-known--libraries
-    (dolist (entry (cdr (assoc (pop mcp-server-policy-known--libraries) load-history)))
-      (when (symbolp entry) (mcp-server-policy-known--consider entry))))
+  (mcp-server-policy-known--find-variables)
   (mcp-server-policy-known--learn-variables)
   (mcp-server-policy-known--learn-kills))
 
@@ -136,20 +134,19 @@ Unless FORCE is non-nil, a look of a moment ago will do."
       (setq mcp-server-policy-known--rules rules
             mcp-server-policy-known--survey (mcp-server-native-secrets-start)
             mcp-server-policy-known--variables nil
+            mcp-server-policy-known--last-library nil
             mcp-server-policy-known--last-kill nil))))
 
 ;;;; Hooks
 
 (defconst mcp-server-policy-known--hooks
   '((after-change-major-mode-hook . mcp-server-policy-known--note-buffer)
-    (find-file-hook . mcp-server-policy-known--note-file)
-    (after-load-functions . mcp-server-policy-known--note-library))
+    (find-file-hook . mcp-server-policy-known--note-file))
   "The hooks that tell what is new, each with its function.")
 
 (defun mcp-server-policy-known--start ()
-  "Take in every buffer and variable, and watch for more if a client is connected."
+  "Take in every buffer, and watch for more if a client is connected."
   (setq mcp-server-policy-known--pending (buffer-list))
-  (mapatoms #'mcp-server-policy-known--consider)
   (when (mcp-server-native-clients)
     (setq mcp-server-policy-known--watching t)
     (pcase-dolist (`(,hook . ,function) mcp-server-policy-known--hooks)
@@ -159,8 +156,7 @@ Unless FORCE is non-nil, a look of a moment ago will do."
   "Take away the hooks."
   (when mcp-server-policy-known--watching
     (setq mcp-server-policy-known--watching nil
-          mcp-server-policy-known--pending nil
-          mcp-server-policy-known--libraries nil)
+          mcp-server-policy-known--pending nil)
     (pcase-dolist (`(,hook . ,function) mcp-server-policy-known--hooks)
       (remove-hook hook function))
     (dolist (buffer (buffer-list))
@@ -191,10 +187,6 @@ Unless FORCE is non-nil, a look of a moment ago will do."
   (with-demoted-errors "MCP server: %S"
     (mcp-server-policy-known-study (current-buffer))
     (mcp-server-native-secrets-learn "" "decrypted" (buffer-name))))
-
-(defun mcp-server-policy-known--note-library (file)
-  "Have the variables of the library FILE looked at before the next call."
-  (push file mcp-server-policy-known--libraries))
 
 ;;;; Buffers
 
@@ -259,6 +251,16 @@ Unless FORCE is non-nil, a look of a moment ago will do."
     (string-join (nreverse lines) "\n")))
 
 ;;;; Variables
+
+(defun mcp-server-policy-known--find-variables ()
+  "Consider every variable, or those of the libraries loaded since the last call."
+  (if (not mcp-server-policy-known--last-library)
+      (mapatoms #'mcp-server-policy-known--consider)
+    (let ((libraries load-history))
+      (while (and libraries (not (eq (car libraries) mcp-server-policy-known--last-library)))
+        (dolist (entry (cdr (pop libraries)))
+          (when (symbolp entry) (mcp-server-policy-known--consider entry))))))
+  (setq mcp-server-policy-known--last-library (car load-history)))
 
 (defun mcp-server-policy-known--consider (symbol)
   "Follow the variable SYMBOL if it is a place for credentials."

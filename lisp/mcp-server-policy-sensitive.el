@@ -225,10 +225,15 @@ They are known by the name of the variable, or of a key or slot in it."
           found)
       (while (and todo (> (cl-decf room) 0))
         (pcase-let ((`(,part . ,named) (pop todo)))
-          (cond ((stringp part) (when (and named (length> part 0)) (push part found)))
+          (cond ((stringp part) (when (and named (mcp-server-policy--credential-text-p part)) (push part found)))
                 ((or (consp part) (recordp part) (hash-table-p part))
                  (setq todo (nconc (mcp-server-policy--parts part named room) todo))))))
       found)))
+
+(defun mcp-server-policy--credential-text-p (text)
+  "Return non-nil unless TEXT is a file's name, or a token of some syntax."
+  (and (string-match-p "[[:alnum:]]" text)
+       (not (string-match-p "\\`~?/[a-z.]+/\\|a-zA-Z\\|[\1-\10]" text))))
 
 (defun mcp-server-policy--parts (value named room)
   "Return up to ROOM parts of VALUE, each as (PART . NAMED).

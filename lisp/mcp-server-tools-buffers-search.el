@@ -45,7 +45,8 @@
          (fold (not case-sensitive))
          (search (lambda () (mcp-server-tools-buffers-search--next pattern regexp fold)))
          (matches (if target
-                      (mcp-server-tools-buffers-search--in target search context-lines (1+ limit))
+                      (and (or regexp (mcp-server-tools-buffers-search--worth-reading-p target search))
+                           (mcp-server-tools-buffers-search--in target search context-lines (1+ limit)))
                     ;; Each binding of this walks all buffers, so there is one for all.
                     (cl-letf (((default-value 'case-fold-search) fold))
                       (mcp-server-tools-buffers-search--everywhere

@@ -43,6 +43,8 @@ pub struct Copy<'a> {
 pub fn find(output: &str) -> Vec<Copy<'_>> {
     let mut copies = Vec::new();
     let mut names = ["", ""];
+    // Most lines head nothing, so one is taken apart only when text follows it.
+    let mut title = None;
     let mut in_hunk = false;
     let mut start = 0;
     for whole in output.split_inclusive('\n') {
@@ -56,9 +58,13 @@ pub fn find(output: &str) -> Vec<Copy<'_>> {
                 certain,
             }));
         };
+        let (header, number) = (HUNK.find(line), NUMBERED.find(line));
+        if let Some(title) = title.take_if(|_| header.or(number).is_some()).map(heading) {
+            names = title.split_once(" -> ").map_or([title; 2], Into::into);
+        }
         if line.starts_with("--- ") && rest.starts_with("+++ ") {
-            (names, in_hunk) = ([heading(line); 2], false);
-        } else if let Some(header) = HUNK.find(line) {
+            (names, title, in_hunk) = ([heading(line); 2], None, false);
+        } else if let Some(header) = header {
             // Git repeats a line of the file after the numbers.
             in_hunk = true;
             copy(names, header.end(), true);
@@ -66,12 +72,10 @@ pub fn find(output: &str) -> Vec<Copy<'_>> {
             copy(names, 1, true);
         } else if line.starts_with("+++ ") {
             names[1] = heading(line);
-        } else if let Some(number) = NUMBERED.find(line) {
+        } else if let Some(number) = number {
             copy(names, number.end(), false);
         } else if !FILLER.is_match(line) {
-            let title = heading(line);
-            names = title.split_once(" -> ").map_or([title; 2], Into::into);
-            in_hunk = false;
+            (title, in_hunk) = (Some(line), false);
             if let Some((lead, [name])) = NAMED.captures(line).map(|all| all.extract()) {
                 // A program's complaint about the file, such as `.env: Permission denied`.
                 let complains = lead.len() == name.len() + 1 && line[lead.len()..].starts_with(' ');

@@ -14,6 +14,8 @@ use super::redaction::{Nature, learn};
 
 /// The most bytes that are read of one file.
 const MAX_BYTES: u64 = 1 << 20;
+/// A larger file in the home directory is a history or a program's state, and changes all day.
+const MAX_HOME_BYTES: u64 = 64 << 10;
 /// The most directories and files that one look goes through.
 const MAX_DIRECTORIES: usize = 64;
 const MAX_ENTRIES: usize = 5_000;
@@ -73,7 +75,9 @@ impl Survey {
             .map_or(Vec::new(), |tree| tree.stamps);
         let (mut stamps, mut files) = walk(rules, directory);
         stamps.push((rules.home().into(), stamp(rules.home())));
-        files.extend(rules.credential_files());
+        let is_small =
+            |file: &PathBuf| fs::metadata(file).is_ok_and(|file| file.len() <= MAX_HOME_BYTES);
+        files.extend(rules.credential_files().into_iter().filter(is_small));
         for file in files {
             let now = (file.clone(), stamp(&file));
             if !before.contains(&now) {

@@ -84,6 +84,15 @@ def test_prose_that_occur_took_from_a_shell_is_withheld(desk):
     assert "door" not in all_that_is_shown(desk, "*Occur*")
 
 
+def test_what_the_agenda_took_from_a_sensitive_file_is_withheld(desk):
+    files = [desk.write("secrets.org", "* TODO Debt\n"), desk.write("plan.org", "* TODO Tea\n")]
+    desk.emacs.eval("(require 'org-agenda)")
+    desk.set("org-agenda-files", f"'({' '.join(map(lisp_string, files))})")
+    desk.emacs.eval("(org-todo-list) nil")
+    shown = all_that_is_shown(desk, "*Org Agenda*")
+    assert "Tea" in shown and "Debt" not in shown
+
+
 def test_a_search_cannot_tell_a_right_guess_from_a_wrong_one(desk, secret):
     desk.write(".env", f"DB_PASSWORD={secret}\n")
     desk.visit("notes.txt", f"it is {secret} again\n")
@@ -280,7 +289,7 @@ def test_the_file_of_pass_edit_is_sensitive(desk, secret):
 
 
 def test_no_hook_stays_when_the_last_client_has_left(desk):
-    hooks = '(format "%S" (list find-file-hook after-change-functions after-load-functions))'
+    hooks = '(format "%S" (list find-file-hook after-change-functions kill-buffer-hook))'
     desk.visit(".env", "")
     desk.ok("list-buffers")
     assert "known" in desk.within(".env", hooks)
