@@ -70,7 +70,7 @@
 (defun mcp-server-guard-command-needs (command)
   "Return the needs of the sensitive files that the strings in COMMAND name.
 A program can open any file, so this only catches the plain cases."
-  (unless (mcp-server-policy-remote-name "")
+  (when (and command (mcp-server-policy-local-directory default-directory))
     (mapcan (lambda (word)
               (let ((file (replace-regexp-in-string "\\`\\${?HOME}?/" "~/" word t t)))
                 (and (not (mcp-server-policy-remote-name file))

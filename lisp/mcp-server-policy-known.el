@@ -95,12 +95,9 @@ Return the spans, each (BEG . END), in which it may have a private key."
 (defun mcp-server-policy-known-survey (directory &optional force)
   "Learn the secrets of the sensitive files in and near DIRECTORY.
 Unless FORCE is non-nil, a look of a moment ago will do."
-  (when (and (stringp directory) (not (mcp-server-policy-remote-name directory)))
-    (mcp-server-native-secrets-survey mcp-server-policy-known--survey mcp-server-policy-known--rules
-                                      (if (string-prefix-p "/" directory)
-                                          directory
-                                        (expand-file-name directory))
-                                      force)))
+  (when-let* ((directory (mcp-server-policy-local-directory directory)))
+    (mcp-server-native-secrets-survey
+     mcp-server-policy-known--survey mcp-server-policy-known--rules directory force)))
 
 (defun mcp-server-policy-known-release (source)
   "Let the secrets of SOURCE, a file's or a buffer's name, pass in this call."

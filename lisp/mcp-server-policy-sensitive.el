@@ -35,6 +35,13 @@ A remote name is returned as it is, since resolving it would connect."
   (let ((name (if (file-name-absolute-p file) file (concat default-directory file))))
     (and (string-match-p "\\`/[^/:]+:" name) (file-remote-p name) name)))
 
+(defun mcp-server-policy-local-directory (directory)
+  "Return the absolute name of DIRECTORY, or nil if it may be on another host.
+Unlike `file-remote-p', this is safe while TRAMP talks to that host."
+  (cond ((or (not (stringp directory)) (string-match-p "\\`/[^/:]+:" directory)) nil)
+        ((string-prefix-p "/" directory) directory)
+        (t (expand-file-name directory "/"))))
+
 (defun mcp-server-policy-sensitive-file-p (file)
   "Return the name of the sensitive file whose text FILE gives, or nil.
 That is FILE's true name, unless FILE is a backup or has other links."

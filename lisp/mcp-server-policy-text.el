@@ -196,7 +196,7 @@ That is a decrypted entry, a private key or a copy from something sensitive."
 Return them, with offsets in TEXT for positions."
   (mcp-server-native-secrets-copied-in
    (mcp-server-policy-path-rules) text
-   (if (mcp-server-policy-remote-name "") "/" (expand-file-name ""))))
+   (or (mcp-server-policy-local-directory default-directory) "/")))
 
 (defun mcp-server-policy-text--listed (beg end)
   "Return the lines from BEG to END that occur or Org's agenda took from a secret."

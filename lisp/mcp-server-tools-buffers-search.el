@@ -143,12 +143,7 @@ It is on LINE, which starts at LINE-START."
 
 (defun mcp-server-tools-buffers-search--text (start)
   "Return the line's text from START on, cut short if it is long."
-  (save-excursion
-    (goto-char start)
-    (skip-chars-forward "^\n" (+ start mcp-server-tools-buffers-search--line-chars))
-    (if (eolp)
-        (mcp-server-policy-visible-text start (point))
-      (concat (mcp-server-policy-visible-text start (max start (mcp-server-target-cut (point)))) "…"))))
+  (mcp-server-target-excerpt start mcp-server-tools-buffers-search--line-chars))
 
 (provide 'mcp-server-tools-buffers-search)
 ;;; mcp-server-tools-buffers-search.el ends here

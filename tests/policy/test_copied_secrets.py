@@ -316,3 +316,18 @@ def test_no_random_cut_of_a_copy_shows_a_part_of_a_secret(desk, secret):
         ]
         for result in shown:
             assert "plum" not in result.text and "bour" not in result.text, text
+
+
+def test_a_remote_files_value_is_withheld_and_lisp_can_read_its_neighbours(desk, secret):
+    desk.emacs.eval("""(require 'tramp)
+      (add-to-list 'tramp-methods '("shell" (tramp-login-program "sh") (tramp-login-args (("-i")))
+                                    (tramp-remote-shell "/bin/sh") (tramp-remote-shell-args ("-c"))))""")
+    far = desk.emacs.home / "far"
+    far.mkdir()
+    (far / ".env").write_text(f"DB_PASSWORD={secret}\n")
+    (far / "a.txt").write_text(f"it is {secret}")
+    desk.emacs.eval(f'(find-file-noselect "/shell::{far}/.env") nil')
+    desk.grant("insert-file-contents")
+    read = f'(with-temp-buffer (insert-file-contents "/shell::{far}/a.txt") (buffer-string))'
+    assert desk.ok("eval-elisp", expression=read).text.startswith('"it is [REDACTED:sensitive]"')
+    desk.emacs.eval("(tramp-cleanup-all-connections)")
