@@ -23,7 +23,9 @@ OURS = "(mapc #'require '(mcp-server-activity-list mcp-server-permission-list mc
 STATES = ["normal", "insert", "visual", "replace", "motion", "emacs"]
 
 
-@pytest.fixture(scope="module", params=["terminal", "graphical"])
+@pytest.fixture(
+    scope="module", params=["terminal", pytest.param("graphical", marks=pytest.mark.one_emacs)]
+)
 def evil_emacs(request):
     """Evil is loaded before us in the terminal, and after us in the graphical frame."""
     before, after = (EVIL, "") if request.param == "terminal" else ("", OURS + EVIL)
@@ -224,6 +226,7 @@ def test_the_keys_of_a_review_report(emacs, client, state):
     assert emacs.value("(prog1 (line-number-at-pos) (kill-buffer))") == 2
 
 
+@pytest.mark.one_emacs
 def test_a_click(start_emacs):
     emacs = start_emacs(TOOLS + EVIL, kind="graphical", packages=["evil"])
     client = emacs.connect()
