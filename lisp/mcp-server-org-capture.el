@@ -226,8 +226,7 @@ Unless FINISH, that buffer is then shown to the user, and else SAVE is
 the client's."
   (when (and (active-minibuffer-window) (get-buffer "*Capture*"))
     (mcp-server-fail "The user is filling in a capture template; try again shortly"))
-  (let ((modified (buffer-modified-p buffer))
-        (org-table-fix-formulas-confirm nil)
+  (let ((org-table-fix-formulas-confirm nil)
         capture result)
     (unwind-protect
         (setq result
@@ -247,10 +246,7 @@ the client's."
       (when (buffer-live-p capture)
         (if result
             (run-at-time 0 nil #'display-buffer capture)
-          (kill-buffer capture)))
-      ;; In Emacs 28, undoing an indirect buffer's change leaves the flag set.
-      (when (and (not result) (not modified) (buffer-live-p buffer))
-        (with-current-buffer buffer (set-buffer-modified-p nil))))
+          (kill-buffer capture))))
     result))
 
 (defun mcp-server-org-capture--options (finish)

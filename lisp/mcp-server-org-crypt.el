@@ -5,9 +5,10 @@
 ;;; Commentary:
 
 ;; Whether a search matches tells a client as much as the text would.  So
-;; Org is not asked to skip what the user has decrypted: it reads a copy
-;; of the buffer without it.  Changes are made in the real buffer, where
-;; they must leave each encrypted entry as org-crypt can use it.
+;; Org is not asked to skip what the user has decrypted, or any other
+;; secret: it reads a copy of the buffer without them.  Changes are made
+;; in the real buffer, where they must leave each encrypted entry as
+;; org-crypt can use it.
 
 ;;; Code:
 
@@ -30,21 +31,23 @@
   "Return the Org BUFFER, or a copy for this call if some of it is withheld.
 The copy has the same file name, and each visible line where it was."
   (mcp-server-with-buffer buffer
-    (if (not (mcp-server-policy-withheld-spans))
-        buffer
-      (let ((text (mcp-server-policy-visible-text (point-min) (point-max)))
-            (variables file-local-variables-alist)
-            (view (generate-new-buffer " *mcp-server-org-view*" t)))
-        (mcp-server-target-borrow view)
-        (with-current-buffer view
-          (with-silent-modifications (insert text))
-          (let ((org-inhibit-startup t) (org-element-cache-persistent nil))
-            (delay-mode-hooks (org-mode)))
-          (pcase-dolist (`(,variable . ,value) variables)
-            (when (string-prefix-p "org-" (symbol-name variable))
-              (set (make-local-variable variable) value)))
-          (setq buffer-file-name (buffer-file-name buffer) buffer-read-only t))
-        view))))
+    (let ((text (mcp-server-policy-visible-text (point-min) (point-max))))
+      (if (equal text (buffer-substring-no-properties (point-min) (point-max)))
+          buffer
+        (mcp-server-org-crypt--copy text buffer-file-name file-local-variables-alist)))))
+
+(defun mcp-server-org-crypt--copy (text file variables)
+  "Return an Org buffer for this call with TEXT, and FILE's name and VARIABLES."
+  (with-current-buffer (generate-new-buffer " *mcp-server-org-view*" t)
+    (mcp-server-target-borrow (current-buffer))
+    (with-silent-modifications (insert text))
+    (let ((org-inhibit-startup t) (org-element-cache-persistent nil))
+      (delay-mode-hooks (org-mode)))
+    (pcase-dolist (`(,variable . ,value) variables)
+      (when (string-prefix-p "org-" (symbol-name variable))
+        (set (make-local-variable variable) value)))
+    (setq buffer-file-name file buffer-read-only t)
+    (current-buffer)))
 
 ;;;; Changing
 
@@ -71,11 +74,11 @@ Call this inside a change, which a refusal rolls back."
         (org-fold-reveal-start-hook nil))
     (prog1 (if (featurep 'org-crypt)
                (cl-letf (((symbol-function 'org-decrypt-entry) #'mcp-server-org-crypt--refuse))
-                 (mcp-server-policy-keeping-withheld buffers function))
+                 (funcall function))
              (funcall function))
       (when (and (> before 0) (< (mcp-server-org-crypt-count buffers) before))
         (mcp-server-fail "That would keep org-crypt from finding an entry that it has \
-encrypted. Nothing was changed. Ask the user to do it in Emacs")))))
+encrypted or decrypted. Nothing was changed. Ask the user to do it in Emacs")))))
 
 (defun mcp-server-org-crypt--refuse ()
   "Stand in for `org-decrypt-entry', which Org calls to capture into an entry."

@@ -44,7 +44,7 @@
 (defun mcp-server-org-buffer (file &optional access create)
   "Return the Org buffer of FILE, once ACCESS to it has been allowed.
 ACCESS is `read', the default, or `write'.  With CREATE, FILE need not
-exist.  For reading, this is a copy if the buffer has decrypted text."
+exist.  For reading, this is a copy if the buffer has a secret."
   (let ((buffer (mcp-server-org-any-buffer file access create)))
     (with-current-buffer buffer
       (when (string-match-p "\\.org_[[:alnum:]_-]+\\'" buffer-file-name)

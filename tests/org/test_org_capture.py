@@ -83,6 +83,29 @@ def test_with_a_title_the_content_stays_at_its_place(org):
     assert (node["title"], node["body"]) == ("Shop", "Milk")
 
 
+MAKES_ITS_HEADING = """(function (lambda ()
+  (find-file (concat org-directory "/tasks.org"))
+  (goto-char (point-max)) (insert "* Made\\n") (forward-line -1)))"""
+
+
+@pytest.mark.parametrize("draft", ["", "* Typed\n", "* Typed\n" + "long\n" * 20_000], ids=len)
+@pytest.mark.parametrize(
+    "target",
+    ['(file+headline "tasks.org" "Made")', '(file+olp+datetree "tasks.org")', MAKES_ITS_HEADING],
+)
+def test_a_failed_capture_takes_back_the_headings_made_for_it(org, target, draft):
+    template(org, "* TODO %?", target=target)
+    org.visit(f"(insert {lisp_string(draft)})")
+    buffers = org.buffers()
+    error = org.client.error("org-capture", template_key="t", content="x", deadline="soon")
+    assert error.startswith('Error: deadline "soon" is not a date') and org.buffers() == buffers
+    state = org.emacs.value("(list (buffer-string) (buffer-modified-p))")
+    assert state == [draft + INBOX, bool(draft) or None]
+    made = org.ok("capture", template_key="t", content="x")
+    assert made["saved"] == (not draft) and len(made["outline_path"]) > 1
+    assert org.emacs.value("(harness-undo) (buffer-string)") == draft + INBOX
+
+
 @pytest.mark.parametrize(
     "text", ["* %i", "* %?", "* %?\n%i", "* T\n%i", '* T %(concat "%i")', "* %^{Title}"]
 )

@@ -282,3 +282,14 @@ def test_mixed_line_ends_are_an_error_where_org_would_misread_them(org):
     assert titles(org.ok("search", match="work")["results"]) == ["A"]
     org.write("* A\n* B :work:\r\n")
     assert "mixed line ends, so Org misreads line 2" in org.error("search", match="work")
+
+
+def test_a_private_key_is_neither_shown_nor_found(org):
+    line = "b3BlbnNzaC1rZXktdjEAAAAABG5vbmUAAAAEbm9uZQAAAAAAAAABAAAAMwAAAAtzc2gtZW"
+    label = "OPENSSH PRIVATE KEY"
+    org.write(f"* Server\nold box\n-----BEGIN {label}-----\n{line}\n-----END {label}-----\n* B\n")
+    assert titles(org.ok("agenda", view="search", match="box")["entries"]) == ["Server"]
+    assert org.ok("agenda", view="search", match=line[:12])["entries"] == []
+    org.set(mcp_server_emacs_tools_org_max_body_bytes="70")
+    body = org.get("Server")["body"]
+    assert body.startswith("old box") and line[:4] not in body and org.get("B")["line"] == 6

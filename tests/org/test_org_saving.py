@@ -5,6 +5,8 @@ import random
 import pytest
 from org_user import INIT, OrgUser, headings
 
+from support import lisp_string
+
 TASKS = "* Cut\nold\n* Move\nentry\n* Stay\n"
 OTHER = "* Home\n"
 TYPE = '(goto-char (point-max)) (insert "typed\\n")'
@@ -88,7 +90,7 @@ class TestMoves:
         for file in reversed(files):
             org.client.ok("save-buffer", file=file)
         assert "entry" not in org.read() and "entry" in org.read("other.org")
-        assert org.visit("(local-variable-p 'write-file-functions)") == "nil"
+        assert org.update("Stay", priority="C")["saved"]
 
     def test_save_writes_both_drafts(self, org, files, tool):
         org.visit(TYPE)
@@ -146,6 +148,26 @@ def test_the_user_may_save_the_source_first_and_is_told(org, files):
     assert "entry" not in org.read() and org.read("other.org") == OTHER
     assert "entry" in org.read("#other.org#")
     assert "other.org, which is not saved yet" in org.emacs.value("(harness-messages)")
+
+
+def test_after_every_write_of_a_move_and_its_rollback_a_file_has_the_entry(org, files):
+    """So it is there wherever Emacs is killed."""
+    names = " ".join(map(lisp_string, files))
+    org.visit("(add-hook 'after-save-hook (lambda () (signal 'quit nil)) nil t)")
+    org.emacs.eval(f"""(defun test-look (&rest _)
+          (with-temp-buffer
+            (mapc #'insert-file-contents-literally '({names}))
+            (push (how-many "^entry$") test-ran)))
+        (advice-add 'write-region :after #'test-look)
+        (advice-add 'rename-file :after #'test-look)""")
+    try:
+        org.client.error("org-refile", **move(org, "refile"))
+    finally:
+        org.emacs.eval(
+            "(dolist (name '(write-region rename-file)) (advice-remove name #'test-look))"
+        )
+    counts = org.emacs.value("test-ran")
+    assert 2 in counts and 0 not in counts and disk(org) == (TASKS, OTHER)
 
 
 def test_emacs_is_killed_between_the_two_saves(start_emacs):
