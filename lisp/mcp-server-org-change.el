@@ -89,8 +89,17 @@ The plist gains what became of that."
         (inhibit-message t)
         (mcp-server-org-change--log nil))
     (cl-letf (((symbol-function 'org-add-log-setup) #'mcp-server-org-change--queue-log))
-      (prog1 (mcp-server-org-save-holding buffers function)
-        (mcp-server-org-change-write-log)))))
+      (unwind-protect
+          (progn (add-hook 'after-change-functions #'mcp-server-org-change--end-insertion)
+                 (prog1 (mcp-server-org-save-holding buffers function)
+                   (mcp-server-org-change-write-log)))
+        (remove-hook 'after-change-functions #'mcp-server-org-change--end-insertion)))))
+
+(defun mcp-server-org-change--end-insertion (&rest _)
+  "Keep Emacs from joining the next insertion to the last one in the undo list.
+Org pastes with `combine-change-calls', whose record then cannot be undone."
+  (when (and (consp buffer-undo-list) (integerp (car-safe (car buffer-undo-list))))
+    (push (point) buffer-undo-list)))
 
 (defun mcp-server-org-change--index (buffers)
   "Bring org-roam's database up to date with the saved BUFFERS."

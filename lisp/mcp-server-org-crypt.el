@@ -19,8 +19,6 @@
 (require 'mcp-server-target)
 
 (defvar org-element-cache-persistent)
-(defvar org-fold-reveal-start-hook)
-(defvar org-reveal-start-hook)
 
 (defconst mcp-server-org-crypt--armor-regexp "^[ \t]*-----BEGIN PGP MESSAGE-----$"
   "The line that starts the text of an encrypted entry.")
@@ -68,13 +66,12 @@ Ask them to do this in Emacs" what)))
 (defun mcp-server-org-crypt-guard (buffers function)
   "Call FUNCTION, which must neither decrypt nor spoil an entry of BUFFERS.
 Call this inside a change, which a refusal rolls back."
-  (let ((before (mcp-server-org-crypt-count buffers))
-        ;; Archiving reveals the next entry, which org-crypt would decrypt.
-        (org-reveal-start-hook nil)
-        (org-fold-reveal-start-hook nil))
+  (let ((before (mcp-server-org-crypt-count buffers)))
     (prog1 (if (featurep 'org-crypt)
-               (cl-letf (((symbol-function 'org-decrypt-entry) #'mcp-server-org-crypt--refuse))
-                 (funcall function))
+               ;; Archiving reveals the next entry, which org-crypt would decrypt.
+               (cl-progv '(org-reveal-start-hook org-fold-reveal-start-hook) '(nil nil)
+                 (cl-letf (((symbol-function 'org-decrypt-entry) #'mcp-server-org-crypt--refuse))
+                   (funcall function)))
              (funcall function))
       (when (and (> before 0) (< (mcp-server-org-crypt-count buffers) before))
         (mcp-server-fail "That would keep org-crypt from finding an entry that it has \

@@ -99,7 +99,7 @@ def test_a_failed_capture_takes_back_the_headings_made_for_it(org, target, draft
     buffers = org.buffers()
     error = org.client.error("org-capture", template_key="t", content="x", deadline="soon")
     assert error.startswith('Error: deadline "soon" is not a date') and org.buffers() == buffers
-    state = org.emacs.value("(list (buffer-string) (buffer-modified-p))")
+    state = org.emacs.value("(list (buffer-string) (and (buffer-modified-p) t))")
     assert state == [draft + INBOX, bool(draft) or None]
     made = org.ok("capture", template_key="t", content="x")
     assert made["saved"] == (not draft) and len(made["outline_path"]) > 1

@@ -24,6 +24,7 @@ def test_refiling_within_a_folded_file(org, source, target, expected):
     assert ",".join(headings(org.read())) == expected
     assert org.ok("get-node", id=result["id"])["outline_path"] == result["new_outline_path"]
     assert [org.get(title)["body"] for title in "ABC"] == ["a", "b", "c"]
+    assert org.emacs.value("(harness-undo) (buffer-string)") == TREE
 
 
 def test_refiling_to_another_file_logs_saves_both_and_spares_the_kill_ring(org):
