@@ -32,7 +32,22 @@ The copy has the same file name, and each visible line where it was."
     (let ((text (mcp-server-policy-visible-text (point-min) (point-max))))
       (if (equal text (buffer-substring-no-properties (point-min) (point-max)))
           buffer
-        (mcp-server-org-crypt--copy text buffer-file-name file-local-variables-alist)))))
+        (mcp-server-org-crypt--copy (mcp-server-org-crypt--mend-outline text)
+                                    buffer-file-name file-local-variables-alist)))))
+
+(defun mcp-server-org-crypt--mend-outline (text)
+  "Return TEXT, this buffer's without secrets, with the outline that is no secret.
+A heading or a date may be masked only because a decrypted entry has it too."
+  (let ((regexp (concat org-outline-regexp "\\|" org-planning-line-re "\\|[ \t]*:\\S-+:")))
+    (goto-char (point-min))
+    (mapconcat (lambda (line)
+                 (prog1 (if (and (string-match-p "\\`[ \t]*\\[REDACTED:encrypted]\\'" line)
+                                 (looking-at-p regexp)
+                                 (not (mcp-server-policy-withheld-p (point))))
+                            (buffer-substring-no-properties (point) (line-end-position))
+                          line)
+                   (forward-line)))
+               (split-string text "\n") "\n")))
 
 (defun mcp-server-org-crypt--copy (text file variables)
   "Return an Org buffer for this call with TEXT, and FILE's name and VARIABLES."

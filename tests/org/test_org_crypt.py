@@ -102,6 +102,16 @@ def test_the_text_is_withheld_and_the_rest_is_readable(org):
     assert org.emacs.value("(length (seq-filter #'buffer-file-name (buffer-list)))") == buffers
 
 
+def test_an_outline_that_a_decrypted_entry_shares_stays_readable(org):
+    org.visit('(goto-char 1) (search-forward "shop]].") (insert "\\n** Notes\\n:ROOM: hall")')
+    org.get("Bank")
+    org.write(
+        f"* House\n** Notes\nSCHEDULED: {stamp()}\n:PROPERTIES:\n:ROOM: hall\n:END:\n", "b.org"
+    )
+    node = org.ok("get-node", **org.node("House", "Notes", name="b.org"))
+    assert (node["scheduled"], list(node["properties"])) == (stamp(), ["ROOM"])
+
+
 def test_a_right_guess_gets_the_answer_of_a_wrong_one(org):
     def answers(text, title, tag, id, pin, line):
         calls = [
