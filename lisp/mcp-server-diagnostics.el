@@ -47,7 +47,7 @@ only those of SEVERITY if that is not nil.  Wait at most SECONDS for them."
          (when-let* ((started (mcp-server-diagnostics--where #'mcp-server-lsp-servers starting)))
            (setq starting (seq-difference starting started))
            (mcp-server-diagnostics--start started root stamps))
-         (not (mcp-server-diagnostics--where (lambda () (eq (mcp-server-diagnostics--state) 'pending)) buffers)))
+         (not (mcp-server-diagnostics--where #'mcp-server-diagnostics--pending-p buffers)))
        (lambda ()
          (funcall then (mcp-server-diagnostics--report (seq-filter #'buffer-live-p buffers) severity failures gaps)))))))
 
@@ -75,9 +75,11 @@ Return (BUFFER . REASON) for those whose language server could not be started."
   (let ((failures (mapcar (lambda (buffer) (cons buffer (with-current-buffer buffer (mcp-server-lsp-start)))) buffers))
         (state (mcp-server-diagnostics--project-state buffers root stamps)))
     ;; A server that takes no input leaves its files pending, and hides no other.
-    (ignore-error mcp-server-error
-      (mcp-server-lsp-update buffers root stamps)
-      (dolist (buffer buffers) (mcp-server-with-buffer buffer (mcp-server-lsp-diagnostics-start))))
+    (dolist (group (seq-group-by (lambda (buffer) (with-current-buffer buffer (mcp-server-lsp-servers))) buffers))
+      (condition-case nil
+          (progn (mcp-server-lsp-update (cdr group) root stamps)
+                 (dolist (buffer (cdr group)) (mcp-server-with-buffer buffer (mcp-server-lsp-diagnostics-start))))
+        (mcp-server-error (dolist (buffer (cdr group)) (with-current-buffer buffer (mcp-server-lsp-diagnostics-void))))))
     (dolist (buffer buffers failures)
       (with-current-buffer buffer (mcp-server-checkers-start state)))))
 
@@ -89,12 +91,21 @@ Return (BUFFER . REASON) for those whose language server could not be started."
       (when (or (buffer-modified-p buffer) (not (gethash (buffer-file-name buffer) stamps)))
         (setq sum (+ sum (buffer-chars-modified-tick buffer)))))))
 
+(defun mcp-server-diagnostics--server-state ()
+  "Return the state of the checks by the buffer's language servers."
+  (condition-case nil
+      (mcp-server-with-buffer (current-buffer) (mcp-server-lsp-diagnostics-state))
+    (mcp-server-error 'pending)))
+
+(defun mcp-server-diagnostics--pending-p ()
+  "Keep the buffer's checks going, and return non-nil until they have ended."
+  (let ((server (mcp-server-diagnostics--server-state)))
+    (or (mcp-server-checkers-pending-p) (eq server 'pending))))
+
 (defun mcp-server-diagnostics--state ()
-  "Keep the buffer's checks going, and return `pending', `checked', or why not.
+  "Return `pending' or `checked' for the current buffer, or why it is neither.
 That is `gone', `missing' or `silent' for its file or its server, or `none'."
-  (let ((server (condition-case nil
-                    (mcp-server-with-buffer (current-buffer) (mcp-server-lsp-diagnostics-state))
-                  (mcp-server-error 'pending))))
+  (let ((server (mcp-server-diagnostics--server-state)))
     (cond ((or (mcp-server-checkers-pending-p) (eq server 'pending)) 'pending)
           ((eq server 'silent) 'silent)
           (server 'checked)

@@ -51,11 +51,15 @@ It may publish in steps, start a build, or notice a file by a watch of its own."
 (defvar-local mcp-server-lsp-diagnostics--checks nil
   "The latest check by each of the buffer's servers.")
 
+(defvar-local mcp-server-lsp-diagnostics--void nil
+  "Non-nil if one of the buffer's servers could not be told of the latest changes.")
+
 ;;;; Interface
 
 (defun mcp-server-lsp-diagnostics-start ()
   "Start the checks that are due, once the servers have been told of all changes."
-  (setq mcp-server-lsp-diagnostics--checks
+  (setq mcp-server-lsp-diagnostics--void nil
+        mcp-server-lsp-diagnostics--checks
         (mapcar (lambda (server)
                   (let ((check (mcp-server-lsp-diagnostics--current server))
                         (since (mcp-server-lsp-diagnostics--since server)))
@@ -69,17 +73,24 @@ It may publish in steps, start a build, or notice a file by a watch of its own."
                           (t check))))
                 (mcp-server-lsp-servers))))
 
+(defun mcp-server-lsp-diagnostics-void ()
+  "Leave the buffer pending until the next start, as a server lacks some changes."
+  (setq mcp-server-lsp-diagnostics--checks nil
+        mcp-server-lsp-diagnostics--void t))
+
 (defun mcp-server-lsp-diagnostics-state ()
   "Keep the checks going, and return `pending', `known', `silent', or nil for none."
   (let ((servers (mcp-server-lsp-servers)))
-    (unless (seq-every-p #'mcp-server-lsp-diagnostics--current servers)
+    (unless (or mcp-server-lsp-diagnostics--void (seq-every-p #'mcp-server-lsp-diagnostics--current servers))
       (mcp-server-lsp-diagnostics-start))
     (let* ((checks (delq nil (mapcar #'mcp-server-lsp-diagnostics--current servers)))
            (known (progn (mapc #'mcp-server-lsp-diagnostics--advance checks)
                          (memq 'known (mapcar #'mcp-server-lsp-diagnostics--check-stage checks))))
            (stages (mapcar #'mcp-server-lsp-diagnostics--check-stage
                            (if known (seq-remove #'mcp-server-lsp-diagnostics--bystander-p checks) checks))))
-      (cond ((or (mcp-server-lsp-starting-p) (seq-difference stages '(known silent))) 'pending)
+      (cond ((or (and servers mcp-server-lsp-diagnostics--void) (mcp-server-lsp-starting-p)
+                 (seq-difference stages '(known silent)))
+             'pending)
             ((memq 'silent stages) 'silent)
             (known 'known)))))
 
@@ -164,7 +175,7 @@ If no answer comes, CHECK is void."
                (setf (mcp-server-lsp-diagnostics--check-prompted check) t)
                (mcp-server-lsp-flush server)
                ;; Without this, which others ignore, clangd skips a text that it has seen.
-               (mcp-server-code-bounded (lambda () (mcp-server-lsp-server-resend server :forceRebuild t))))
+               (mcp-server-lsp-talk server (lambda () (mcp-server-lsp-server-resend server :forceRebuild t))))
              (mcp-server-lsp-diagnostics--enter check 'prompted)))))
 
 (defun mcp-server-lsp-diagnostics--fresh-p (check publication)

@@ -28,6 +28,7 @@
   (publications (make-hash-table :test #'equal) :documentation "The latest for each URI.")
   (snapshots nil :documentation "The stamps of files as it was last told them, an alist by project.")
   (changes (make-hash-table :test #'equal) :documentation "When each file was last found changed.")
+  (stalled-until 0 :documentation "The time before which it is sent nothing, as its pipe was full.")
   (pulled-sources nil :documentation "The sources of the diagnostics that it has given on request."))
 
 (cl-defstruct (mcp-server-lsp-server-publication

@@ -118,8 +118,8 @@ With `lsp-deferred', a server knows nothing of a draft that is out of sight."
     (dolist (buffer gone) (setf (alist-get (buffer-file-name buffer) on-disk nil nil #'equal) 3))
     (dolist (change (append on-disk (and old (mcp-server-lsp--differences old-drafts drafts))))
       (puthash (car change) now changes))
-    (setf (alist-get root (mcp-server-lsp-server-snapshots server) nil nil #'equal) (cons stamps drafts))
-    (mcp-server-code-bounded
+    (mcp-server-lsp-talk
+     server
      (lambda ()
        (when on-disk
          (mcp-server-lsp--notify-files
@@ -133,7 +133,8 @@ With `lsp-deferred', a server knows nothing of a draft that is out of sight."
            (with-current-buffer buffer
              (when (eql (gethash buffer-file-name changes) now)
                (mcp-server-lsp-server-flush server)
-               (mcp-server-lsp-server-resend server)))))))))
+               (mcp-server-lsp-server-resend server)))))))
+    (setf (alist-get root (mcp-server-lsp-server-snapshots server) nil nil #'equal) (cons stamps drafts))))
 
 (defun mcp-server-lsp--notify-files (server root changes gone)
   "Tell SERVER of the CHANGES below ROOT, and that the buffers GONE are closed."
@@ -212,9 +213,20 @@ A server takes an open file to exist, and so would miss a broken import."
 
 ;;;; Asking
 
+(defun mcp-server-lsp-talk (server function)
+  "Call FUNCTION, which writes to SERVER, for a limited time.
+Writing to a full pipe holds Emacs, so for a while after a timeout this fails."
+  (when (< (float-time) (mcp-server-lsp-server-stalled-until server))
+    (mcp-server-code-timed-out "the language server"))
+  (with-timeout (mcp-server-code-timeout
+                 (setf (mcp-server-lsp-server-stalled-until server) (+ (float-time) (* 4 mcp-server-code-timeout)))
+                 (mcp-server-code-timed-out "the language server"))
+    (funcall function)))
+
 (defun mcp-server-lsp-flush (server)
   "Send SERVER the edits that it lacks, in all its buffers."
-  (mcp-server-code-bounded
+  (mcp-server-lsp-talk
+   server
    (lambda ()
      (dolist (buffer (mcp-server-lsp-server-buffers server))
        (mcp-server-with-buffer buffer (mcp-server-lsp-server-flush server))))))
@@ -224,7 +236,7 @@ A server takes an open file to exist, and so would miss a broken import."
 SECONDS and CALLBACK are as for `mcp-server-lsp-server-request'."
   (unless (memq server (mcp-server-lsp-servers))
     (mcp-server-fail "%s" (mcp-server-lsp-not-started nil)))
-  (mcp-server-code-bounded (lambda () (mcp-server-lsp-server-request server method parameters seconds callback))))
+  (mcp-server-lsp-talk server (lambda () (mcp-server-lsp-server-request server method parameters seconds callback))))
 
 (defun mcp-server-lsp-request (server method parameters then &optional deadline)
   "Ask SERVER METHOD with PARAMETERS, and later call THEN with the result.

@@ -134,15 +134,18 @@ BUFFER, FILE, LINE, COLUMN and SYMBOL are the tool's arguments."
 
 (defun mcp-server-tools-code--starting-file (symbol)
   "Return a file of code in the client's project from which to look for SYMBOL.
-It is an open one that uses it, or else a closed one, or else the last one
-used.  With none, return nil, which means the user's buffer."
+It is an open one that uses it, or else a closed one of the commonest kind, or
+else the last one used.  With none, return nil, which means the user's buffer."
   (let* ((root (mcp-server-code-project-root (mcp-server-target-directory)))
-         (open (seq-filter (lambda (buffer) (with-current-buffer buffer (derived-mode-p 'prog-mode)))
-                           (mcp-server-code-project-buffers root)))
+         (open (seq-sort-by (lambda (buffer) (with-current-buffer buffer (if (mcp-server-lsp-servers) 0 1))) #'<
+                            (seq-filter (lambda (buffer) (with-current-buffer buffer (derived-mode-p 'prog-mode)))
+                                        (mcp-server-code-project-buffers root))))
          (using (seq-find (lambda (buffer) (mcp-server-with-buffer buffer (mcp-server-code-first-use symbol)))
                           open)))
     (cond (using (buffer-file-name using))
-          ((seq-find #'mcp-server-code-project-code-file-p (mcp-server-code-project-holding root symbol)))
+          ((seq-find #'mcp-server-code-project-code-file-p
+                     (mapcar #'cadr (seq-sort-by #'length #'> (seq-group-by #'file-name-extension
+                                                                            (mcp-server-code-project-holding root symbol))))))
           (open (buffer-file-name (car open))))))
 
 (defun mcp-server-tools-code--prune (entries depth)

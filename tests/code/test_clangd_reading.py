@@ -159,6 +159,7 @@ def test_a_closed_file_is_checked_and_closed_again(emacs, client):
 
 
 def test_nothing_of_a_sensitive_file_is_shown(emacs, client):
+    emacs.eval('(push "secrets.h" mcp-server-security-sensitive-file-patterns)')
     emacs.write("secrets.h", '#define PHRASE "made-up-hush"\n')
     emacs.write("user.c", '#include "secrets.h"\nconst char *p = PHRASE;\n')
     position = {"file": "user.c", "line": 2, "symbol": "PHRASE"}

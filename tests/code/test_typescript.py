@@ -66,6 +66,21 @@ def test_the_outline_is_in_order_and_has_no_locals(client):
     assert outline(client, "a.ts") == ["total", ("Cart", "items", "add"), "clear"]
 
 
+def test_a_symbol_alone_is_found_by_the_server(client):
+    assert places(client.ok("find-definition", symbol="total")) == [("a.ts", 1, 16)]
+    assert len(places(client.ok("find-references", symbol="total"))) == 5
+
+
+def test_a_module_that_is_made_on_disk_is_found(emacs, client):
+    emacs.write("user.ts", 'export { late } from "./new/late";\n')
+    client.ok("open-file", file="user.ts")
+    assert errors(client, "user.ts") == [1]
+    emacs.write("new/late.ts", "export const late = 1;\n")
+    assert errors(client, "user.ts") == []
+    emacs.write("new/late.ts", "export const other = 1;\n")
+    assert errors(client, "user.ts") == [1]
+
+
 def test_a_rename_from_a_use_changes_the_definition_and_makes_no_alias(emacs, client):
     position = {"file": "main.ts", "line": 3, "symbol": "total"}
     assert len(places(client.ok("find-references", **position))) == 5
