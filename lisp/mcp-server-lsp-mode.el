@@ -44,8 +44,9 @@
                (:constructor mcp-server-lsp-mode--create (connection))
                (:copier nil))
   "A language server that lsp-mode runs."
-  (ticks (make-hash-table :test #'eq :weakness 'key)
-         :documentation "For each buffer, the tick of the text that it is sure to have."))
+  (texts (make-hash-table :test #'eq :weakness 'key)
+         :documentation "The text that it is sure to have of each buffer, as (TICK . WIDE).
+WIDE is non-nil if that has a character beyond U+FFFF."))
 
 (defconst mcp-server-lsp-mode--methods
   '((:definitionProvider . "textDocument/definition")
@@ -120,14 +121,17 @@
 (cl-defmethod mcp-server-lsp-server-flush ((server mcp-server-lsp-mode))
   "Make sure that SERVER has the buffer's text."
   (lsp--flush-delayed-changes)
-  (let ((ticks (mcp-server-lsp-mode-ticks server)))
-    ;; Version 8 counts the columns of an edit in characters and the server in
-    ;; UTF-16, so that an edit behind an emoji garbles the server's copy.
-    (unless (or (boundp 'lsp--position-column-function)
-                (eql lsp--cur-version 0)
-                (eql (gethash (current-buffer) ticks) (buffer-chars-modified-tick)))
-      (mcp-server-lsp-server-resend server)
-      (puthash (current-buffer) (buffer-chars-modified-tick) ticks))))
+  ;; Unless a server names its units, lsp-mode counts the columns of an edit in
+  ;; characters and the server in UTF-16.  An edit behind an emoji garbles its copy.
+  (let ((last (gethash (current-buffer) (mcp-server-lsp-mode-texts server))))
+    (unless (eql (car last) (buffer-chars-modified-tick))
+      (let ((wide (save-excursion (goto-char (point-min)) (re-search-forward "[\U00010000-\U0010ffff]" nil t))))
+        (unless (or (eql lsp--cur-version 0)
+                    (mcp-server-lsp-server-capability server :positionEncoding)
+                    ;; It would have to compile the file again.
+                    (and last (not (or wide (cdr last))) (mcp-server-lsp-server-named-p server "clangd")))
+          (mcp-server-lsp-server-resend server))
+        (puthash (current-buffer) (cons (buffer-chars-modified-tick) wide) (mcp-server-lsp-mode-texts server))))))
 
 (cl-defmethod mcp-server-lsp-server-notify ((server mcp-server-lsp-mode) method parameters)
   "Send SERVER the notification METHOD with PARAMETERS."

@@ -62,6 +62,15 @@ def test_references_name_the_files_that_the_server_has_not_read(emacs, client):
     assert "note" not in client.ok("find-references", file="main.c", symbol="area").json
 
 
+def test_unconfirmed_files_past_the_limit_are_only_counted(emacs, client):
+    files = [emacs.write(f"many/{n}.h", "// area\n") for n in range(21)]
+    found = client.ok("find-references", file="main.c", symbol="area").json
+    for file in files:
+        file.unlink()
+    assert len(found["unconfirmed"]) == 20
+    assert "21 in all" in found["note"]
+
+
 def test_diagnostics_with_no_target_say_what_was_left_out(client):
     assert "Only open files were looked at" in client.ok("get-diagnostics").json["note"]
     assert "Only open files" not in client.ok("get-diagnostics", file="main.c").text

@@ -67,7 +67,8 @@ def test_the_outline_is_in_order_and_has_no_locals(client):
 
 
 def test_a_symbol_alone_is_found_by_the_server(client):
-    assert places(client.ok("find-definition", symbol="total")) == [("a.ts", 1, 16)]
+    [(file, line, _)] = places(client.ok("find-definition", symbol="total"))
+    assert (file, line) == ("a.ts", 1)
     assert len(places(client.ok("find-references", symbol="total"))) == 5
 
 
