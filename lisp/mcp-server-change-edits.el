@@ -18,6 +18,9 @@
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
 
+(autoload 'ucs-normalize-NFC-string "ucs-normalize")
+(autoload 'ucs-normalize-NFD-string "ucs-normalize")
+
 (declare-function mcp-server-native-redaction-marker-p "ext:mcp-server-native" (string))
 
 (defconst mcp-server-change-edits--max-places 10
