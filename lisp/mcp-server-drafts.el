@@ -51,7 +51,8 @@ the running call has saved it, and that it is to be reviewed."
 
 (defvar mcp-server-drafts--readers (make-hash-table :test #'equal)
   "For each file or buffer, an alist of the clients that have seen it.
-The value is nil once the user has changed the text since.")
+The value is t, or once the user has changed the text since, the number
+of lines from the top that the client has read again.")
 
 (defvar mcp-server-drafts--stale t
   "Non-nil if the user may have changed any buffer since the last look.")
@@ -134,13 +135,23 @@ The drafts are on disk before, and what it does to them can be got back."
                               mcp-server-drafts--readers))
           t)))
 
+(defun mcp-server-drafts-note-read (first last total)
+  "Note that the calling client has read lines FIRST to LAST, of TOTAL, here.
+What the user has changed may be anywhere, so it takes them all to see it."
+  (when mcp-server-current-call
+    (cl-symbol-macrolet ((seen (alist-get (mcp-server-call-client mcp-server-current-call)
+                                          (gethash (mcp-server-drafts--key (current-buffer))
+                                                   mcp-server-drafts--readers))))
+      (cond ((not (mcp-server-drafts-unseen-p (current-buffer))) (setf seen t))
+            ((<= first (1+ (or seen 0))) (setf seen (or (>= last total) (max last (or seen 0)))))))))
+
 (defun mcp-server-drafts-unseen-p (buffer)
   "Return non-nil if BUFFER has the user's changes that the calling client missed."
   (when mcp-server-current-call
     (let ((seen (assq (mcp-server-call-client mcp-server-current-call)
                       (gethash (mcp-server-drafts--key buffer) mcp-server-drafts--readers))))
       (if seen
-          (not (cdr seen))
+          (not (eq (cdr seen) t))
         (mcp-server-drafts-p (or (buffer-base-buffer buffer) buffer))))))
 
 ;;;; What the user has done
@@ -215,7 +226,7 @@ The drafts are on disk before, and what it does to them can be got back."
 (defun mcp-server-drafts--note-typed (buffer)
   "Note that no client has seen what the user is changing in BUFFER."
   (dolist (reader (gethash (mcp-server-drafts--key buffer) mcp-server-drafts--readers))
-    (setcdr reader nil)))
+    (setcdr reader 0)))
 
 ;;;; What a call has done
 
@@ -403,7 +414,17 @@ The size is part of it, since `buffer-swap-text' swaps the counts too."
              (mcp-server-drafts--note-typed (current-buffer))
              (mcp-server-drafts--drop entry)
              (setq mcp-server-drafts--stale t))))
+  (when (and (mcp-server-guard-effects-p) (mcp-server-drafts--unsent-input-p)
+             (listp (mcp-server-guard-callers)))
+    (mcp-server-permission-require 'discard-changes (buffer-name)
+                                   (format "Kill %s, which has unsent input" (buffer-name))))
   t)
+
+(defun mcp-server-drafts--unsent-input-p ()
+  "Return non-nil if something is typed at the prompt of the current buffer."
+  (when-let* (((derived-mode-p 'comint-mode))
+              (process (get-buffer-process (current-buffer))))
+    (<= (or (marker-position (process-mark process)) most-positive-fixnum) (buffer-size))))
 
 (defun mcp-server-drafts--before-revert ()
   "Return, unless a client's Lisp is reverting a draft without permission."

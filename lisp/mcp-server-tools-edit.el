@@ -52,7 +52,7 @@ Each old_text must match exactly and once.  Returns the diff."
          (target (mcp-server-target-buffer :buffer buffer :file file :access 'write :create t)))
     (when (and (not expected-tick) (mcp-server-drafts-unseen-p target))
       (mcp-server-fail "The user has changed %s since you last saw it, and this would drop their \
-text. Nothing was changed. Read it again with read-buffer, and pass its tick as expected_tick."
+text. Nothing was changed. Read it again, all of it, and pass its tick as expected_tick."
                        (buffer-name target)))
     (prog1 (mcp-server-tools-edit--change target (lambda () (mcp-server-change-rewrite content))
                                           save expected-tick mode)

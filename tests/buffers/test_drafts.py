@@ -213,3 +213,10 @@ def test_nothing_stays_at_work_or_on_disk_once_the_clients_have_left(start_emacs
         [copy] = emacs.home.glob("**/mcp-server/drafts/*")
         assert copy.stat().st_mode & 0o777 == 0o600
     wait_until(lambda: emacs.eval(hooks) == before and not copy.exists())
+
+
+def test_lisp_does_not_kill_what_is_typed_at_a_prompt(desk):
+    desk.emacs.eval(f"(ielm) {TYPE} nil")
+    assert "unsent input" in desk.error("eval-elisp", expression='(kill-buffer "*ielm*")')
+    desk.within("*ielm*", "(comint-kill-input)")
+    desk.ok("eval-elisp", expression='(kill-buffer "*ielm*")')
