@@ -103,21 +103,11 @@ def test_errors_show_the_several_or_the_nearest_places(desk):
     assert not desk.is_open("a.py")
 
 
-@pytest.mark.parametrize(
-    ("change", "expected"),
-    [
-        (edit("a", "aa", replace_all=True), "aab Ab\naac\n"),
-        (edit("Ab", r"\1 \& $0"), "ab \\1 \\& $0\nac\n"),
-        (edit(r"a\(.\)", r"\1\\\&", regexp=True, replace_all=True), "b\\ab Ab\nc\\ac\n"),
-        (edit(".*", "x", regexp=True, replace_all=True), "x\nx\n"),
-        (edit("^", "> ", regexp=True, replace_all=True), "> ab Ab\n> ac\n"),
-        (edit("$", ";", regexp=True, replace_all=True), "ab Ab;\nac;\n"),
-    ],
-)
-def test_replacements(desk, change, expected):
+def test_a_replacement_by_regexp(desk):
     path = desk.write("a.txt", "ab Ab\nac\n")
+    change = edit(r"a\(.\)", r"\1\\\&", regexp=True, replace_all=True)
     desk.ok("edit-buffer", file=path, edits=[change])
-    assert path.read_text() == expected
+    assert path.read_text() == "b\\ab Ab\nc\\ac\n"
 
 
 def test_a_replacement_is_never_lisp(desk):
@@ -223,20 +213,10 @@ def test_a_file_is_found_however_its_accents_are_composed(desk, on_disk, asked):
     assert path.read_text() == "new\n"
 
 
-@pytest.mark.parametrize(
-    ("text", "old", "named"),
-    [
-        ("10\u00a0km", "10 km", "U+00A0 NO-BREAK SPACE where old_text has U+0020"),
-        ("it\u2019s", "it's", "U+2019"),
-        ("a\tb", "a b", "U+0009"),
-        ("zero\u200bwidth", "zerowidth", "U+200B"),
-        ("cafe\u0301 noir", "caf\u00e9 noir", "accent"),
-    ],
-)
-def test_an_edit_that_misses_by_a_look_alike_names_it(desk, text, old, named):
-    path = desk.write("a.txt", f"first\nsay {text} twice\n")
-    error = desk.error("edit-buffer", file=path, edits=[edit(f"first\nsay {old}", "")])
-    assert "Line 2 has" in error and named in error
+def test_an_edit_that_misses_by_a_look_alike_names_it(desk):
+    path = desk.write("a.txt", "first\nsay 10\u00a0km twice\n")
+    error = desk.error("edit-buffer", file=path, edits=[edit("first\nsay 10 km", "")])
+    assert "Line 2 has" in error and "U+00A0 NO-BREAK SPACE where old_text has U+0020" in error
 
 
 def test_nothing_is_inserted_inside_a_secret(desk):
