@@ -6,45 +6,63 @@ GRAPHICAL_EMACS ?= $(EMACS)
 export EMACS GRAPHICAL_EMACS
 
 VENV := .tools/venv
+NODE := .tools/node
+export PATH := $(CURDIR)/$(NODE)/bin:$(PATH)
+
 LIBRARY := target/release/libmcp_server_native.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
-MODULE := lisp/mcp-server-native$(shell $(EMACS) -Q --batch --eval '(princ module-file-suffix)')
 LISP := $(filter-out %-autoloads.el %-pkg.el,$(wildcard lisp/*.el))
-# Byte code is compiled again for another Emacs, and whenever any macro may have changed.
-COMPILED := .tools/compiled-by-$(shell $(EMACS) -Q --batch --eval '(princ emacs-version)')
+# Recipes ask Emacs, since there may be none yet when this file is read.
+ask_emacs = $$($(EMACS) -Q --batch --eval '(princ $(1))')
 # What npm leaves in a directory once it has installed that directory's lock.
-npm_installed = $(patsubst %/package-lock.json,%/node_modules/.package-lock.json,$(wildcard $(1:=/package-lock.json)))
-TEST_TOOLS := $(VENV)/installed $(call npm_installed,tests/node tests/code/servers)
-# A file's tests stay together, since they often share an Emacs.
-PYTEST_FLAGS ?= -n 2 --dist loadfile
+npm_installed = $(1:=/node_modules/.package-lock.json)
+# A file's tests stay together, since they often share an Emacs. tests/conftest.py sets the order.
+PYTEST_FLAGS ?= -n 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: all native gateway run test test-hosts lint bench soak conformance fuzz docs dist clean help
+.PHONY: all native bytecode gateway run check check-rust check-lisp test test-e2e test-hosts lint \
+	bench soak conformance fuzz docs dist clean help set-up set-up-hosts node \
+	packages-build packages-tools packages-display
+# Prerequisites are listed in the order that they need: packages first.
+.NOTPARALLEL:
 
-all: native $(COMPILED) ## Build the module and the bridge, and byte-compile
+all: native bytecode ## Build the module and the bridge, and byte-compile
 
 # Copying over a loaded module would crash that Emacs, so install by rename.
 native:
 	$(CARGO) build --release --locked $(FEATURES)
-	@cmp -s $(LIBRARY) $(MODULE) || { cp $(LIBRARY) $(MODULE).new && mv $(MODULE).new $(MODULE); }
+	@suffix=$(call ask_emacs,module-file-suffix) && module=lisp/mcp-server-native$$suffix && \
+	{ cmp -s $(LIBRARY) $$module || { cp $(LIBRARY) $$module.new && mv $$module.new $$module; }; }
 
-$(COMPILED): $(LISP)
-	@rm -f lisp/*.elc .tools/compiled-by-*
-	@echo "Byte-compiling with $(EMACS)"
-	@$(EMACS) -Q --batch -L lisp -f batch-byte-compile $(LISP)
-	@mkdir -p .tools && touch $@
+# All is compiled again for another Emacs, and after any change, which may be to a macro.
+bytecode:
+	@stamp=.tools/compiled-by-$(call ask_emacs,emacs-version)-$$(cksum $(LISP) | cksum | cut -d ' ' -f 1); \
+	[ -e $$stamp ] && [ -z "$$(find $(LISP) -newer $$stamp)" ] || { \
+		echo "Byte-compiling with $(EMACS)" && rm -f lisp/*.elc .tools/compiled-by-* && \
+		$(EMACS) -Q --batch -L lisp -f batch-byte-compile $(LISP) && \
+		mkdir -p .tools && touch $$stamp; }
 
-gateway: FEATURES := --features gateway
+# All tests use this one build, since cargo compiles the crate again when the features change.
+gateway check test test-e2e test-hosts check-lisp conformance: FEATURES := --features gateway
 gateway: all ## Also build target/release/emacs-mcp-http
 
-run: all ## Start an Emacs with the server, and print the client configuration
+run: packages-build all ## Start an Emacs with the server, and print the client configuration
 	@scripts/run.sh
 
-test: gateway $(TEST_TOOLS) ## Run all tests but the hosts' (ONLY=tests/org runs some)
-	$(if $(ONLY),,@scripts/check-test-programs.sh)
-	$(if $(ONLY),,$(CARGO) test --release --locked --features gateway)
+check: check-lisp check-rust ## Run the quick tests, which need only Emacs and cargo
+
+check-lisp: packages-build all
+	tests/lisp/run.sh
+
+# The two programs have no unit tests, and building them as tests takes long.
+check-rust: packages-build
+	$(CARGO) test --release --locked --features gateway --lib --quiet
+
+test: set-up $(if $(ONLY),,check) test-e2e ## Run all tests but the hosts' (ONLY=tests/org runs some)
+
+test-e2e: set-up all ## Run only the end-to-end tests
 	$(VENV)/bin/pytest $(PYTEST_FLAGS) $(ONLY)
 
-test-hosts: all $(VENV)/installed $(call npm_installed,tests/hosts) ## Run five agent hosts against the server, offline (Linux)
-	tests/hosts/offline.sh $(VENV)/bin/pytest $(PYTEST_FLAGS) --dist loadgroup tests/hosts
+test-hosts: set-up-hosts all ## Run five agent hosts against the server, offline (Linux)
+	tests/hosts/offline.sh $(VENV)/bin/pytest -n 2 --dist loadgroup tests/hosts
 
 lint: $(VENV)/installed ## Run every linter and type checker
 	$(CARGO) fmt --check
@@ -55,19 +73,19 @@ lint: $(VENV)/installed ## Run every linter and type checker
 	$(VENV)/bin/mypy
 	shellcheck .ci/run $$(git ls-files '*.sh')
 
-bench: all $(VENV)/installed ## Measure speed against its targets (ONLY=calls runs one set)
+bench: $(VENV)/installed all ## Measure speed against its targets (ONLY=calls runs one set)
 	PYTHONPATH=tests $(VENV)/bin/python benches/run.py $(ONLY)
 
-soak: all $(VENV)/installed ## Make a million mixed calls from 64 clients
+soak: $(VENV)/installed all ## Make a million mixed calls from 64 clients
 	PYTHONPATH=tests $(VENV)/bin/python tests/soak/soak.py
 
-conformance: gateway $(TEST_TOOLS) ## Run the official MCP conformance suite
+conformance: set-up all ## Run the official MCP conformance suite
 	$(VENV)/bin/pytest tests/conformance
 
 fuzz: ## Fuzz the parsers and the path matcher (needs cargo-fuzz)
 	fuzz/run.sh
 
-docs: all $(VENV)/installed ## Generate docs/tools.md and the bridge's built-in lists from the registry
+docs: $(VENV)/installed all ## Generate docs/tools.md and the bridge's built-in lists from the registry
 	PYTHONPATH=tests $(VENV)/bin/python scripts/generate-lists.py
 	$(EMACS) -Q --batch -L lisp -l scripts/generate-docs.el -f mcp-server-docs-write
 
@@ -75,15 +93,26 @@ dist: ## Make a tar for package-install-file, in dist/
 	scripts/dist.sh
 
 clean: ## Remove all that was built
-	rm -rf target dist .tools tests/*/node_modules tests/code/servers/node_modules lisp/*.elc $(MODULE)
+	rm -rf target dist .tools tests/*/node_modules tests/code/servers/node_modules lisp/*.elc \
+		lisp/mcp-server-native.so lisp/mcp-server-native.dylib
 
 help: ## List these targets; EMACS= chooses the Emacs
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
 
-$(VENV)/installed: tests/requirements.txt
+set-up: packages-display $(VENV)/installed node $(call npm_installed,tests/node tests/code/servers) ## Install what `make test` needs
+
+set-up-hosts: node $(call npm_installed,tests/hosts)
+
+packages-build packages-tools packages-display:
+	@scripts/system-packages.sh $(@:packages-%=%)
+
+node: $(VENV)/installed
+	@scripts/install-node.sh $(VENV)/bin/pip $(NODE)
+
+$(VENV)/installed: tests/requirements.txt | packages-tools
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
-%/node_modules/.package-lock.json: %/package-lock.json
+%/node_modules/.package-lock.json: %/package-lock.json | node
 	cd $* && npm ci --no-audit --no-fund

@@ -21,7 +21,7 @@ jobs:
       image: rust:1-bookworm
       # The agent hosts run in a network namespace of their own.
       options: --init --cap-add SYS_ADMIN --cap-add NET_ADMIN
-    timeout-minutes: 120
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
@@ -53,7 +53,6 @@ jobs:
           node-version: "22"
       - uses: Swatinem/rust-cache@v2
       - run: brew install socat
-      - run: make
-      - run: cargo test --release --locked --features gateway
+      - run: make check
       # Most other tests need X11, /proc or Lisp packages from Debian.
       - run: make test ONLY="tests/bridge tests/install tests/conformance"
