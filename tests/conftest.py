@@ -1,5 +1,6 @@
 """Fixtures, the collection of ERT files, and what a failure prints."""
 
+import collections
 import contextlib
 
 import pytest
@@ -18,6 +19,15 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     Emacs.lived_in = config.getoption("--lived-in")
+
+
+def pytest_collection_modifyitems(items):
+    """Start the longest files first, so that no worker is left with one at the end."""
+    sizes = collections.Counter(item.path for item in items)
+    patient = {item.path for item in items if item.get_closest_marker("timeout")}
+    slow = {item.path for item in items if item.get_closest_marker("one_emacs")}
+    weights = {path: size + 100 * (path in slow) for path, size in sizes.items()}
+    items.sort(key=lambda item: (item.path not in patient, -weights[item.path], item.path))
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ from bridging import pid_behind, run
 from support import DEADLINE, ROOT, official_client
 from support.bridge import BRIDGE, hosted
 
+pytestmark = pytest.mark.one_emacs
+
 INIT = """(mcp-server-tools-register "where" "Where" "The client's directory." '((type . "object"))
             (lambda (_) (mcp-server-call-directory mcp-server-current-call)))"""
 

@@ -7,6 +7,8 @@ from bridging import pid_behind, run
 
 from support.bridge import hosted
 
+pytestmark = pytest.mark.one_emacs
+
 
 def named(name):
     return f'(setq mcp-server-socket-name "{name}")'

@@ -9,6 +9,8 @@ import pytest
 from support import DEADLINE, wait_until
 from support.bridge import hosted
 
+pytestmark = pytest.mark.one_emacs
+
 STATELESS = "2026-07-28"
 SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
 LISTS = ["tools/list", "prompts/list", "resources/list", "resources/templates/list"]

@@ -10,6 +10,8 @@ from client_support import ERAS, HERE, NODE_PROGRAMS
 
 from support import ROOT, emacs_program, environment
 
+pytestmark = pytest.mark.one_emacs
+
 REQUIREMENTS = NODE_PROGRAMS.parent / "@modelcontextprotocol/conformance/requirements"
 
 

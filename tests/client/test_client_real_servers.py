@@ -18,6 +18,8 @@ from client_support import (
 
 from support import lisp_string, wait_until
 
+pytestmark = pytest.mark.one_emacs
+
 EVERYTHING = NODE_PROGRAMS / "mcp-server-everything"
 ANSWER = """
 (setq mcp-client-elicitation-function

@@ -10,6 +10,8 @@ from mcp_types import methods
 from support import ROOT
 from support.client import META, STATELESS
 
+pytestmark = pytest.mark.one_emacs
+
 REVISIONS = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", STATELESS]
 
 DEFINITIONS = {

@@ -8,6 +8,8 @@ import pytest
 
 from support import ROOT
 
+pytestmark = pytest.mark.one_emacs
+
 NODE = ROOT / "tests/node"
 SUITE = NODE / "node_modules/@modelcontextprotocol/conformance"
 

@@ -9,6 +9,8 @@ import pytest
 from support import DEADLINE, environment
 from support.gateway import PROGRAM, TOKEN, Gateway, initialize
 
+pytestmark = pytest.mark.one_emacs
+
 TOKEN_FILE = ".local/state/emacs-mcp/http-token.key"
 
 

@@ -12,6 +12,8 @@ from mcp.client.streamable_http import streamable_http_client
 from support import DEADLINE, LispError, wait_until
 from support.gateway import TOKEN, Endpoint
 
+pytestmark = pytest.mark.one_emacs
+
 TOKEN_FILE = ".local/state/emacs-mcp/http-token.key"
 
 

@@ -2,8 +2,12 @@
 
 import json
 
+import pytest
+
 from support import wait_until
 from support.gateway import Gateway, Response, initialize, notification, request
+
+pytestmark = pytest.mark.one_emacs
 
 MAX_SESSIONS = 32
 MAX_BODY = 16 << 20

@@ -9,6 +9,8 @@ from support import wait_until
 from support.client import META
 from support.gateway import initialize, request, stateless
 
+pytestmark = pytest.mark.one_emacs
+
 HEADER_MISMATCH = -32020
 CITY = "=?base64?" + base64.b64encode("京都".encode()).decode() + "?="
 

@@ -15,6 +15,8 @@ from support.client import STATELESS, Result
 from support.gateway import PROGRAM, Gateway, Response, initialize, request, stateless
 from support.usage import MIB, cap, descriptors, status
 
+pytestmark = pytest.mark.one_emacs
+
 MAX_CLIENTS = 128
 MAX_OPEN_CALLS = 4096
 MAX_QUEUED_MIB = 64

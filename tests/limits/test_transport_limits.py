@@ -13,6 +13,8 @@ from support.bridge import BRIDGE, hosted
 from support.gateway import Gateway, Response, request, stateless
 from support.usage import MIB, cap, peak
 
+pytestmark = pytest.mark.one_emacs
+
 MAX_WAITING_LINES = 256
 MAX_WAITING_MIB = 64
 MAX_REPLY_MIB = 1024

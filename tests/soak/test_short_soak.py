@@ -9,6 +9,8 @@ from soak_requests import MAKERS, lisp
 
 from soak import soak
 
+pytestmark = pytest.mark.one_emacs
+
 
 def test_a_short_soak_passes_and_meets_every_kind_of_trouble():
     counts = soak(calls=12_000)
