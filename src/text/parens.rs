@@ -3,10 +3,12 @@
 //! Both work on tokens, so a parenthesis in a string, a comment, a character literal or an
 //! escaped symbol name does not count. Time is linear, and nothing recurses.
 
+mod balance;
 mod lexer;
 mod repair;
 
-use lexer::{Kind, Token, tokens};
+use balance::first_fault;
+use lexer::tokens;
 
 /// Where and why a text does not balance. Lines count from 1, columns from 0 in characters.
 #[derive(Debug, PartialEq, Eq)]
@@ -49,35 +51,6 @@ pub fn repair(text: &str) -> String {
         copied = edit.range.end;
     }
     repaired + &text[copied..]
-}
-
-fn first_fault(tokens: &[Token]) -> Option<(&Token, String)> {
-    // A missing quote turns code into text, so faults before it may be its consequences.
-    if let Some(token) = tokens.last()
-        && let Kind::Unfinished(what) = token.kind
-    {
-        return Some((token, format!("The text ends inside this {what}")));
-    }
-    let mut open = Vec::new();
-    for token in tokens {
-        match token.kind {
-            Kind::Open { closer } => open.push((token, closer)),
-            Kind::Close(found) => match open.pop() {
-                None => return Some((token, format!("This {found} closes nothing"))),
-                Some((_, closer)) if closer != found => {
-                    return Some((token, format!("This {found} stands where {closer} is due")));
-                }
-                Some(_) => {}
-            },
-            Kind::Atom | Kind::Unfinished(_) => {}
-        }
-    }
-    let &(token, closer) = open.first()?;
-    let message = match open.len() {
-        1 => format!("The form that starts here lacks a closing {closer}"),
-        count => format!("The form that starts here lacks {count} closing parentheses"),
-    };
-    Some((token, message))
 }
 
 fn position(text: &str, offset: usize) -> (usize, usize) {

@@ -8,7 +8,7 @@ mod streams;
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::io::{self, Write};
+use std::io;
 use std::sync::Arc;
 
 use mcp_server_native::client::members;
@@ -19,6 +19,7 @@ use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 
 use remote::Remote;
+use streams::print;
 
 const MAX_UNSENT_MESSAGES: usize = 64;
 
@@ -109,11 +110,4 @@ fn read_input() -> mpsc::Receiver<Message> {
         }
     });
     receiver
-}
-
-/// Writing blocks on purpose: a reader that lags holds back the server.
-fn print(message: &Message) {
-    let mut output = io::stdout().lock();
-    // If the reader has gone, the end of the input follows.
-    let _ = (output.write_all(&message.to_line())).and_then(|()| output.flush());
 }

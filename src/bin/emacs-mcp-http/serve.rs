@@ -34,9 +34,6 @@ use upstream::Upstream;
 /// Further connections wait in the kernel's queue.
 const MAX_CONNECTIONS: usize = 200;
 
-/// How long a client may take to send a request's headers or its body, or to read a message.
-const PATIENCE: Duration = Duration::from_secs(30);
-
 pub struct Options {
     pub port: u16,
     pub socket: Option<String>,
@@ -99,7 +96,7 @@ async fn accept(mut listener: TcpListener, router: Router) {
         let _ = stream.set_nodelay(true);
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
-            .header_read_timeout(PATIENCE)
+            .header_read_timeout(reply::PATIENCE)
             .serve_connection(
                 TokioIo::new(stream),
                 TowerToHyperService::new(router.clone()),

@@ -10,7 +10,7 @@ use mcp_server_native::protocol::{Incoming, Json, Message, Object, Revision, dec
 use mcp_server_native::transport::discovery::{Finder, records};
 use serde_json::json;
 
-use crate::relay::RETRY_INTERVAL;
+use crate::relay::{RETRY_INTERVAL, report};
 use crate::setup::directory_notice;
 
 /// The handshake needs nothing of a busy Emacs, so silence means a suspended one.
@@ -20,7 +20,7 @@ pub fn list_sockets(home: &Path) -> io::Result<()> {
     let mut running = records(home);
     running.retain(|record| UnixStream::connect(&record.socket).is_ok());
     if running.is_empty() {
-        crate::report("No server is running. In Emacs, run M-x mcp-server-start-unix.");
+        report("No server is running. In Emacs, run M-x mcp-server-start-unix.");
     }
     running
         .iter()

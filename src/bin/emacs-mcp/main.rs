@@ -18,6 +18,7 @@ use mcp_server_native::transport::discovery::Finder;
 
 use lists::Lists;
 use options::{Action, Options};
+use relay::report;
 use session::Session;
 
 const BAD_USAGE: u8 = 2;
@@ -56,9 +57,4 @@ fn run(options: Options) -> io::Result<()> {
             relay::run(finder, session, options.timeout, options.debug)
         }
     }
-}
-
-/// Only protocol may go to stdout. Unlike `eprintln!`, this survives a closed stderr.
-fn report(text: impl std::fmt::Display) {
-    let _ = writeln!(io::stderr(), "emacs-mcp: {text}");
 }

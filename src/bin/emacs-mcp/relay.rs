@@ -19,9 +19,9 @@ use mcp_server_native::transport::discovery::Finder;
 use mcp_server_native::transport::framing::{Line, Lines};
 use parking_lot::{Condvar, Mutex};
 
+use crate::offline;
 use crate::packet::Packet;
 use crate::session::Session;
-use crate::{offline, report};
 
 pub const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -248,4 +248,9 @@ impl Uplink {
         self.waiting.push(packet);
         self.has_news = true;
     }
+}
+
+/// Only protocol may go to stdout. Unlike `eprintln!`, this survives a closed stderr.
+pub fn report(text: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "emacs-mcp: {text}");
 }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::first_fault;
+use super::balance::first_fault;
 use super::lexer::{Kind, Token};
 
 pub struct Edit {

@@ -13,8 +13,8 @@ use tokio::task::JoinHandle;
 
 use super::http::{self, EVENT_STREAM, Failure, Http};
 use super::mirrors::{Mirrors, stateless_version};
-use super::streams::{self, Outcome, Position};
-use super::{old_sse, print};
+use super::old_sse;
+use super::streams::{self, Outcome, Position, print};
 
 const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";

@@ -1,6 +1,6 @@
 //! Reading messages from a response: one JSON body, or server-sent events.
 
-use std::io;
+use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -13,7 +13,6 @@ use reqwest::Response;
 use sse_stream::{Sse, SseByteStream};
 
 use super::http::{self, Failure};
-use super::print;
 
 const DEFAULT_RETRY: Duration = Duration::from_secs(1);
 const SHORTEST_RETRY: Duration = Duration::from_millis(50);
@@ -114,4 +113,11 @@ pub fn sift(text: &[u8], awaited: Option<&Id>) -> Option<Outcome> {
         }
     }
     reply
+}
+
+/// Writing blocks on purpose: a reader that lags holds back the server.
+pub fn print(message: &Message) {
+    let mut output = io::stdout().lock();
+    // If the reader has gone, the end of the input follows.
+    let _ = (output.write_all(&message.to_line())).and_then(|()| output.flush());
 }

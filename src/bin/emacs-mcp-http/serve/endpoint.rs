@@ -221,7 +221,7 @@ fn check_media_types(headers: &HeaderMap) -> Result<(), Refusal> {
 }
 
 async fn read_body(request: Request) -> Result<Bytes, Refusal> {
-    match tokio::time::timeout(super::PATIENCE, Bytes::from_request(request, &())).await {
+    match tokio::time::timeout(reply::PATIENCE, Bytes::from_request(request, &())).await {
         Ok(Ok(body)) => Ok(body),
         Ok(Err(rejection)) if rejection.status() == StatusCode::PAYLOAD_TOO_LARGE => {
             let limit = MAX_MESSAGE_BYTES >> 20;

@@ -15,6 +15,9 @@ use tokio::time::timeout;
 pub const JSON: &str = "application/json";
 pub const EVENTS: &str = "text/event-stream";
 
+/// How long a client may take to send a request's headers or its body, or to read a message.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
 /// Messages that may wait for a slow reader.
 const BACKLOG: usize = 16;
 
@@ -45,12 +48,7 @@ impl Outlet {
     /// Whether the message was taken. A client that does not read is waited for only so long.
     pub async fn send(&self, message: Message) -> bool {
         let wanted = self.streams || matches!(message, Message::Response { .. });
-        !wanted
-            || self
-                .sender
-                .send_timeout(message, super::PATIENCE)
-                .await
-                .is_ok()
+        !wanted || self.sender.send_timeout(message, PATIENCE).await.is_ok()
     }
 
     /// Whether it can still carry more than responses.
