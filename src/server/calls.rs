@@ -10,11 +10,9 @@ use super::load::{Load, MAX_QUEUED_BYTES, Share};
 use super::queue::FairQueue;
 use super::request::Request;
 use super::session::Profile;
-use super::{ClientId, Job, Notice, Reply, Server, Work};
+use super::{CallId, ClientId, Job, Notice, Reply, Server, Work};
 use crate::protocol::{Id, Json};
 use crate::security::audit;
-
-pub type CallId = u64;
 
 pub const MAX_OPEN_CALLS: usize = 4096;
 /// Below the 60 s after which some hosts give up with no explanation.
@@ -38,7 +36,7 @@ pub(super) struct Call {
 pub(super) struct Calls {
     pub open: BTreeMap<CallId, Call>,
     by_request: HashMap<(ClientId, Id), CallId>,
-    waiting: FairQueue,
+    pub waiting: FairQueue,
     load: Load,
 }
 
@@ -122,13 +120,11 @@ impl Call {
 impl Server {
     pub(super) fn accept_job(&self, request: Request, job: Job, params: Json, bytes: usize) {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-        if request.revision().is_stateless() && !params["requestState"].is_null() {
-            return self.resume_call(request, &job, params);
-        }
         let session = Arc::clone(request.session());
         let mut calls = self.calls.lock();
         // The router holds the session too while it serves this request.
-        let has_room = session.open_requests() <= MAX_OPEN_CALLS + 1;
+        let has_room =
+            session.open_requests() <= MAX_OPEN_CALLS + 1 && calls.waiting.make_room(session.id);
         let Some(share) = has_room
             .then(|| calls.load.add(session.id, bytes))
             .flatten()
@@ -164,8 +160,10 @@ impl Server {
 
     /// Hands the next call to the main thread.
     pub fn next_call(&self) -> Option<Started> {
-        let mut calls = self.calls.lock();
-        let id = calls.waiting.pop()?;
+        let (id, mut calls) = self.turns.try_iter().find_map(|client| {
+            let mut calls = self.calls.lock();
+            Some((calls.waiting.redeem(client)?, calls))
+        })?;
         let call = calls.open.get_mut(&id)?;
         call.started = true;
         let mut state = call.request.as_ref()?.session().state();
@@ -284,8 +282,11 @@ impl Server {
     }
 
     pub(super) fn fail_all_calls(&self, message: &str) {
-        let calls = std::mem::take(&mut *self.calls.lock());
-        for call in calls.open.into_values() {
+        let mut calls = self.calls.lock();
+        let open = calls.matching(|_| true);
+        let open: Vec<_> = open.into_iter().filter_map(|id| calls.remove(id)).collect();
+        drop(calls);
+        for call in open {
             call.end(Reply::failed("cancelled", message.to_owned()));
         }
     }

@@ -9,6 +9,8 @@ use super::catalog::{Catalog, Definition};
 use super::{Origin, Section};
 use crate::protocol::{Json, Object, Revision, RpcError};
 
+pub type CallId = u64;
+
 #[derive(Clone)]
 pub enum Work {
     Tool(Arc<Definition>),

@@ -2,34 +2,11 @@
 
 use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{CallId, Server};
+use super::{CallId, Level, Server};
 use crate::protocol::{Json, Message};
 use crate::security::redaction::redact_json;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Level {
-    Debug,
-    Info,
-    Notice,
-    Warning,
-    Error,
-    Critical,
-    Alert,
-    Emergency,
-}
-
-impl Level {
-    pub const EXPECTED: &str =
-        "The level must be debug, info, notice, warning, error, critical, alert or emergency.";
-
-    pub fn from_json(name: &Json) -> Option<Self> {
-        name.is_string().then(|| Self::deserialize(name).ok())?
-    }
-}
 
 impl Server {
     /// `report` has `progress`, and may have `total` and `message`. MCP wants progress to grow.

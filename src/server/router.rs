@@ -107,7 +107,7 @@ impl Server {
             Message::CANCELLED => {
                 if let Some(id) = Id::from_json(&params["requestId"]) {
                     self.cancel_request(session.id, &id);
-                    self.stop_listening(session, &id);
+                    self.subscriptions.stop_listening(session.id, &id);
                 }
             }
             "notifications/emacs-mcp/directory" => {
@@ -138,15 +138,27 @@ impl Server {
             "tools/list" | "prompts/list" | "resources/list" | "resources/templates/list" => {
                 self.list(method, revision, &params)
             }
-            "resources/subscribe" => self.subscribe(request.session(), revision, &params),
-            "resources/unsubscribe" => self.unsubscribe(request.session(), &params),
-            "subscriptions/listen" => return self.listen(request, &params),
+            "resources/subscribe" => {
+                self.subscriptions
+                    .subscribe(&self.catalog.read(), &request, &params)
+            }
+            "resources/unsubscribe" => self
+                .subscriptions
+                .unsubscribe(request.session().id, &params),
+            "subscriptions/listen" => {
+                return self
+                    .subscriptions
+                    .listen(&self.catalog.read(), request, &params);
+            }
             _ => {
                 let job = Job::parse(&self.catalog.read(), revision, method, &mut params);
                 match job {
                     None => Err(unknown_method(method, revision)),
                     Some(Err(error)) => Err(error),
                     Some(Ok(job)) => match job.check_arguments() {
+                        Ok(()) if revision.is_stateless() && !params["requestState"].is_null() => {
+                            return self.resume_call(request, &job, params);
+                        }
                         Ok(()) => {
                             // Parsed values may take many times the bytes of their text.
                             let weight = weight.max(weigh(&params) + weigh(&job.arguments));

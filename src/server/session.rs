@@ -1,32 +1,16 @@
 //! One client's connection, and what it has told us.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use parking_lot::{Mutex, MutexGuard};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Level;
 use super::budget::prefix;
-use super::subscriptions::Listener;
+use super::peer::{ClientId, Peer};
 use super::traffic::Traffic;
 use crate::protocol::{Json, Message, Revision};
-
-pub type ClientId = u64;
-
-/// Makes a line. A large one is made where it is written, off the main thread.
-pub type Render = Box<dyn FnOnce() -> Vec<u8> + Send>;
-
-/// Where a session's messages go. No method may block.
-pub trait Peer: Send + Sync {
-    /// `weight` is about how many bytes `render` holds.
-    fn send(&self, weight: usize, render: Render);
-    /// Closes once all is sent.
-    fn finish(&self);
-    /// Closes now.
-    fn abort(&self);
-}
 
 const MAX_NAME_CHARS: usize = 80;
 
@@ -54,6 +38,28 @@ impl Profile {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Debug,
+    Info,
+    Notice,
+    Warning,
+    Error,
+    Critical,
+    Alert,
+    Emergency,
+}
+
+impl Level {
+    pub const EXPECTED: &str =
+        "The level must be debug, info, notice, warning, error, critical, alert or emergency.";
+
+    pub fn from_json(name: &Json) -> Option<Self> {
+        name.is_string().then(|| Self::deserialize(name).ok())?
+    }
+}
+
 pub(super) struct State {
     /// Serves requests that name no revision.
     pub profile: Arc<Profile>,
@@ -63,8 +69,6 @@ pub(super) struct State {
     pub directory: Option<Arc<str>>,
     pub log_level: Level,
     pub calls: u64,
-    pub subscriptions: BTreeSet<String>,
-    pub listeners: Vec<Listener>,
 }
 
 pub struct Session {
@@ -98,8 +102,6 @@ impl Session {
                 directory: None,
                 log_level: Level::Info,
                 calls: 0,
-                subscriptions: BTreeSet::new(),
-                listeners: Vec::new(),
             }),
             holds: AtomicUsize::new(1),
             input_ended: AtomicBool::new(false),

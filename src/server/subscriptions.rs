@@ -1,20 +1,24 @@
 //! Who hears of changes: through `resources/subscribe`, or through `subscriptions/listen`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::json;
 
+use super::catalog::Catalog;
 use super::job::{string, unknown_resource};
+use super::notices::Notices;
 use super::request::Request;
-use super::{Notice, Section, Server, Session};
-use crate::protocol::{Id, Json, Message, Revision, RpcError, meta};
+use super::{ClientId, Notice, Section, Session};
+use crate::protocol::{Id, Json, Message, RpcError, meta};
 
 /// Of resources, and of listening requests, per client.
 pub const MAX_SUBSCRIPTIONS: usize = 256;
 const MAX_URI_BYTES: usize = 4096;
 
 /// An open `subscriptions/listen` request.
-pub(super) struct Listener {
+struct Listener {
     request: Request,
     lists: Vec<Section>,
     uris: BTreeSet<String>,
@@ -43,61 +47,81 @@ fn too_many() -> RpcError {
     ))
 }
 
-impl Server {
-    /// Every URI that someone wants to hear of.
-    pub fn subscribed(&self) -> BTreeSet<String> {
-        let mut uris = BTreeSet::new();
-        for session in self.sessions() {
-            let state = session.state();
-            uris.extend(
-                state
-                    .subscriptions
-                    .iter()
-                    .chain(state.listeners.iter().flat_map(|it| &it.uris))
-                    .cloned(),
-            );
+fn is_resource(catalog: &Catalog, uri: &str) -> bool {
+    uri.len() <= MAX_URI_BYTES && catalog.resource(uri).is_some()
+}
+
+/// What one client follows, in either way.
+#[derive(Default)]
+struct Interests {
+    uris: BTreeSet<String>,
+    listeners: Vec<Listener>,
+}
+
+impl Interests {
+    fn listened_uris(&self) -> impl Iterator<Item = &String> {
+        self.listeners.iter().flat_map(|listener| &listener.uris)
+    }
+}
+
+pub struct Subscriptions {
+    clients: Mutex<BTreeMap<ClientId, Interests>>,
+    notices: Arc<Notices>,
+}
+
+impl Subscriptions {
+    pub fn new(notices: Arc<Notices>) -> Self {
+        Self {
+            clients: Mutex::default(),
+            notices,
         }
-        uris
     }
 
-    pub fn announce_resource_change(&self, uri: &str) {
+    pub fn uris(&self) -> BTreeSet<String> {
+        let clients = self.clients.lock();
+        clients
+            .values()
+            .flat_map(|interests| interests.uris.iter().chain(interests.listened_uris()))
+            .cloned()
+            .collect()
+    }
+
+    pub fn announce_resource_change(&self, uri: &str, sessions: &[Arc<Session>]) {
         let (method, params) = ("notifications/resources/updated", json!({"uri": uri}));
-        for session in self.sessions() {
-            let state = session.state();
-            if state.subscriptions.contains(uri) {
+        let clients = self.clients.lock();
+        for session in sessions {
+            let Some(interests) = clients.get(&session.id) else {
+                continue;
+            };
+            if interests.uris.contains(uri) {
                 session.send(&Message::notification(method, params.clone()));
             }
-            for listener in state
-                .listeners
-                .iter()
-                .filter(|listener| listener.uris.contains(uri))
-            {
-                listener.notify(method, params.clone());
+            for listener in &interests.listeners {
+                if listener.uris.contains(uri) {
+                    listener.notify(method, params.clone());
+                }
             }
         }
     }
 
-    pub(super) fn announce_list_change(&self, section: Section) {
+    pub fn announce_list_change(&self, section: Section, sessions: &[Arc<Session>]) {
         let method = format!("notifications/{}/list_changed", section.name());
-        for session in self.sessions() {
-            let state = session.state();
-            if state.initialized {
+        for session in sessions {
+            if session.state().initialized {
                 session.send(&Message::notification(&method, Json::Null));
             }
-            for listener in state
-                .listeners
-                .iter()
-                .filter(|listener| listener.lists.contains(&section))
-            {
+        }
+        for listener in self.clients.lock().values().flat_map(|it| &it.listeners) {
+            if listener.lists.contains(&section) {
                 listener.notify(&method, json!({}));
             }
         }
     }
 
-    pub(super) fn subscribe(
+    pub fn subscribe(
         &self,
-        session: &Session,
-        revision: Revision,
+        catalog: &Catalog,
+        request: &Request,
         params: &Json,
     ) -> Result<Json, RpcError> {
         let uri = string(params, "uri")?;
@@ -106,25 +130,29 @@ impl Server {
                 "The URI is too long to subscribe to: the limit is {MAX_URI_BYTES} bytes."
             )));
         }
-        if !self.is_resource(uri) {
-            return Err(unknown_resource(revision, uri));
+        if !is_resource(catalog, uri) {
+            return Err(unknown_resource(request.revision(), uri));
         }
-        let subscriptions = &mut session.state().subscriptions;
-        if subscriptions.len() >= MAX_SUBSCRIPTIONS && !subscriptions.contains(uri) {
+        let mut clients = self.clients.lock();
+        let uris = &mut clients.entry(request.session().id).or_default().uris;
+        if uris.len() >= MAX_SUBSCRIPTIONS && !uris.contains(uri) {
             return Err(too_many());
         }
-        subscriptions.insert(uri.to_owned());
+        uris.insert(uri.to_owned());
         self.notices.flag(Notice::SubscriptionsChanged);
         Ok(json!({}))
     }
 
-    pub(super) fn unsubscribe(&self, session: &Session, params: &Json) -> Result<Json, RpcError> {
-        session.state().subscriptions.remove(string(params, "uri")?);
+    pub fn unsubscribe(&self, client: ClientId, params: &Json) -> Result<Json, RpcError> {
+        let uri = string(params, "uri")?;
+        if let Some(interests) = self.clients.lock().get_mut(&client) {
+            interests.uris.remove(uri);
+        }
         self.notices.flag(Notice::SubscriptionsChanged);
         Ok(json!({}))
     }
 
-    pub(super) fn listen(&self, request: Request, params: &Json) {
+    pub fn listen(&self, catalog: &Catalog, request: Request, params: &Json) {
         let wanted = &params["notifications"];
         if !wanted.is_object() {
             return request.answer(Err(RpcError::invalid_params(
@@ -134,14 +162,11 @@ impl Server {
         let asked = wanted["resourceSubscriptions"]
             .as_array()
             .map_or(&[][..], Vec::as_slice);
-        let session = std::sync::Arc::clone(request.session());
-        let mut state = session.state();
-        let held: usize = state
-            .listeners
-            .iter()
-            .map(|listener| listener.uris.len())
-            .sum();
-        if state.listeners.len() >= MAX_SUBSCRIPTIONS || held + asked.len() > MAX_SUBSCRIPTIONS {
+        let mut clients = self.clients.lock();
+        let interests = clients.entry(request.session().id).or_default();
+        if interests.listeners.len() >= MAX_SUBSCRIPTIONS
+            || interests.listened_uris().count() + asked.len() > MAX_SUBSCRIPTIONS
+        {
             return request.answer(Err(too_many()));
         }
         let listener = Listener {
@@ -153,7 +178,7 @@ impl Server {
             uris: asked
                 .iter()
                 .filter_map(Json::as_str)
-                .filter(|uri| self.is_resource(uri))
+                .filter(|uri| is_resource(catalog, uri))
                 .map(String::from)
                 .collect(),
         };
@@ -169,36 +194,27 @@ impl Server {
             "notifications/subscriptions/acknowledged",
             json!({"notifications": granted}),
         );
-        state.listeners.push(listener);
+        interests.listeners.push(listener);
         self.notices.flag(Notice::SubscriptionsChanged);
     }
 
-    pub(super) fn stop_listening(&self, session: &Session, id: &Id) {
-        if session
-            .state()
-            .listeners
-            .extract_if(.., |listener| listener.request.id == *id)
-            .count()
-            > 0
+    pub fn stop_listening(&self, client: ClientId, id: &Id) {
+        if let Some(Interests { listeners, .. }) = self.clients.lock().get_mut(&client)
+            && listeners.extract_if(.., |it| it.request.id == *id).count() > 0
         {
             self.notices.flag(Notice::SubscriptionsChanged);
         }
     }
 
-    pub(super) fn end_subscriptions(&self, session: &Session) {
-        let mut state = session.state();
-        if state.subscriptions.is_empty() && state.listeners.is_empty() {
+    /// Forgets all that `client` follows, and answers its listening requests.
+    pub fn end(&self, client: ClientId) {
+        let Some(interests) = self.clients.lock().remove(&client) else {
             return;
-        }
-        state.subscriptions.clear();
-        for listener in state.listeners.drain(..) {
+        };
+        for listener in interests.listeners {
             let result = listener.tagged(json!({}));
             listener.request.answer(Ok(result));
         }
         self.notices.flag(Notice::SubscriptionsChanged);
-    }
-
-    fn is_resource(&self, uri: &str) -> bool {
-        uri.len() <= MAX_URI_BYTES && self.catalog.read().resource(uri).is_some()
     }
 }
