@@ -1,44 +1,20 @@
 //! The life of a call: queued, started, and finished, cancelled or expired.
 
-use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use super::inquiry::Inquiry;
-use super::load::{Load, MAX_QUEUED_BYTES, Share};
-use super::queue::FairQueue;
+use super::load::MAX_QUEUED_BYTES;
+use super::open_calls::Call;
 use super::request::Request;
 use super::session::Profile;
-use super::{CallId, ClientId, Job, Notice, Reply, Server, Work};
+use super::{CallId, ClientId, Job, Notice, Reply, Server};
 use crate::protocol::{Id, Json};
-use crate::security::audit;
 
 pub const MAX_OPEN_CALLS: usize = 4096;
 /// Below the 60 s after which some hosts give up with no explanation.
 pub const MAX_QUEUE_WAIT: Duration = Duration::from_secs(45);
-
-pub(super) struct Call {
-    /// None once cancelled, and while a stateless client is away to answer questions.
-    pub request: Option<Request>,
-    pub client: ClientId,
-    pub profile: Arc<Profile>,
-    pub job: Arc<Job>,
-    pub progress: Option<f64>,
-    pub inquiry: Inquiry,
-    cancelled: Arc<AtomicBool>,
-    received: Instant,
-    share: Share,
-    started: bool,
-}
-
-#[derive(Default)]
-pub(super) struct Calls {
-    pub open: BTreeMap<CallId, Call>,
-    by_request: HashMap<(ClientId, Id), CallId>,
-    pub waiting: FairQueue,
-    load: Load,
-}
 
 /// A call whose turn on the main thread has come.
 pub struct Started {
@@ -47,74 +23,6 @@ pub struct Started {
     pub client: ClientId,
     pub profile: Arc<Profile>,
     pub directory: Option<Arc<str>>,
-}
-
-impl Calls {
-    /// Makes `request` the one that `id`'s reply goes to.
-    pub fn attach(&mut self, id: CallId, request: Request) {
-        if let Some(call) = self.open.get_mut(&id) {
-            call.client = request.session().id;
-            call.profile = Arc::clone(&request.profile);
-            self.by_request
-                .insert((call.client, request.id.clone()), id);
-            call.request = Some(request);
-        }
-    }
-
-    pub fn detach(&mut self, id: CallId) -> Option<Request> {
-        let request = self.open.get_mut(&id)?.request.take()?;
-        self.by_request
-            .remove(&(request.session().id, request.id.clone()));
-        Some(request)
-    }
-
-    fn remove(&mut self, id: CallId) -> Option<Call> {
-        let request = self.detach(id);
-        let call = Call {
-            request,
-            ..self.open.remove(&id)?
-        };
-        self.load.remove(&call.share);
-        if !call.started {
-            self.waiting.remove(call.client, id);
-        }
-        Some(call)
-    }
-
-    pub fn matching(&self, wanted: impl Fn(&Call) -> bool) -> Vec<CallId> {
-        self.open
-            .iter()
-            .filter(|(_, call)| wanted(call))
-            .map(|(id, _)| *id)
-            .collect()
-    }
-}
-
-impl Call {
-    /// Sends `reply` if anyone waits for it, and records the call.
-    fn end(mut self, reply: Reply) {
-        let outcome = reply.outcome;
-        let failure = reply.failure().map(str::to_owned);
-        self.inquiry.withdraw(self.request.as_ref());
-        if let Some(request) = self.request {
-            match self.inquiry.refusal.filter(|_| failure.is_some()) {
-                Some(refusal) => request.answer(Err(refusal)),
-                None => reply.send(request, &self.job.work),
-            }
-        }
-        if !matches!(self.job.work, Work::Completion(_) | Work::Directories) {
-            let call = audit::Call {
-                kind: self.job.kind(),
-                name: self.job.name().to_owned(),
-                outcome,
-                ms: self.received.elapsed().as_millis() as u64,
-                arguments: Arc::try_unwrap(self.job)
-                    .map_or_else(|job| job.arguments.clone(), |job| job.arguments),
-                error: failure,
-            };
-            audit::record_call(&self.profile.name, call);
-        }
-    }
 }
 
 impl Server {

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 
-use super::calls::Calls;
 use super::notices::Notices;
+use super::open_calls::Calls;
 use super::subscriptions::Subscriptions;
 use super::traffic::Traffic;
 use super::{MAX_CLIENTS, Notice, Peer, Server, Session};

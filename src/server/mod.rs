@@ -1,6 +1,7 @@
 //! Sessions, the catalog and the queue of calls. No sockets, no Emacs.
 
 mod arguments;
+mod asking;
 mod budget;
 mod calls;
 mod catalog;
@@ -10,6 +11,7 @@ mod job;
 mod lifecycle;
 mod load;
 mod notices;
+mod open_calls;
 mod peer;
 mod progress;
 mod queue;
@@ -43,9 +45,9 @@ pub use session::{Level, Session};
 
 use crate::protocol::Json;
 use crate::threads::Ticker;
-use calls::Calls;
 use catalog::Catalog;
 use notices::Notices;
+use open_calls::Calls;
 use subscriptions::Subscriptions;
 use traffic::Traffic;
 
