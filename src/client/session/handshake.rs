@@ -2,58 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Value as Json, json};
 
 use super::Session;
-use super::calls::{Call, Problem, Purpose};
+use super::call::{Call, Problem, Purpose};
+use super::state::{STATELESS, identity};
 use crate::client::{Event, Settings};
 use crate::protocol::{Revision, RpcError, meta};
 
-const STATELESS: Revision = Revision::ALL[0];
 /// Some older servers ignore a request that they do not know.
 const PROBE_PATIENCE: Duration = Duration::from_secs(2);
-
-#[derive(Default)]
-pub struct Handshake {
-    capabilities: Json,
-    pinned: Option<Revision>,
-    probes: usize,
-    /// Why `initialize` failed, while the probe may still succeed.
-    refusal: Option<String>,
-    agreed: Option<Revision>,
-    /// What the server said of itself.
-    pub info: Json,
-    pub log_level: Option<Json>,
-}
-
-impl Handshake {
-    pub fn is_stateless(&self) -> bool {
-        self.agreed.is_some_and(Revision::is_stateless)
-    }
-
-    pub fn is_stateful(&self) -> bool {
-        self.agreed.is_some() && !self.is_stateless()
-    }
-
-    pub fn offers(&self, capability: &str) -> bool {
-        self.capabilities.get(capability).is_some()
-    }
-
-    /// What a request for `purpose` says about us, in place of a session.
-    pub fn meta(&self, purpose: Purpose) -> Map<String, Json> {
-        if purpose != Purpose::Discover && !self.is_stateless() {
-            return Map::new();
-        }
-        let always = [
-            (meta::PROTOCOL_VERSION, json!(STATELESS.name())),
-            (meta::CLIENT_CAPABILITIES, self.capabilities.clone()),
-            (meta::CLIENT_INFO, identity()),
-        ];
-        let level = self.log_level.clone().map(|level| (meta::LOG_LEVEL, level));
-        let entries = always.into_iter().chain(level);
-        entries.map(|(key, value)| (key.into(), value)).collect()
-    }
-}
 
 impl Session {
     /// Whether the probe may be what the server choked on.
@@ -177,8 +135,4 @@ impl Session {
 fn lists_stateless(versions: &Json) -> bool {
     let mut versions = versions.as_array().into_iter().flatten();
     versions.any(|version| version == STATELESS.name())
-}
-
-fn identity() -> Json {
-    json!({"name": "emacs-mcp-client", "version": env!("CARGO_PKG_VERSION")})
 }

@@ -1,70 +1,12 @@
 //! The server's lists: gathered from all their pages, and fetched again when they change.
 
-use std::collections::{HashMap, HashSet};
-
 use serde_json::{Value as Json, json};
 
 use super::Session;
-use super::calls::{Call, Purpose};
+use super::call::{Call, KINDS, Kind, Problem, Purpose};
 use crate::client::Event;
 
 const MAX_PAGES: usize = 10_000;
-
-#[derive(PartialEq, Eq, Hash)]
-pub struct Kind {
-    name: &'static str,
-    method: &'static str,
-    key: &'static str,
-    capability: &'static str,
-}
-
-static KINDS: [Kind; 4] = [
-    Kind::new("tools", "tools/list", "tools", "tools"),
-    Kind::new("prompts", "prompts/list", "prompts", "prompts"),
-    Kind::new("resources", "resources/list", "resources", "resources"),
-    Kind::new(
-        "templates",
-        "resources/templates/list",
-        "resourceTemplates",
-        "resources",
-    ),
-];
-
-impl Kind {
-    const fn new(
-        name: &'static str,
-        method: &'static str,
-        key: &'static str,
-        capability: &'static str,
-    ) -> Self {
-        Self {
-            name,
-            method,
-            key,
-            capability,
-        }
-    }
-
-    pub fn listed_by(method: &str) -> Option<&'static Self> {
-        KINDS.iter().find(|kind| kind.method == method)
-    }
-}
-
-#[derive(Default)]
-pub struct Pages {
-    items: Vec<Json>,
-    cursors: HashSet<String>,
-}
-
-#[derive(Default)]
-pub struct Lists {
-    /// What Lisp has been given.
-    known: HashMap<&'static Kind, Json>,
-    /// The lists being fetched, and whether each has changed again meanwhile.
-    fetching: HashMap<&'static Kind, bool>,
-    /// Those that the connection waits for before it is ready.
-    awaited: HashSet<&'static Kind>,
-}
 
 impl Session {
     pub(super) fn load_lists(&mut self) {
@@ -116,7 +58,13 @@ impl Session {
         }
     }
 
-    pub(super) fn turn_page(&mut self, kind: &'static Kind, mut call: Call, mut page: Json) {
+    /// Adds `page` to `call`. Gives the whole list, or else makes `call` ask for the next page.
+    pub(super) fn turn_page(
+        &mut self,
+        kind: &'static Kind,
+        call: &mut Call,
+        mut page: Json,
+    ) -> Result<Option<Json>, Problem> {
         let mut items: Vec<Json> =
             serde_json::from_value(page[kind.key].take()).unwrap_or_default();
         items.retain(|item| item["name"].is_string());
@@ -130,11 +78,10 @@ impl Session {
             Json::String(cursor) if !started_again => {
                 let cursors = &mut call.pages.cursors;
                 if !cursors.insert(cursor.clone()) || cursors.len() >= MAX_PAGES {
-                    let problem = format!("the pages of {} never end", kind.method);
-                    return self.fail(call, problem.into());
+                    return Err(format!("the pages of {} never end", kind.method).into());
                 }
                 call.params.insert("cursor".into(), cursor.into());
-                self.start(call);
+                Ok(None)
             }
             _ => {
                 let items = Json::from(std::mem::take(&mut call.pages.items));
@@ -142,7 +89,7 @@ impl Session {
                     self.lists.known.insert(kind, items.clone());
                     self.emit(Event::List(kind.name, items.clone()));
                 }
-                self.succeed(call, json!({kind.key: items}));
+                Ok(Some(json!({kind.key: items})))
             }
         }
     }

@@ -1,54 +1,34 @@
 //! The client's half of the protocol, for every revision: commands and messages in, output out.
+//!
+//! This file hands each to the part that it concerns. The parts share `state`.
 
-mod calls;
+mod call;
 mod handshake;
 mod lists;
+mod outcomes;
 mod questions;
+mod state;
 mod subscriptions;
 
-use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::collections::hash_map::Entry;
+use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::{Command, Event, Settings};
-use crate::protocol::{Id, Message, Rejected};
-use calls::{Call, Purpose};
+use super::{Command, Event, Settings, Ticket};
+use crate::protocol::{Id, Message, Rejected, RpcError};
+use call::{Call, Kind, LONGEST_TIMEOUT, Problem, Purpose};
+
+pub use state::{Output, Session};
 
 /// A server that prints this many lines in a row that are not MCP is given up.
 const MAX_JUNK_LINES: usize = 10_000;
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
-
 /// One line, or one member of a batch, from the server.
 pub enum Heard {
     Message(Message),
     /// With the start of the text.
     Junk(Rejected, String),
     Oversized(Rejected),
-}
-
-pub enum Output {
-    Send(Message),
-    Event(Event),
-    Log(String),
-}
-
-#[derive(Default)]
-pub struct Session {
-    timeout: Duration,
-    roots: Vec<Json>,
-    handshake: handshake::Handshake,
-    lists: lists::Lists,
-    questions: questions::Questions,
-    subscriptions: subscriptions::Subscriptions,
-    /// The requests that the server owes a reply, by their id.
-    calls: HashMap<u64, Call>,
-    last_id: u64,
-    /// No call runs out before this.
-    earliest_deadline: Option<Instant>,
-    /// The latest of the lines that are not MCP since the last that was, and their number.
-    junk: Option<(String, usize)>,
-    output: Vec<Output>,
 }
 
 impl Session {
@@ -109,6 +89,83 @@ impl Session {
         }
     }
 
+    /// Starts a request from Lisp.
+    fn request(&mut self, mut call: Call) {
+        if !self.handshake.is_stateless() {
+            return self.start(call);
+        }
+        self.listen_again();
+        // What the stateless revision dropped is done in its way.
+        match call.method.as_str() {
+            "resources/subscribe" | "resources/unsubscribe" => {
+                if let Err(problem) = self.subscribe(&call) {
+                    self.fail(call, problem);
+                }
+                return;
+            }
+            "logging/setLevel" => {
+                self.handshake.log_level = call.params.remove("level");
+                return self.succeed(call, json!({}));
+            }
+            "ping" => call.method = "server/discover".into(),
+            _ => {}
+        }
+        self.start(call);
+    }
+
+    fn replied(&mut self, id: Option<Id>, outcome: Result<Json, RpcError>) {
+        let call = id.as_ref().and_then(number);
+        match (call.and_then(|id| self.calls.remove(&id)), outcome) {
+            (None, Ok(_)) => {}
+            (None, Err(error)) => {
+                self.log(&format!("error for no open request: {}", error.message))
+            }
+            (Some(call), Err(error)) => self.fail(call, Problem::Refused(error)),
+            (Some(call), Ok(result)) if !result.is_object() => {
+                let problem = format!("its result for {} is not an object", call.method);
+                self.fail(call, problem.into());
+            }
+            (Some(call), Ok(result)) if result["resultType"] == "input_required" => {
+                self.gather_input(call, result);
+            }
+            (Some(call), Ok(result))
+                if !result["resultType"].is_null() && result["resultType"] != "complete" =>
+            {
+                let problem = format!("its result is of the unknown type {}", result["resultType"]);
+                self.fail(call, problem.into());
+            }
+            (Some(call), Ok(result)) => match Kind::listed_by(&call.method) {
+                Some(kind) => self.paged(kind, call, result),
+                None => self.succeed(call, result),
+            },
+        }
+    }
+
+    fn cancel(&mut self, ticket: Ticket) {
+        self.abandon("the user cancelled it", |_, call| {
+            call.ticket() == Some(ticket)
+        });
+        self.unpark(ticket);
+    }
+
+    /// The server may end a stream by cancelling it, as well as by a result.
+    fn stream_cancelled(&mut self, id: &Json) {
+        if let Some(Entry::Occupied(open)) = id.as_u64().map(|id| self.calls.entry(id))
+            && let Purpose::Listen(_) = open.get().purpose
+        {
+            let call = open.remove();
+            self.succeed(call, json!({}));
+        }
+    }
+
+    fn paged(&mut self, kind: &'static Kind, mut call: Call, page: Json) {
+        match self.turn_page(kind, &mut call, page) {
+            Ok(Some(whole)) => self.succeed(call, whole),
+            Ok(None) => self.start(call),
+            Err(problem) => self.fail(call, problem),
+        }
+    }
+
     /// Fails the call, if any, that `rejected` was meant to answer.
     fn reject(&mut self, rejected: &Rejected) {
         let id = rejected.id.as_ref().and_then(number);
@@ -143,22 +200,6 @@ impl Session {
                 self.emit(Event::Notification(method, params));
             }
         }
-    }
-
-    fn notify(&mut self, method: &str, params: Json) {
-        self.send(Message::notification(method, params));
-    }
-
-    fn send(&mut self, message: Message) {
-        self.output.push(Output::Send(message));
-    }
-
-    fn emit(&mut self, event: Event) {
-        self.output.push(Output::Event(event));
-    }
-
-    fn log(&mut self, text: &str) {
-        self.output.push(Output::Log(format!("[client] {text}")));
     }
 }
 

@@ -1,55 +1,18 @@
 //! What a server asks of us: by a request of its own, or by an `input_required` result.
 
-use std::collections::HashMap;
 use std::time::Instant;
 
 use serde_json::{Map, Value as Json, json};
 
 use super::Session;
-use super::calls::Call;
+use super::call::Call;
+use super::state::{Asker, Parked, Question};
 use crate::client::{Event, Ticket};
 use crate::protocol::{Id, Message, RpcError};
 
 const MAX_OPEN_QUESTIONS: usize = 64;
 /// How often one request may be sent back for more input.
 const MAX_ROUNDS: usize = 100;
-
-/// Where an answer goes.
-#[derive(Clone)]
-enum Asker {
-    Request(Id),
-    /// The parked call, and the key among its inputs.
-    Input(Ticket, String),
-}
-
-struct Question {
-    asker: Asker,
-    /// The fields of a form, for their defaults.
-    fields: Option<Map<String, Json>>,
-}
-
-/// A call that is sent again when all its inputs are there.
-struct Parked {
-    call: Call,
-    inputs: Map<String, Json>,
-    wanted: usize,
-    since: Instant,
-}
-
-#[derive(Default)]
-pub struct Questions {
-    open: HashMap<u64, Question>,
-    parked: HashMap<Ticket, Parked>,
-    last_number: u64,
-    /// Since when a request of the server's has waited for the user.
-    held_since: Option<Instant>,
-}
-
-impl Questions {
-    pub fn hold_up_the_server(&self) -> bool {
-        self.held_since.is_some()
-    }
-}
 
 impl Session {
     pub(super) fn asked(&mut self, id: Id, method: &str, params: Json) {

@@ -1,21 +1,11 @@
 //! `subscriptions/listen`, by which changes arrive in the stateless revision.
 
-use std::collections::BTreeSet;
-use std::collections::hash_map::Entry;
-
 use serde_json::{Map, Value as Json, json};
 
 use super::Session;
-use super::calls::{Call, Problem, Purpose};
+use super::call::{Call, Problem, Purpose};
 use crate::client::{Event, Ticket};
 use crate::protocol::{RpcError, meta};
-
-#[derive(Default)]
-pub struct Subscriptions {
-    uris: BTreeSet<String>,
-    /// The stream ended. The next request opens another, so that an idle client never polls.
-    lapsed: bool,
-}
 
 impl Session {
     /// Opens a stream for all that we follow. It replaces the last once it is acknowledged.
@@ -38,17 +28,18 @@ impl Session {
     }
 
     /// Does the work of `resources/subscribe` or `resources/unsubscribe`.
-    pub(super) fn subscribe(&mut self, call: Call) {
+    pub(super) fn subscribe(&mut self, call: &Call) -> Result<(), Problem> {
         let offered = self.handshake.info["capabilities"]["resources"]["subscribe"] == true;
         let uri = call.params.get("uri").and_then(Json::as_str);
         let Some(uri) = uri.filter(|_| offered) else {
-            return self.fail(call, String::from("it offers no such subscription").into());
+            return Err(String::from("it offers no such subscription").into());
         };
         match call.method.as_str() {
             "resources/subscribe" => self.subscriptions.uris.insert(uri.into()),
             _ => self.subscriptions.uris.remove(uri),
         };
         self.listen(call.ticket());
+        Ok(())
     }
 
     pub(super) fn acknowledged(&mut self, params: &Json) {
@@ -67,16 +58,6 @@ impl Session {
             Some(ticket) => self.emit(Event::Result(ticket, json!({}))),
             // A list may have changed while nobody was listening.
             None => self.refresh_idle_lists(),
-        }
-    }
-
-    /// The server may end a stream by cancelling it, as well as by a result.
-    pub(super) fn stream_cancelled(&mut self, id: &Json) {
-        if let Some(Entry::Occupied(open)) = id.as_u64().map(|id| self.calls.entry(id))
-            && let Purpose::Listen(_) = open.get().purpose
-        {
-            let call = open.remove();
-            self.succeed(call, json!({}));
         }
     }
 
