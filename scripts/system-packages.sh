@@ -6,6 +6,7 @@
 set -eu
 purpose=$1
 emacs=${EMACS:-emacs}
+graphical_emacs=${GRAPHICAL_EMACS:-$emacs}
 
 tools="clangd emacs-el fonts-dejavu-core gcc git gnupg imagemagick iproute2 libc6-dev pass
     procps python3-venv shellcheck socat sqlite3 tmux util-linux xauth xdotool xvfb
@@ -20,21 +21,27 @@ installed() {
         sed -n 's/^installed //p'
 }
 
-graphical() {
-    "${GRAPHICAL_EMACS:-$emacs}" -Q --batch \
+opens_frames() {
+    "$graphical_emacs" -Q --batch \
         --eval "(kill-emacs (if (fboundp 'x-create-frame) 0 1))" 2>/dev/null
 }
 
 if [ "$purpose" = build ]; then
     wanted=
     has cc || wanted="gcc libc6-dev"
-    has "$emacs" || wanted="$wanted emacs-lucid"
-elif has "${GRAPHICAL_EMACS:-$emacs}" && { [ "$purpose" = tools ] || graphical; }; then
-    # The Lisp packages are compiled by Debian's Emacs, whichever one is tested.
-    wanted=$tools
-    has /usr/bin/emacs || wanted="$wanted emacs-nox"
+    has "$emacs" || has /usr/bin/emacs || wanted="$wanted emacs-lucid"
 else
-    wanted="$tools emacs-lucid"
+    # Debian's Emacs compiles the Lisp packages, so it is needed whichever Emacs is tested.
+    wanted=$tools
+    if has "$graphical_emacs"; then
+        if [ "$purpose" = display ] && ! opens_frames; then
+            wanted="$wanted emacs-lucid"
+        elif ! has /usr/bin/emacs; then
+            wanted="$wanted emacs-nox"
+        fi
+    elif ! has /usr/bin/emacs; then
+        wanted="$wanted emacs-lucid"
+    fi
 fi
 
 missing=
@@ -66,8 +73,8 @@ if ! has "$emacs"; then
     echo "There is no $emacs. Set EMACS to the program of Emacs 28.1 or later." >&2
     exit 1
 fi
-if [ "$purpose" = display ] && has apt-get && ! graphical; then
-    echo "${GRAPHICAL_EMACS:-$emacs} cannot open X frames. Set GRAPHICAL_EMACS to an Emacs that" \
+if [ "$purpose" = display ] && has apt-get && ! opens_frames; then
+    echo "$graphical_emacs cannot open X frames. Set GRAPHICAL_EMACS to an Emacs that" \
         "can, such as /usr/bin/emacs." >&2
     exit 1
 fi
