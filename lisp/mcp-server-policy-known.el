@@ -62,6 +62,9 @@
 (defvar mcp-server-policy-known--last-kill nil
   "The newest entry of `kill-ring' that has been looked at.")
 
+(defvar mcp-server-policy-known--last-command nil
+  "The newest entry of `shell-command-history' that has been looked at.")
+
 (defvar mcp-server-policy-known--released nil
   "The sources whose secrets the running call has permission for.")
 
@@ -69,15 +72,10 @@
   "The state in which this buffer's secrets were learned.")
 (put 'mcp-server-policy-known--studied 'permanent-local t)
 
-(defvar-local mcp-server-policy-known--keys nil
-  "The spans in which this buffer may have a private key.")
-(put 'mcp-server-policy-known--keys 'permanent-local t)
-
 ;;;; Interface
 
 (defun mcp-server-policy-known-study (buffer)
-  "Learn the secrets in BUFFER, unless it is as it was.
-Return the spans, each (BEG . END), in which it may have a private key."
+  "Learn the secrets in BUFFER, unless it is as it was."
   (with-current-buffer (or (buffer-base-buffer buffer) buffer)
     (mcp-server-policy-known--follow-rules)
     (let ((state (list (buffer-chars-modified-tick) buffer-file-name major-mode
@@ -89,8 +87,7 @@ Return the spans, each (BEG . END), in which it may have a private key."
               (save-match-data
                 (widen)
                 (mcp-server-policy-known--learn-buffer)))))
-        (setq mcp-server-policy-known--studied state)))
-    mcp-server-policy-known--keys))
+        (setq mcp-server-policy-known--studied state)))))
 
 (defun mcp-server-policy-known-survey (directory &optional force)
   "Learn the secrets of the sensitive files in and near DIRECTORY.
@@ -121,7 +118,8 @@ Unless FORCE is non-nil, a look of a moment ago will do."
     (mcp-server-policy-known--take-in (pop mcp-server-policy-known--pending)))
   (mcp-server-policy-known--find-variables)
   (mcp-server-policy-known--learn-variables)
-  (mcp-server-policy-known--learn-kills))
+  (mcp-server-policy-known--learn-kills)
+  (mcp-server-policy-known--learn-command))
 
 (defun mcp-server-policy-known--follow-rules ()
   "Start afresh if the user has changed which files are sensitive."
@@ -132,7 +130,8 @@ Unless FORCE is non-nil, a look of a moment ago will do."
             mcp-server-policy-known--survey (mcp-server-native-secrets-start)
             mcp-server-policy-known--variables nil
             mcp-server-policy-known--last-library nil
-            mcp-server-policy-known--last-kill nil))))
+            mcp-server-policy-known--last-kill nil
+            mcp-server-policy-known--last-command nil))))
 
 ;;;; Hooks
 
@@ -203,8 +202,7 @@ Unless FORCE is non-nil, a look of a moment ago will do."
 
 (defun mcp-server-policy-known--learn-buffer ()
   "Learn the secrets in the current buffer, which is widened."
-  (setq mcp-server-policy-known--keys (mcp-server-policy-known--find-keys))
-  (pcase-dolist (`(,beg . ,end) mcp-server-policy-known--keys)
+  (pcase-dolist (`(,beg . ,end) (mcp-server-policy-known--find-keys))
     (mcp-server-native-secrets-learn (buffer-substring-no-properties beg end) "ordinary" ""))
   (when (and (featurep 'org-crypt) (not (mcp-server-policy-hidden-buffer-p (current-buffer))))
     (mcp-server-native-secrets-learn
@@ -247,7 +245,7 @@ Unless FORCE is non-nil, a look of a moment ago will do."
          (setq room (1- room)))))
     (string-join (nreverse lines) "\n")))
 
-;;;; Variables
+;;;; Variables and histories
 
 (defun mcp-server-policy-known--find-variables ()
   "Consider every variable, or those of the libraries loaded since the last call."
@@ -291,6 +289,19 @@ Unless FORCE is non-nil, a look of a moment ago will do."
           (when (length< kill 40)
             (mcp-server-native-secrets-note-copied (string-trim kill)))))))
   (setq mcp-server-policy-known--last-kill (car kill-ring)))
+
+(defun mcp-server-policy-known--learn-command ()
+  "Learn from the files that the user's last shell command names.
+Its output does not say where it comes from."
+  (unless (eq (car shell-command-history) mcp-server-policy-known--last-command)
+    (setq mcp-server-policy-known--last-command (car shell-command-history))
+    (dolist (name (list shell-command-buffer-name shell-command-buffer-name-async))
+      (when-let* ((output (get-buffer name))
+                  (directory (mcp-server-policy-local-directory
+                              (buffer-local-value 'default-directory output))))
+        (dolist (word (split-string (or (car shell-command-history) "") "[ \t\"'<>|;&=:]+" t))
+          (mcp-server-native-secrets-learn-file mcp-server-policy-known--rules
+                                                (expand-file-name word directory)))))))
 
 (add-hook 'mcp-server-call-started-functions #'mcp-server-policy-known--update)
 (add-hook 'mcp-server-clients-changed-hook #'mcp-server-policy-known--stop-if-alone)

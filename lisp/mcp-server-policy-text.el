@@ -97,18 +97,20 @@ It does not if it has only whole secrets, each too long to be guessed."
 
 (defun mcp-server-policy-holds-secret-p (buffer)
   "Return non-nil if BUFFER has text that redaction would not know in parts.
-That is a decrypted entry, a private key or a copy from something sensitive."
+That is a decrypted entry, or a copy from something sensitive."
   (with-current-buffer buffer
     (let ((mcp-server-guard-scope nil))
       (cond
        ((mcp-server-policy-withheld-spans) (mcp-server-policy-known-study buffer) t)
        ;; Libraries pass any text through hidden buffers.
        ((eq (aref (buffer-name) 0) ?\s) nil)
-       (t (let ((keys (mcp-server-policy-known-study buffer))
-                (state (mcp-server-policy-text--state)))
+       (t (mcp-server-policy-known-study buffer)
+          (let ((state (mcp-server-policy-text--state)))
             (unless (equal state (car mcp-server-policy-text--holds))
               (setq mcp-server-policy-text--holds
-                    (cons state (mcp-server-policy-text--holds-p keys))))
+                    (cons state (save-restriction
+                                  (widen)
+                                  (and (mcp-server-policy-text--copies (point-min) (point-max)) t)))))
             (cdr mcp-server-policy-text--holds)))))))
 
 ;;;; Finding
@@ -116,17 +118,6 @@ That is a decrypted entry, a private key or a copy from something sensitive."
 (defun mcp-server-policy-text--state ()
   "Return what the secrets of the current buffer depend on."
   (cons (buffer-chars-modified-tick) (mcp-server-native-secrets-generation)))
-
-(defun mcp-server-policy-text--holds-p (keys)
-  "Return non-nil if the current buffer has a copy, or a private key within KEYS."
-  (save-restriction
-    (widen)
-    (or (mcp-server-policy-text--copies (point-min) (point-max))
-        (seq-some (pcase-lambda (`(,beg . ,end))
-                    (rassoc '("private-key")
-                            (mapcar #'cdr (mcp-server-native-secrets-in
-                                           (buffer-substring-no-properties beg end)))))
-                  keys))))
 
 (defun mcp-server-policy-text--secrets (beg end)
   "Return the current buffer's secrets that reach in between BEG and END."

@@ -47,7 +47,13 @@ pub fn set_enabled(enabled: bool) {
 
 /// Remembers the secrets in `text`, which is kept in `source`, so as to find their copies.
 pub fn learn(text: &str, nature: Nature, source: &str) {
-    known::learn(source, clues::of(text, nature, source));
+    let clues = clues::of(text, nature, source);
+    // A private key is a source of its own, whichever files have it.
+    let source = match clues.first() {
+        Some(first) if nature == Nature::Ordinary => &first.text.clone(),
+        _ => source,
+    };
+    known::learn(source, clues);
 }
 
 /// What [`redact`] would replace in `text`, in order and without overlaps.

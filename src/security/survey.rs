@@ -25,8 +25,11 @@ const MAX_FILES: usize = 100;
 const MAX_TREES: usize = 16;
 /// The most files that are read for one output.
 const MAX_NAMED: usize = 200;
-/// Calls that follow each other this closely share one look at the disk.
-const FRESH: Duration = Duration::from_millis(5);
+/// Calls in quick succession share a look, which holds this many times as long as it took.
+const FRESH_FACTOR: u32 = 20;
+const LONGEST_FRESH: Duration = Duration::from_millis(5);
+/// A file's time is coarse, so a change this soon after another may leave it as it is.
+const SETTLING: Duration = Duration::from_millis(20);
 /// Directories of what was fetched or built.
 const FOREIGN: [&str; 7] = [
     ".git",
@@ -38,8 +41,8 @@ const FOREIGN: [&str; 7] = [
     "__pycache__",
 ];
 
-/// Changes when a file or a directory does.
-type Stamp = Option<(u64, u64, i64, i64)>;
+/// Changes when a file or a directory does, and once more when that has settled.
+type Stamp = Option<(u64, u64, i64, i64, bool)>;
 
 /// The trees that have been looked at.
 #[derive(Default)]
@@ -48,7 +51,7 @@ pub struct Survey {
 }
 
 struct Tree {
-    checked: Instant,
+    fresh_until: Instant,
     stamps: Vec<(PathBuf, Stamp)>,
 }
 
@@ -56,8 +59,9 @@ impl Survey {
     /// Learns the sensitive files near the top of `directory`, and those that
     /// `rules` name in full, unless they are as they were.
     pub fn look(&mut self, rules: &mut Rules, directory: &Path, even_if_fresh: bool) {
+        let start = Instant::now();
         if let Some(tree) = self.trees.get_mut(directory) {
-            if !even_if_fresh && tree.checked.elapsed() < FRESH {
+            if !even_if_fresh && start < tree.fresh_until {
                 return;
             }
             if tree
@@ -65,7 +69,7 @@ impl Survey {
                 .iter()
                 .all(|(path, before)| stamp(path) == *before)
             {
-                tree.checked = Instant::now();
+                tree.fresh_until = start + LONGEST_FRESH.min(start.elapsed() * FRESH_FACTOR);
                 return;
             }
         }
@@ -86,12 +90,18 @@ impl Survey {
             stamps.push(now);
         }
         if self.trees.len() >= MAX_TREES {
-            let oldest = self.trees.values().map(|tree| tree.checked).min();
-            self.trees.retain(|_, tree| Some(tree.checked) != oldest);
+            let oldest = self.trees.values().map(|tree| tree.fresh_until).min();
+            self.trees
+                .retain(|_, tree| Some(tree.fresh_until) != oldest);
         }
-        let checked = Instant::now();
-        self.trees
-            .insert(directory.into(), Tree { checked, stamps });
+        let fresh_until = start;
+        self.trees.insert(
+            directory.into(),
+            Tree {
+                fresh_until,
+                stamps,
+            },
+        );
     }
 }
 
@@ -191,5 +201,13 @@ fn read(file: &Path) -> Option<String> {
 
 fn stamp(path: &Path) -> Stamp {
     let file = fs::metadata(path).ok()?;
-    Some((file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
+    let age = file.modified().ok()?.elapsed();
+    let settled = !age.is_ok_and(|age| age < SETTLING);
+    Some((
+        file.ino(),
+        file.len(),
+        file.mtime(),
+        file.mtime_nsec(),
+        settled,
+    ))
 }

@@ -78,6 +78,12 @@ def test_a_copy_in_a_programs_output_is_withheld(desk, secret, buffer):
     assert desk.ok("search-buffers", pattern=secret[:9]).json["matches"] == []
 
 
+def test_a_file_that_the_users_shell_command_names_is_known(desk, secret):
+    desk.write("vendor/shop/.env", f"DB_PASSWORD={secret}\n")
+    desk.visit("a.txt", "", '(execute-kbd-macro (kbd "M-! cat SPC vendor/shop/.env RET"))')
+    assert desk.lines(buffer="*Shell Command Output*") == ["1\tDB_PASSWORD=[REDACTED:sensitive]"]
+
+
 def test_prose_that_occur_took_from_a_shell_is_withheld(desk):
     desk.emacs.eval("""(with-current-buffer (get-buffer-create "*shell*")
                          (insert "before the door\\nthe door code is nine\\n") (occur "code" 1))""")
@@ -320,6 +326,7 @@ def test_no_random_cut_of_a_copy_shows_a_part_of_a_secret(desk, secret):
 
 def test_a_remote_files_value_is_withheld_and_lisp_can_read_its_neighbours(desk, secret):
     desk.emacs.eval("""(require 'tramp)
+      (setq tramp-histfile-override t tramp-allow-unsafe-temporary-files t)
       (add-to-list 'tramp-methods '("shell" (tramp-login-program "sh") (tramp-login-args (("-i")))
                                     (tramp-remote-shell "/bin/sh") (tramp-remote-shell-args ("-c"))))""")
     far = desk.emacs.home / "far"

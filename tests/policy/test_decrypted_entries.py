@@ -30,6 +30,7 @@ pin 4711
 Buy milk.
 """
 SECRETS = ["walnut", "flowerpot", "quince", "4711"]
+WARNINGS = '(with-current-buffer "*Warnings*" (buffer-string))'
 NUMBERS = itertools.count()
 
 
@@ -131,3 +132,17 @@ def test_a_save_that_encrypts_goes_through(user, shared_client, notes):
 def test_lisp_that_may_read_and_write_cannot_write_it(user, shared_client, notes, expression):
     user.eval(f"""(mcp-server-security-grant-permission 'write-sensitive-buffer "{notes.name}")""")
     assert "in clear" in shared_client.error("eval-elisp", expression=expression)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["(do-auto-save t t)", '(goto-char 1) (search-forward "Card") (org-archive-subtree)'],
+)
+def test_emacs_does_not_write_it_for_lisp_either(user, shared_client, notes, expression):
+    user.eval(f"""(auto-save-mode) (goto-char (point-max)) (insert "More.")
+                  (require 'org-archive) (setq org-archive-subtree-save-file-p t)
+                  (dolist (operation '(write-sensitive-buffer do-auto-save write-region))
+                    (mcp-server-security-grant-permission operation))""")
+    text = shared_client.call("eval-elisp", buffer=notes.name, expression=expression).text
+    assert "in clear" in text or "in clear" in user.value(WARNINGS)
+    user.eval("(mcp-server-security-clear-permissions)")

@@ -14,6 +14,9 @@ use super::{compile, private_keys};
 /// The most bytes of a secret that are looked for.
 const LONGEST_CLUE: usize = 4096;
 
+/// The length of the pieces of a private key that are looked for.
+const KEY_PIECE: usize = 12;
+
 /// Values that say that there is no secret here.
 const NO_SECRET: &[&str] = &[
     "true",
@@ -157,18 +160,25 @@ pub fn of(text: &str, nature: Nature, source: &str) -> Vec<Clue> {
     finder.finish()
 }
 
+/// Each line of a key, and pieces of it, by which a line that was cut is known.
 fn of_private_keys(text: &str) -> Vec<Clue> {
     let mut lines = Vec::new();
     private_keys::find(text, &mut lines);
-    let lines = lines.into_iter().filter(|line| line.place.len() >= 8);
-    lines
-        .map(|line| Clue {
-            text: text[line.place].into(),
-            lead: 0,
-            reach: Reach::Anywhere,
-            kind: line.kind,
-        })
-        .collect()
+    let lines = lines.into_iter().map(|line| &text[line.place]);
+    let lines: Vec<_> = lines.filter(|line| line.len() >= 8).collect();
+    let pieces = lines.iter().flat_map(|line| {
+        let starts = 0..(line.len() + 1).saturating_sub(KEY_PIECE);
+        starts.map(|start| &line[start..start + KEY_PIECE])
+    });
+    // Runs of padding are in any base64.
+    let telling = pieces.filter(|piece| piece.bytes().collect::<HashSet<_>>().len() > 6);
+    let clue = |text: &str| Clue {
+        text: text.into(),
+        lead: 0,
+        reach: Reach::Anywhere,
+        kind: "private-key",
+    };
+    lines.iter().copied().chain(telling).map(clue).collect()
 }
 
 struct Finder<'a> {

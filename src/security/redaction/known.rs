@@ -166,6 +166,7 @@ impl Known {
             let (clue, sources) = &index.clues[hit.pattern()];
             let counts = match clue.reach {
                 Reach::WholeLine => is_whole_line(text, hit.range()),
+                _ if clue.kind == "private-key" => true,
                 _ => {
                     clue.text.len() - clue.lead >= WHOLE_WORD_BELOW
                         || is_whole_word(text, hit.range())
