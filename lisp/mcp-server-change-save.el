@@ -75,7 +75,8 @@ Return nil, or a warning if a hook failed once the file was written."
       (set-visited-file-modtime)
       (set-buffer-modified-p t))
     (condition-case failure
-        (progn (make-directory (file-name-directory buffer-file-name) t)
+        (progn (unless (file-directory-p (file-name-directory buffer-file-name))
+                 (make-directory (file-name-directory buffer-file-name) t))
                (save-buffer)
                nil)
       (error

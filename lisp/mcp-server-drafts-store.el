@@ -45,6 +45,9 @@ is kept, or `lost' once the user has been told.  COPY names it on disk."
 (defvar mcp-server-drafts-store--auto-saved (make-hash-table :test #'equal)
   "For each auto-save file that this Emacs has written, when it first did.")
 
+(defvar mcp-server-drafts-store--decrypted nil
+  "Non-nil once this Emacs is known to have held decrypted text.")
+
 (defvar mcp-server-drafts-store--listed 0
   "When the list for `recover-session' was last written.")
 
@@ -132,7 +135,9 @@ A buffer for editing a part of another, as Org makes, points into that."
                 (not (mcp-server-drafts-store-unrecovered)))
            (mcp-server-drafts-store--auto-save))
           ;; Auto-saving that is off in just this buffer is off for a reason.
-          ((if buffer-file-name (or buffer-auto-save-file-name (not auto-save-default)) buffer-display-time)
+          ((if buffer-file-name
+               (or buffer-auto-save-file-name (not auto-save-default))
+             (and buffer-display-time (not (get-buffer-process buffer))))
            (let ((copy (mcp-server-drafts-store--write (mcp-server-drafts-store-version buffer))))
              (mcp-server-drafts-store-release buffer)
              (puthash buffer copy mcp-server-drafts-store--copies))))))
@@ -196,7 +201,7 @@ That is dated ahead meanwhile, or `recover-file' would prefer half a file."
               (coding-system-for-write 'utf-8-emacs-unix)
               (write-region-inhibit-fsync t)
               (create-lockfiles nil))
-    (unless private
+    (unless (or private (mcp-server-drafts-store--decrypted-p))
       (with-file-modes #o700 (make-directory directory t))
       (with-temp-buffer
         (let ((print-length nil) (print-level nil) (print-escape-newlines t))
@@ -206,6 +211,16 @@ That is dated ahead meanwhile, or `recover-file' would prefer half a file."
         (let ((copy (make-temp-file (format "%s%d-" directory (emacs-pid)))))
           (write-region nil nil copy nil 'silent)
           copy)))))
+
+(defun mcp-server-drafts-store--decrypted-p ()
+  "Return non-nil if decrypted text is or was open, and so may be in any draft."
+  (or mcp-server-drafts-store--decrypted
+      (setq mcp-server-drafts-store--decrypted
+            (seq-some (lambda (buffer)
+                        (with-current-buffer buffer
+                          (or (string-match-p "\\.\\(?:gpg\\|age\\|asc\\)\\'" (or buffer-file-name ""))
+                              (and (derived-mode-p 'org-mode) (mcp-server-policy-withheld-spans)))))
+                      (buffer-list)))))
 
 (defun mcp-server-drafts-store--read (copy)
   "Return the version in the file COPY, or nil if a crash has cut that short."

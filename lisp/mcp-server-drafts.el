@@ -54,6 +54,9 @@ the running call has saved it, and that it is to be reviewed."
 The value is t, or once the user has changed the text since, the number
 of lines from the top that the client has read again.")
 
+(defvar mcp-server-drafts--parts (make-hash-table :test #'equal)
+  "The parts of buffers, such as Org bodies, that each client has seen.")
+
 (defvar mcp-server-drafts--stale t
   "Non-nil if the user may have changed any buffer since the last look.")
 
@@ -148,11 +151,33 @@ What the user has changed may be anywhere, so it takes them all to see it."
 (defun mcp-server-drafts-unseen-p (buffer)
   "Return non-nil if BUFFER has the user's changes that the calling client missed."
   (when mcp-server-current-call
-    (let ((seen (assq (mcp-server-call-client mcp-server-current-call)
-                      (gethash (mcp-server-drafts--key buffer) mcp-server-drafts--readers))))
+    (let* ((readers (gethash (mcp-server-drafts--key buffer) mcp-server-drafts--readers))
+           (seen (assq (mcp-server-call-client mcp-server-current-call) readers)))
       (if seen
           (not (eq (cdr seen) t))
-        (mcp-server-drafts-p (or (buffer-base-buffer buffer) buffer))))))
+        (or (mcp-server-drafts-p (or (buffer-base-buffer buffer) buffer))
+            ;; A host that has connected again may go by what it read before.
+            (seq-some (lambda (reader) (integerp (cdr reader))) readers))))))
+
+(defun mcp-server-drafts-note-part (text)
+  "Note that the calling client has seen TEXT, a part of some buffer."
+  (when mcp-server-current-call
+    (puthash (mcp-server-drafts--part-key text) t mcp-server-drafts--parts)))
+
+(defun mcp-server-drafts-unseen-part-p (text)
+  "Return non-nil if the user may have changed TEXT, here, unknown to the client."
+  (and (mcp-server-drafts-unseen-p (current-buffer))
+       (not (gethash (mcp-server-drafts--part-key text) mcp-server-drafts--parts))
+       (with-current-buffer (or (buffer-base-buffer) (current-buffer))
+         (let ((file buffer-file-name))
+           (not (and file (buffer-modified-p) (file-exists-p file)
+                     (with-temp-buffer
+                       (insert-file-contents file)
+                       (string-search (concat text "\n") (concat (buffer-string) "\n")))))))))
+
+(defun mcp-server-drafts--part-key (text)
+  "Return what stands for the calling client's having seen TEXT."
+  (cons (mcp-server-call-client mcp-server-current-call) (secure-hash 'sha1 (encode-coding-string text 'utf-8-emacs))))
 
 ;;;; What the user has done
 
@@ -216,7 +241,8 @@ What the user has changed may be anywhere, so it takes them all to see it."
                       (and (eq buffer-undo-list t) (or buffer-read-only (not buffer-display-time)))
                       (and buffer-read-only
                            (or (not buffer-undo-list) (eq (get major-mode 'mode-class) 'special)))
-                      (get-buffer-process buffer)))))))
+                      (derived-mode-p 'comint-mode 'eshell-mode 'term-mode)
+                      (and (get-buffer-process buffer) (not buffer-display-time))))))))
 
 (defun mcp-server-drafts--key (buffer)
   "Return what stands for the text of BUFFER, even once that has been killed."
@@ -456,6 +482,7 @@ The size is part of it, since `buffer-swap-text' swaps the counts too."
         (with-current-buffer buffer (setq mcp-server-drafts--clients-tick tick)))
       (mcp-server-drafts--drop entry)))
   (clrhash mcp-server-drafts--readers)
+  (clrhash mcp-server-drafts--parts)
   (setq mcp-server-drafts--watching nil
         mcp-server-drafts--stale t))
 

@@ -10,6 +10,7 @@
 ;;; Code:
 
 (require 'org-duration)
+(require 'mcp-server-drafts)
 (require 'mcp-server-org-change)
 (require 'mcp-server-org-date)
 (require 'mcp-server-org-find)
@@ -285,9 +286,13 @@ Return it as it was written."
       (mcp-server-fail "This body is too long to be read whole, so replacing it could \
 lose text; use edit-buffer"))
      ((= start end) (goto-char start) (mcp-server-org-edit-insert-lines new))
+     ((mcp-server-drafts-unseen-part-p old)
+      (mcp-server-fail "The user has changed this body since you last saw it, and this would \
+drop their text. Read it again with org-get-node"))
      ((string-empty-p new)
       (delete-region (1- start) (progn (goto-char end) (line-end-position))))
      (t (mcp-server-change-replace new start end)))
+    (mcp-server-drafts-note-part new)
     new))
 
 (defun mcp-server-org-edit--check-inline-tasks (body)

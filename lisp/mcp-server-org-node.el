@@ -10,6 +10,7 @@
 
 ;;; Code:
 
+(require 'mcp-server-drafts)
 (require 'mcp-server-org)
 (require 'mcp-server-org-text)
 
@@ -179,6 +180,7 @@ FILE-LEVEL is as in `mcp-server-org-node'."
   "Return the body of the node at point, as the plist (:body :truncated).
 FILE-LEVEL is as in `mcp-server-org-node'."
   (pcase-let ((`(,start . ,end) (mcp-server-org-node-body-bounds file-level)))
+    (mcp-server-drafts-note-part (buffer-substring-no-properties start end))
     (mcp-server-org-node-excerpt start end #'mcp-server-org-text-unescape)))
 
 (defun mcp-server-org-node-log ()

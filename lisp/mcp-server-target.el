@@ -110,7 +110,9 @@ ACCESS is `read', the default, or `write'."
 (defun mcp-server-target-path (file &optional access)
   "Return the absolute name of FILE, which is not to be opened unchecked.
 Expanding a remote name can connect, so that needs permission for ACCESS."
-  (setq file (mcp-server-target--from-url file))
+  ;; Models write $HOME as in a shell.  Other names may really start with a dollar sign.
+  (setq file (replace-regexp-in-string "\\`\\$\\(?:HOME\\|{HOME}\\)/" "~/"
+                                       (mcp-server-target--from-url file) t t))
   (when (string-search "\0" file)
     (mcp-server-fail "A file name cannot hold a NUL character."))
   (let ((path (if (file-name-absolute-p file) file (concat (mcp-server-target-directory) file))))

@@ -20,6 +20,12 @@
 (declare-function evil-exit-visual-state "ext:evil-states" (&optional later buffer))
 (declare-function evil-visual-select "ext:evil-states" (beg end &optional type dir message))
 
+(defconst mcp-server-tools-windows--pause 1.5
+  "The seconds without a key after which the user has stopped typing.")
+
+(defconst mcp-server-tools-windows--max-wait 20
+  "The seconds to wait for that.  Many hosts give up on a call after a minute.")
+
 (defvar mcp-server-tools-windows--replay nil
   "What was done during the current prompt, as (BUFFER . ACTIONS), or nil.
 BUFFER is where the user was before, and ACTIONS are functions, newest first.")
@@ -37,6 +43,7 @@ BUFFER is where the user was before, and ACTIONS are functions, newest first.")
               (select boolean "Default true." :default t))
   (when (and (not line) (or column end-line end-column))
     (mcp-server-fail "A column or an end needs line too."))
+  (mcp-server-tools-windows-await-pause)
   (let* ((target (mcp-server-target-buffer :buffer buffer :file file :keep t))
          (start (and line (mcp-server-with-buffer target (mcp-server-target-position line column))))
          (end (and (or end-line end-column)
@@ -48,7 +55,22 @@ BUFFER is where the user was before, and ACTIONS are functions, newest first.")
   "Split, leave or delete the user's window.  Returns the layout.  Kills no buffer."
   :title "Arrange windows" :group windows :effect view
   :arguments ((action (enum "split-right" "split-below" "other" "delete" "delete-others") :required))
+  (mcp-server-tools-windows-await-pause)
   (mcp-server-tools-windows--do (lambda () (mcp-server-tools-windows--arrange action))))
+
+(defun mcp-server-tools-windows-await-pause ()
+  "Return if the user is not typing, or else have the call start again soon.
+Their next keys would go to another buffer, where they may be commands."
+  (when-let* ((idle (current-idle-time))
+              ((< (float-time idle) mcp-server-tools-windows--pause))
+              ((zerop (minibuffer-depth)))
+              ((memq last-command '(self-insert-command org-self-insert-command newline
+                                    delete-backward-char backward-delete-char-untabify))))
+    (when (> (- (float-time) (mcp-server-call-started mcp-server-current-call))
+             mcp-server-tools-windows--max-wait)
+      (mcp-server-fail "The user is typing, so their windows were left alone. \
+Tell them where to look, or try again later."))
+    (mcp-server-call-abort (lambda (call) (run-at-time 0.2 nil #'mcp-server-call-restart call)))))
 
 ;;;; Showing
 

@@ -13,6 +13,7 @@
 (require 'mcp-server-base)
 (require 'mcp-server-call)
 (require 'mcp-server-deftool)
+(require 'mcp-server-tools-windows)
 (require 'mcp-server-workspace)
 
 ;;;; Tools
@@ -30,6 +31,7 @@
               (new-name string "For rename.")
               (buffer string "For move-buffer."))
   ;; Closing the prompt would put the old workspace's windows into the new one.
+  (mcp-server-tools-windows-await-pause)
   (when (active-minibuffer-window)
     (mcp-server-fail "The user is answering a prompt in the minibuffer. Try again in a moment."))
   (let ((backend (mcp-server-tools-workspaces--backend))

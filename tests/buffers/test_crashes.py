@@ -76,11 +76,13 @@ def test_drafts_with_no_auto_save_file_are_offered_at_the_next_start(start_emacs
 def test_no_secret_goes_to_disk(start_emacs):
     emacs = start_emacs("(require 'org-crypt) (setq org-crypt-disable-auto-save nil)")
     type_in(emacs, visiting(emacs.write(".env", "")), "PIN=hunter-one")
+    type_in(emacs, '"ideas"', f"{TYPED} {TOKEN}")
+    client = emacs.connect()
+    client.ok("list-buffers")
+    type_in(emacs, '"yanked"', "hunter-four")
     type_in(emacs, visiting(emacs.write("a.org", "* Bank :crypt:\n")), "hunter-two\n")
     type_in(emacs, '"part of a.org"', "hunter-three")
     emacs.eval('(setq-local source (with-current-buffer "a.org" (point-marker))) nil')
-    type_in(emacs, '"ideas"', f"{TYPED} {TOKEN}")
-    client = emacs.connect()
     client.ok(
         "eval-elisp",
         buffer="part of a.org",

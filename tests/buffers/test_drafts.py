@@ -220,3 +220,22 @@ def test_lisp_does_not_kill_what_is_typed_at_a_prompt(desk):
     assert "unsent input" in desk.error("eval-elisp", expression='(kill-buffer "*ielm*")')
     desk.within("*ielm*", "(comint-kill-input)")
     desk.ok("eval-elisp", expression='(kill-buffer "*ielm*")')
+
+
+def test_a_new_connection_has_not_seen_what_the_user_saved_meanwhile(desk):
+    path = desk.visit("a.txt", "one\n")
+    desk.ok("read-buffer", file=path)
+    desk.within("a.txt", f"{TYPE} (save-buffer)")
+    assert "Read it again" in desk.emacs.connect().error("write-buffer", file=path, content="two")
+
+
+def test_an_org_body_is_not_replaced_unseen(desk):
+    path = desk.visit("a.org", "* One\nfirst\n* Two\nsecond\n")
+    two = {"file": path, "outline_path": ["Two"]}
+    desk.ok("org-get-node", **two)
+    desk.within("a.org", TYPE)
+    assert "Read it again" in desk.error("org-update-node", **two, body="new")
+    desk.ok("org-update-node", file=path, outline_path=["One"], body="new")
+    assert TYPED in desk.ok("org-get-node", **two).text
+    desk.ok("org-update-node", **two, body="new")
+    desk.ok("org-update-node", **two, body="newer")

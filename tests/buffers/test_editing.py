@@ -224,3 +224,16 @@ def test_nothing_is_inserted_inside_a_secret(desk):
     path = desk.write("a.txt", text)
     assert "withheld secret" in desk.error("insert-text", file=path, text=" ", line=1, column=15)
     assert path.read_text() == text
+
+
+def test_home_is_spelt_as_in_a_shell_too(desk):
+    desk.ok(
+        "write-buffer", file=f"$HOME/{desk.directory.relative_to(desk.emacs.home)}/a", content="x"
+    )
+    assert [file.name for file in desk.directory.iterdir()] == ["a"]
+
+
+def test_source_is_saved_in_a_directory_that_is_named_like_a_secret(desk):
+    path = desk.write("tokens/color.ts", "old\n")
+    desk.ok("edit-buffer", file=path, edits=[edit("old", "new")])
+    assert path.read_text() == "new\n"
