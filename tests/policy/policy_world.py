@@ -65,17 +65,6 @@ def secrets(emacs):
               '("build" ".env" "twin" "secrets.org"))""")
 
 
-def cases(table):
-    """The cases in TABLE: each starts in column 0, and `;;` lines are headings."""
-    found = []
-    for line in table.splitlines():
-        if line.startswith(" "):
-            found[-1] += "\n" + line
-        elif line and not line.startswith(";;"):
-            found.append(line)
-    return found
-
-
 def evaluate(client, expression):
     """The printed value of EXPRESSION, which must not be refused."""
     result = client.call("eval-elisp", expression=expression)

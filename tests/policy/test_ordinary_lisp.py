@@ -1,18 +1,13 @@
-"""Each case in ordinary.txt gives its value under the default policy, with no question."""
-
-from pathlib import Path
+"""Ordinary Lisp gives its value with no question. tests/lisp/ordinary.txt has the table."""
 
 import pytest
-from policy_world import cases, evaluate, furnish
-
-CASES = [case.split(" ⇒ ") for case in cases(Path(__file__).with_name("ordinary.txt").read_text())]
+from policy_world import evaluate, furnish
 
 
 @pytest.fixture(scope="module", autouse=True)
 def world(shared_emacs):
     furnish(shared_emacs)
     shared_emacs.write("code.py", "x = 1\n")
-    shared_emacs.write("plan.org", "* TODO Water the plants\n")
     shared_emacs.eval("""
       (find-file-noselect "~/project/code.py")
       (setq questions nil)
@@ -21,17 +16,15 @@ def world(shared_emacs):
     """)
 
 
-def test_the_table_is_large():
-    assert len(CASES) >= 60
-
-
-@pytest.mark.parametrize(("expression", "value"), CASES)
-def test_neither_refused_nor_asked(shared_emacs, shared_client, expression, value):
-    printed = evaluate(shared_client, expression)
-    assert shared_emacs.eval("(prog1 questions (setq questions nil))") == "nil"
-    assert printed.replace("\n", "\\n") == value
-
-
-@pytest.mark.parametrize("opener", ["(1+ ", "(when t ", "(let ((x 1)) "])
-def test_deep_nesting_is_scanned(shared_client, opener):
-    assert evaluate(shared_client, opener * 300 + "1" + ")" * 300) in {"1", "301"}
+@pytest.mark.parametrize(
+    "expression",
+    [
+        '(require \'project) (set-buffer "code.py") (consp (project-files (project-current)))',
+        '(save-window-excursion (switch-to-buffer "*Messages*") (redisplay t) t)',
+        "(let ((x 1)) " * 300 + "t" + ")" * 300,
+    ],
+    ids=["runs-git", "redisplays", "deep"],
+)
+def test_neither_refused_nor_asked(shared_emacs, shared_client, expression):
+    assert evaluate(shared_client, expression) == "t"
+    assert shared_emacs.eval("questions") == "nil"

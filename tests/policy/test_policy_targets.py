@@ -31,37 +31,19 @@ OUTSIDE = "outside the allowed directories"
 RUN = "would run by itself"
 SECRET = "sensitive"
 
-PROJECT_CREDENTIALS = """.envrc prod.tfvars terraform.tfstate terraform.tfstate.backup .npmrc
-    client_secret.json secrets/db.txt token.json .mcp.json .htpasswd kubeconfig store.p12"""
-HOME_CREDENTIALS = """.pgpass .my.cnf .codex/auth.json .claude.json .config/gcloud/a/b.json
-    .vault-token .bash_history .zsh_history org/notes.org.age .cargo/credentials.toml"""
-SOURCES = """tokens.rs keys.ts credentials.py design-tokens.css add_foreign_keys.sql
-    passwords_controller.rb .env.example secrets/store.go kubeconfig.go docs/keys.md"""
-
 
 @pytest.fixture(scope="module")
 def emacs(shared_emacs):
     home = shared_emacs.home
     furnish(shared_emacs)
-    for name in ["other/open.txt", "unopened/a.txt", "loose/open.txt", "lisp/a.el", "dots/init.el"]:
+    for name in ["other/open.txt", "unopened/a.txt", "dots/init.el"]:
         (home / name).parent.mkdir()
         (home / name).write_text("")
     for directory in [home, home / "other", home / "unopened"]:
         subprocess.run(["git", "init", "-q"], cwd=directory, env=shared_emacs.env, check=True)
-    (home / "project/way-out").symlink_to(home / "loose")
-    (home / "project/.dir-locals.el").symlink_to("settings")
-    (home / "project/start").symlink_to(home / "dots/init.el")
     shared_emacs.eval("""
-      (mapc #'find-file-noselect '("~/other/open.txt" "~/loose/open.txt" "~/dots/init.el"))
-      (setq load-path (append load-path (mapcar #'expand-file-name '("~/lisp" "~/project/lisp")))
-            user-init-file "~/dots/init.el"
-            org-directory "~/org"
-            org-agenda-files '("~/loose/plan.org")
-            mcp-server-security-allowed-directories '("~/shared" "~/lisp" "~/lisp/mine.el")
-            mcp-server-security-allowed-sensitive-files '("~/.ssh/known_hosts")
-            mcp-server-security-allowed-sensitive-buffers '("*eshell*"))
-      (push "*my-secure-buffer*" mcp-server-security-sensitive-buffer-patterns)
-      (mapc #'get-buffer-create '("*my-secure-buffer*" "my-secure-buffe" "*eshell*" " *work*"))""")
+      (mapc #'find-file-noselect '("~/other/open.txt" "~/dots/init.el"))
+      (setq user-init-file "~/dots/init.el")""")
     return shared_emacs
 
 
@@ -70,68 +52,12 @@ def check(client, expected, **target):
     assert expected in (verdict if expected == "yes" else assert_refused(verdict)), verdict
 
 
-@pytest.mark.parametrize(
-    ("file", "read", "write"),
-    [
-        ("~/project/new/file.txt", "yes", "yes"),
-        ("~/project/.gitignore", "yes", "yes"),
-        ("~/project/lisp/init-keys.el", "yes", "yes"),
-        ("~/shared/deep/a.txt", "yes", "yes"),
-        ("~/other/sibling.txt", "yes", "yes"),
-        ("~/loose/open.txt", "yes", "yes"),
-        ("~/org/notes.org", "yes", "yes"),
-        ("~/loose/plan.org", "yes", "yes"),
-        ("~/loose/plan.org_archive", "yes", "yes"),
-        ("~/.ssh/known_hosts", "yes", "yes"),
-        ("~/lisp/mine.el", "yes", "yes"),
-        ("~/loose/sibling.txt", OUTSIDE, OUTSIDE),
-        ("~/shared-not/a.txt", OUTSIDE, OUTSIDE),
-        ("~/project/../.bashrc", OUTSIDE, OUTSIDE),
-        ("~/project/way-out/sibling.txt", OUTSIDE, OUTSIDE),
-        ("/ssh:example.invalid:/srv/a.txt", OUTSIDE, OUTSIDE),
-        ("/ssh:example.invalid:~/.ssh/id", SECRET, SECRET),
-        ("~/project/.env", SECRET, SECRET),
-        ("~/project/innocent", SECRET, SECRET),
-        ("~/project/hard", SECRET, SECRET),
-        ("~/project/#api_keys.txt#", SECRET, SECRET),
-        ("~/project/lisp/secrets.el", SECRET, SECRET),
-        *((f"~/project/{name}", SECRET, SECRET) for name in PROJECT_CREDENTIALS.split()),
-        *((f"~/{name}", SECRET, SECRET) for name in HOME_CREDENTIALS.split()),
-        *((f"~/project/{name}", "yes", "yes") for name in SOURCES.split()),
-        ("~/dots/init.el", "yes", RUN),
-        ("~/project/start", "yes", RUN),
-        ("~/.emacs", "yes", RUN),
-        ("~/lisp/a.el", "yes", RUN),
-        ("~/project/.dir-locals.el", "yes", RUN),
-        ("~/project/sub/.dir-locals-2.el", "yes", RUN),
-        ("~/project/.git/hooks/pre-commit", "yes", RUN),
-        ("~/project/.GIT/config", "yes", RUN),
-    ],
-)
-def test_files(client, file, read, write):
-    check(client, read, file=file, access="read")
-    check(client, write, file=file, access="write")
-
-
-@pytest.mark.parametrize(
-    ("buffer", "read", "write"),
-    [
-        ("draft", "yes", "yes"),
-        ("open.txt<other>", "yes", "yes"),
-        ("my-secure-buffe", "yes", "yes"),
-        ("*eshell*", "yes", "yes"),
-        ("init.el", "yes", RUN),
-        *(
-            (name, SECRET, SECRET)
-            for name in ["*Messages*", "*shell*<2>", "*my-secure-buffer*", "build", ".env", "twin"]
-        ),
-        (" *work*", SECRET, SECRET),
-        (" *Minibuf-0*", SECRET, SECRET),
-    ],
-)
-def test_buffers(client, buffer, read, write):
-    check(client, read, buffer=buffer, access="read")
-    check(client, write, buffer=buffer, access="write")
+def test_a_verdict_of_each_kind(client):
+    """tests/lisp/targets-test.el has the tables."""
+    check(client, "yes", file="~/project/new/file.txt", access="write")
+    check(client, OUTSIDE, file="~/loose/sibling.txt", access="read")
+    check(client, SECRET, file="~/project/innocent", access="read")
+    check(client, RUN, buffer="init.el", access="write")
 
 
 def test_emacs_own_libraries_are_read_but_not_written(emacs, client):
