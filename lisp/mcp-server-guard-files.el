@@ -40,6 +40,8 @@
     ('list (and (mcp-server-guard-effects-p)
                 (mcp-server-policy-sensitive-file-p (concat (file-name-as-directory file) "x"))
                 (mcp-server-policy-sensitive-file-needs file 'read)))
+    ('create (and (mcp-server-policy-sensitive-file-p (concat (file-name-as-directory file) "x.c"))
+                  (mcp-server-policy-sensitive-file-needs file 'write)))
     ('move (mcp-server-policy-sensitive-file-needs
             (or (and (not (mcp-server-policy-remote-name file))
                      (file-directory-p file)

@@ -169,8 +169,8 @@ running has merely interrupted the call, as a process filter does."
   "Functions whose files and processes are Emacs's own business.")
 
 (defconst mcp-server-guard--lookups
-  '(after-find-file run-mode-hooks project-files project-try-vc vc-backend
-    vc-refresh-state vc-registered vc-responsible-backend vc-state
+  '(after-find-file dired-revert run-mode-hooks project-files project-try-vc
+    vc-backend vc-refresh-state vc-registered vc-responsible-backend vc-state
     vc-working-revision)
   "Functions that may run the programs that they need in order to look.")
 

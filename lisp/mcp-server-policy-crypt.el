@@ -37,7 +37,16 @@ children, and any copy of such text.  The list must not be changed."
                 (cons state (mcp-server-policy-merge-spans
                              (nconc (mcp-server-policy-crypt--tagged)
                                     (mcp-server-policy-crypt--marked))))))
-        (cdr mcp-server-policy-crypt--cache)))))
+        (if (mcp-server-policy-crypt--edits-block-p)
+            (list (cons 1 (1+ (buffer-size))))
+          (cdr mcp-server-policy-crypt--cache))))))
+
+(defun mcp-server-policy-crypt--edits-block-p ()
+  "Return non-nil if the current buffer edits a block of a decrypted entry."
+  (when-let* ((marker (bound-and-true-p org-src--beg-marker))
+              (source (marker-buffer marker))
+              ((not (eq source (current-buffer)))))
+    (with-current-buffer source (mcp-server-policy-withheld-p marker))))
 
 (defun mcp-server-policy-withheld-p (beg &optional end)
   "Return non-nil if any text from BEG to END, or that at BEG, is decrypted."

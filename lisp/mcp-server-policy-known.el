@@ -65,6 +65,9 @@
 (defvar mcp-server-policy-known--last-command nil
   "The newest entry of `shell-command-history' that has been looked at.")
 
+(defvar mcp-server-policy-known--encrypted nil
+  "The buffers that visit encrypted files.")
+
 (defvar mcp-server-policy-known--released nil
   "The sources whose secrets the running call has permission for.")
 
@@ -204,18 +207,44 @@ Unless FORCE is non-nil, a look of a moment ago will do."
   "Learn the secrets in the current buffer, which is widened."
   (pcase-dolist (`(,beg . ,end) (mcp-server-policy-known--find-keys))
     (mcp-server-native-secrets-learn (buffer-substring-no-properties beg end) "ordinary" ""))
+  ;; The variable may have been set after its library was looked at.
+  (pcase (and (derived-mode-p 'help-mode) (bound-and-true-p help-xref-stack-item))
+    (`(,_ ,(and (pred symbolp) symbol) . ,_)
+     (mcp-server-policy-known--consider symbol)
+     (mcp-server-policy-known--learn-variables)))
   (when (and (featurep 'org-crypt) (not (mcp-server-policy-hidden-buffer-p (current-buffer))))
-    (mcp-server-native-secrets-learn
-     (mapconcat #'mcp-server-policy-crypt-text (mcp-server-policy-withheld-spans) "\n")
-     "decrypted" (buffer-name)))
+    (mcp-server-policy-known--learn-decrypted
+     (mapconcat #'mcp-server-policy-crypt-text (mcp-server-policy-withheld-spans) "\n") (buffer-name)))
   (pcase (and buffer-file-name (mcp-server-policy-buffer-secret (current-buffer)))
     (`(file . ,file)
      (unless (mcp-server-policy-remote-name buffer-file-name)
        (mcp-server-native-secrets-learn-file mcp-server-policy-known--rules buffer-file-name))
-     (mcp-server-native-secrets-learn
-      (buffer-substring-no-properties 1 (min (point-max) mcp-server-policy-known--max-chars))
-      (if (derived-mode-p 'text-mode) "notes" "settings") file)
-     (mcp-server-native-secrets-learn (mcp-server-policy-known--deletions) "settings" file))))
+     (mcp-server-native-secrets-learn (mcp-server-policy-known--deletions) "settings" file)
+     (let ((text (buffer-substring-no-properties 1 (min (point-max) mcp-server-policy-known--max-chars))))
+       (if (or (derived-mode-p 'prog-mode) (not (string-match-p "\\.\\(?:gpg\\|age\\)\\'" file)))
+           (mcp-server-native-secrets-learn text (if (derived-mode-p 'text-mode) "notes" "settings") file)
+         (setq mcp-server-policy-known--encrypted
+               (seq-filter #'buffer-live-p (seq-union mcp-server-policy-known--encrypted (list (current-buffer)))))
+         (mcp-server-policy-known--learn-decrypted text file))))))
+
+(defun mcp-server-policy-known--learn-decrypted (text source)
+  "Learn the decrypted TEXT of SOURCE, with its short lines that have a code."
+  (dolist (line (split-string text "\n" t "[-+*| \t]+"))
+    (when (and (< 7 (length line) 16) (string-match-p "\\`[[:alpha:]].* .*[0-9]" line))
+      (mcp-server-native-secrets-learn line "credential" source)))
+  (mcp-server-native-secrets-learn text "decrypted" source))
+
+(defun mcp-server-policy-known--from-encrypted-p (text)
+  "Return non-nil if an open encrypted file has TEXT, or had until it was cut."
+  (seq-some (lambda (buffer)
+              (and (buffer-live-p buffer)
+                   (with-current-buffer buffer
+                     (save-excursion
+                       (save-restriction
+                         (widen)
+                         (or (string-search text (mcp-server-policy-known--deletions))
+                             (progn (goto-char (point-min)) (search-forward text nil t))))))))
+            mcp-server-policy-known--encrypted))
 
 (defun mcp-server-policy-known--find-keys ()
   "Return the spans in which the current buffer may have a private key."
@@ -262,7 +291,7 @@ Unless FORCE is non-nil, a look of a moment ago will do."
   (when (and (default-boundp symbol)
              (not (keywordp symbol))
              (or (mcp-server-policy-credential-name-p symbol)
-                 (and (custom-variable-p symbol)
+                 (and (or (custom-variable-p symbol) (stringp (default-value symbol)))
                       (mcp-server-policy-credentials symbol (default-value symbol))))
              (not (assq symbol mcp-server-policy-known--variables)))
     (push (list symbol) mcp-server-policy-known--variables)))
@@ -284,6 +313,11 @@ Unless FORCE is non-nil, a look of a moment ago will do."
         (when (and (stringp kill) (length< kill mcp-server-policy-known--max-key-chars))
           (when (text-property-not-all 0 (length kill) 'org-crypt-text nil kill)
             (mcp-server-native-secrets-learn kill "decrypted" (concat "kill " (md5 kill nil nil 'utf-8-emacs))))
+          (when (mcp-server-policy-known--from-encrypted-p kill)
+            (dolist (line (split-string kill "\n" t "[-+*| \t]+"))
+              ;; A plain word may as well have been copied from anywhere else.
+              (when (and (length> line 5) (string-match-p "[^[:alpha:]]" line))
+                (mcp-server-native-secrets-learn line "credential" "kills"))))
           (when (eq kill (car (bound-and-true-p password-store-kill-ring-pointer)))
             (mcp-server-native-secrets-learn kill "credential" "kills"))
           (when (length< kill 40)
@@ -300,8 +334,16 @@ Its output does not say where it comes from."
                   (directory (mcp-server-policy-local-directory
                               (buffer-local-value 'default-directory output))))
         (dolist (word (split-string (or (car shell-command-history) "") "[ \t\"'<>|;&=:]+" t))
-          (mcp-server-native-secrets-learn-file mcp-server-policy-known--rules
-                                                (expand-file-name word directory)))))))
+          (let ((file (expand-file-name word directory)))
+            (mcp-server-native-secrets-learn-file mcp-server-policy-known--rules file)
+            ;; As from git show, the output may have values that the file has lost.
+            (when-let* (((file-regular-p file))
+                        (origin (mcp-server-policy-sensitive-file-p file)))
+              (mcp-server-native-secrets-learn
+               (with-current-buffer output
+                 (buffer-substring-no-properties
+                  (point-min) (min (point-max) (+ (point-min) mcp-server-policy-known--max-chars))))
+               "settings" origin))))))))
 
 (add-hook 'mcp-server-call-started-functions #'mcp-server-policy-known--update)
 (add-hook 'mcp-server-clients-changed-hook #'mcp-server-policy-known--stop-if-alone)

@@ -113,7 +113,10 @@ The value is (file . NAME) if BUFFER visits the sensitive file NAME,
 and (buffer . NAME) if it has the text of the sensitive buffer NAME."
   (let* ((base (or (buffer-base-buffer buffer) buffer))
          (name (buffer-name base))
-         (file (or (buffer-file-name base) (buffer-local-value 'buffer-file-truename base))))
+         (file (or (buffer-file-name base) (buffer-local-value 'buffer-file-truename base)
+                   ;; An earlier revision of a file.
+                   (and (local-variable-p 'magit-buffer-file-name base)
+                        (buffer-local-value 'magit-buffer-file-name base)))))
     (cond
      ((member name mcp-server-security-allowed-sensitive-buffers) nil)
      ((when-let* ((origin (and file (mcp-server-policy-sensitive-file-p file))))
@@ -227,7 +230,8 @@ and (buffer . NAME) if it has the text of the sensitive buffer NAME."
   "Return the strings in VALUE, of the variable SYMBOL, that are credentials.
 They are known by the name of the variable, or of a key or slot in it."
   (unless (or (symbolp value) (numberp value))
-    (let ((todo (list (cons value (mcp-server-policy-credential-name-p symbol))))
+    (let ((todo (list (cons value (or (mcp-server-policy-credential-name-p symbol)
+                                      (mcp-server-policy--generated-key-p symbol value)))))
           (room mcp-server-policy--max-parts)
           found)
       (while (and todo (> (cl-decf room) 0))
@@ -236,6 +240,14 @@ They are known by the name of the variable, or of a key or slot in it."
                 ((or (consp part) (recordp part) (hash-table-p part))
                  (setq todo (nconc (mcp-server-policy--parts part named room) todo))))))
       found)))
+
+(defun mcp-server-policy--generated-key-p (symbol value)
+  "Return non-nil if SYMBOL names a key or a pass, and VALUE is no key to press."
+  (and (stringp value)
+       (string-match-p "-\\(?:key\\|pass\\|pwd\\)\\'" (symbol-name symbol))
+       (length> value 7)
+       (string-match-p "[0-9]" value)
+       (not (string-match-p "[ <@]" value))))
 
 (defun mcp-server-policy--credential-text-p (text)
   "Return non-nil unless TEXT is a file's name, or a token of some syntax."

@@ -31,15 +31,17 @@
       dired dired-noselect insert-directory)
      (((1 . list)) file-name-all-completions file-name-completion)
      (((0 . write))
-      delete-file delete-file-internal make-directory make-directory-internal
+      delete-file delete-file-internal
       make-empty-file open-dribble-file open-termscript set-file-acl set-file-modes
       set-file-selinux-context set-file-times sqlite-open with-temp-file write-file)
+     (((0 . create)) make-directory make-directory-internal)
      (((0 . move)) delete-directory move-file-to-trash)
      (((2 . write)) append-to-file write-region)
      (((0 . read) (1 . write)) add-name-to-file copy-directory copy-file make-symbolic-link)
      (((0 . move) (1 . write)) rename-file)))
   "For each function that takes files, an alist of (POSITION . USE).
-USE is `read', `write', `list' for a directory, or `move' for a file or tree.")
+USE is `read', `write', `list' or `create' for a directory, or `move'
+for a file or tree.")
 
 (defconst mcp-server-scan-roles
   (mcp-server-scan--table

@@ -129,6 +129,15 @@ process, and `save-buffer' may write.  None may touch a sensitive file."
     ;; Histories and the system
     "~/.*_history" "~/.histfile" "~/.local/share/fish/fish_history"
     "/etc/passwd" "/etc/shadow" "/proc/**/environ"
+    ;; Copies of those, as among dotfiles
+    ".vault-token" ".s3cfg" ".my.cnf" ".kube/config" ".docker/config.json" ".dockercfg"
+    "rclone.conf" "wg?.conf"
+    ;; Named for one secret
+    "*password.txt" "*token.txt" "*api?key.txt" "secret.y*ml" "secret.txt"
+    "**/.secret" "**/.token" "apikey*.txt" ".vault_pass*"
+    ;; Settings of tools
+    ".cursor/mcp.json" ".vscode/mcp.json" ".claude/settings.local.json" "local.settings.json"
+    "**/auth.json" ".yarnrc.yml" ".flaskenv" "env.local" ".sentryclirc" "key.properties"
     ;; In projects
     ".env" ".envrc" ".dev.vars" "*.tfvars" "*.tfvars.json" "*.tfstate" "*.tfstate.*"
     "client_secret*.json" "service?account*.json" "token.json" "kubeconfig" "secrets/" ".secrets/"

@@ -95,11 +95,13 @@ counts from the end." first (buffer-name) total))
       (mcp-server-tools-buffers--go-to-line first total)
       (when (> start-column 0)
         (goto-char (mcp-server-target-cut (min (+ (point) start-column) (mcp-server-target-line-end)))))
-      (mcp-server-drafts-note-seen)
-      (mcp-server-fit-result
-       (lambda ()
-         (save-excursion
-           (concat header (mcp-server-tools-buffers--lines first last (length header)))))))))
+      (let (shown)
+        (prog1 (mcp-server-fit-result
+                (lambda ()
+                  (let ((page (save-excursion (mcp-server-tools-buffers--lines first last (length header)))))
+                    (setq shown (car page))
+                    (concat header (cdr page)))))
+          (mcp-server-drafts-note-read first shown total))))))
 
 (defun mcp-server-tools-buffers--end ()
   "Return the end of the current buffer's text.
@@ -133,7 +135,8 @@ A terminal fills its screen with empty lines, which are no output."
 
 (defun mcp-server-tools-buffers--lines (first last used)
   "Return the numbered lines from FIRST to LAST, or as many as fit the budget.
-Point is on line FIRST, and USED characters are spent."
+Point is on line FIRST, and USED characters are spent.  The value is
+(LINE . TEXT), where LINE is the last that TEXT has up to its end."
   (let ((room (if mcp-server-max-result-chars
                   (max 40 (- mcp-server-max-result-chars used
                              (min mcp-server-tools-buffers--note-room
@@ -155,7 +158,7 @@ Point is on line FIRST, and USED characters are spent."
                      (setq room nil))
               (t (push (concat number (mcp-server-tools-buffers--part-of-line line fits)) parts)
                  (setq room nil)))))
-    (apply #'concat (nreverse parts))))
+    (cons (1- line) (apply #'concat (nreverse parts)))))
 
 (defun mcp-server-tools-buffers--part-of-line (line length)
   "Return up to LENGTH characters from point, on LINE, and how to get the rest."

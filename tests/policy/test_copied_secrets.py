@@ -328,7 +328,7 @@ def test_a_remote_files_value_is_withheld_and_lisp_can_read_its_neighbours(desk,
     desk.emacs.eval("""(require 'tramp)
       (setq tramp-histfile-override t tramp-allow-unsafe-temporary-files t)
       (add-to-list 'tramp-methods '("shell" (tramp-login-program "sh") (tramp-login-args (("-i")))
-                                    (tramp-remote-shell "/bin/sh") (tramp-remote-shell-args ("-c"))))""")
+        (tramp-remote-shell "/bin/sh") (tramp-remote-shell-args ("-c"))))""")
     far = desk.emacs.home / "far"
     far.mkdir()
     (far / ".env").write_text(f"DB_PASSWORD={secret}\n")
@@ -338,3 +338,40 @@ def test_a_remote_files_value_is_withheld_and_lisp_can_read_its_neighbours(desk,
     read = f'(with-temp-buffer (insert-file-contents "/shell::{far}/a.txt") (buffer-string))'
     assert desk.ok("eval-elisp", expression=read).text.startswith('"it is [REDACTED:sensitive]"')
     desk.emacs.eval("(tramp-cleanup-all-connections)")
+
+
+@pytest.mark.parametrize("directory", ["tokens", "secrets"])
+def test_source_is_written_in_a_directory_named_for_secrets(desk, directory):
+    desk.ok("write-buffer", file=f"pkg/{directory}/new.ts", content="one")
+    desk.ok("edit-buffer", file=f"pkg/{directory}/new.ts", edits=[edit("one", "two")])
+    assert (desk.directory / f"pkg/{directory}/new.ts").read_text() == "two"
+
+
+def test_what_is_copied_from_an_encrypted_file_is_withheld(desk):
+    copy = """(insert "My doctor told me something.\n| site | kiwi-Lantern |\n")
+              (copy-region-as-kill 1 29) (kill-new "kiwi-Lantern")"""
+    desk.visit("diary.age", "", copy)
+    shown = desk.ok("eval-elisp", expression="(seq-take kill-ring 2)").text
+    assert "doctor" not in shown and "kiwi" not in shown
+
+
+def test_an_earlier_revision_of_a_sensitive_file_is_withheld(desk, secret):
+    desk.write(".env", f"DB_PASSWORD={secret}\n")
+    git(desk, "init", "--quiet")
+    git(desk, "add", ".")
+    git(desk, "commit", "--message=Start")
+    desk.write(".env", "")
+    desk.visit("a.txt", "", '(execute-kbd-macro (kbd "M-! git SPC show SPC HEAD:.env RET"))')
+    assert "=[REDACTED" in desk.ok("read-buffer", buffer="*Shell Command Output*").text
+    name = desk.emacs.value(
+        '(require \'magit) (buffer-name (magit-find-file-noselect "HEAD" ".env"))'
+    )
+    assert "sensitive" in desk.error("read-buffer", buffer=name)
+
+
+@pytest.mark.parametrize("variable", ["my-late-token", "my-openai-key", "my-db-pass"])
+def test_a_variable_that_is_set_late_is_withheld(desk, secret, variable):
+    desk.ok("list-buffers")
+    desk.emacs.eval(f"""(setq {variable} "1{secret}") (describe-variable '{variable}) nil""")
+    assert secret not in desk.ok("read-buffer", buffer="*Help*").text
+    assert "withheld" in desk.ok("describe-symbol", symbol=variable).text

@@ -139,10 +139,20 @@ def test_lisp_that_may_read_and_write_cannot_write_it(user, shared_client, notes
     ["(do-auto-save t t)", '(goto-char 1) (search-forward "Card") (org-archive-subtree)'],
 )
 def test_emacs_does_not_write_it_for_lisp_either(user, shared_client, notes, expression):
-    user.eval(f"""(auto-save-mode) (goto-char (point-max)) (insert "More.")
+    user.eval("""(auto-save-mode) (goto-char (point-max)) (insert "More.")
                   (require 'org-archive) (setq org-archive-subtree-save-file-p t)
                   (dolist (operation '(write-sensitive-buffer do-auto-save write-region))
                     (mcp-server-security-grant-permission operation))""")
     text = shared_client.call("eval-elisp", buffer=notes.name, expression=expression).text
     assert "in clear" in text or "in clear" in user.value(WARNINGS)
     user.eval("(mcp-server-security-clear-permissions)")
+
+
+def test_a_source_block_is_withheld_where_it_is_edited_or_exported(user, shared_client, notes):
+    name = user.value(r"""(goto-char 1) (search-forward "flowerpot.")
+      (insert "\n#+begin_src sh\necho walnut9\n#+end_src") (forward-line -1)
+      (with-current-buffer (get-buffer-create "export") (insert "| echo walnut9"))
+      (org-edit-src-code) (buffer-name)""")
+    for buffer in (name, "export"):
+        assert_clean(shared_client.ok("read-buffer", buffer=buffer).text)
+    user.eval(f"(with-current-buffer {lisp_string(name)} (org-edit-src-abort))")

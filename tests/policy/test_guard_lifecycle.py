@@ -1,5 +1,7 @@
 """What the guard leaves in Emacs between calls and after a stop, and when it asks."""
 
+import re
+
 import pytest
 from policy_world import NO_PROMPTS, evaluate, refusal
 
@@ -109,7 +111,12 @@ def test_the_user_is_asked_once_and_up_front(emacs):
     expression = """(setq runs (1+ runs))
                     (dolist (name '("a" "b")) (with-temp-file (concat "~/" name) (insert name)))
                     (shell-command-to-string "cat ~/a ~/b")"""
-    question, result = answer_once(client, expression)
+    call = client.start("eval-elisp", expression=expression)
+    # The question is too long for one form.
+    question = answer(client, "once")
+    for _ in range(int(re.search(r"1 of (\d)", question)[1]) - 1):
+        question += answer(client, "once")
+    result = client.result(call)
     assert "with-temp-file" in question
     assert "cat ~/a ~/b" in question
     assert result.content[0]["text"] == '"ab"'
