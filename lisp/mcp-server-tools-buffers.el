@@ -135,8 +135,8 @@ A terminal fills its screen with empty lines, which are no output."
 
 (defun mcp-server-tools-buffers--lines (first last used)
   "Return the numbered lines from FIRST to LAST, or as many as fit the budget.
-Point is on line FIRST, and USED characters are spent.  The value is
-(LINE . TEXT), where LINE is the last that TEXT has up to its end."
+Point is on line FIRST, and USED characters are spent.  The value is a
+pair (LINE . TEXT), where LINE is the last that TEXT has up to its end."
   (let ((room (if mcp-server-max-result-chars
                   (max 40 (- mcp-server-max-result-chars used
                              (min mcp-server-tools-buffers--note-room
