@@ -33,6 +33,7 @@
                                #'targets-test-check)
     (mcp-server-start-unix)
     (test-support-furnish)
+    (with-current-buffer (mcp-server-user-buffer) (cd "~/project"))
     (dolist (file '("~/other/open.txt" "~/loose/open.txt" "~/lisp/a.el" "~/dots/init.el"))
       (test-support-write file ""))
     (mapc #'test-support-make-project '("~/" "~/other"))
