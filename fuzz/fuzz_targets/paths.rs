@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 
 use libfuzzer_sys::fuzz_target;
 use mcp_server_native::security::paths::{Patterns, Rules};
+use unicode_normalization::UnicodeNormalization;
 
 const HOME: &str = "/nonexistent/home";
 
@@ -74,8 +75,13 @@ fn check_spellings(name: &[u8]) {
 fn check_pattern(name: &str, pattern: &str) {
     let (patterns, file) = ([pattern.to_owned()], path("%", name.as_bytes()));
     let allowed = Patterns::allowed(&patterns, Path::new(HOME)).expect("any text is a pattern");
-    let [name, pattern] = [name, pattern].map(|text| text.chars().collect::<Vec<_>>());
-    assert_eq!(allowed.matches(&file), naive_match(&pattern, &name));
+    let spellings =
+        |text: &str| -> [Vec<char>; 2] { [text.chars().collect(), text.nfc().collect()] };
+    let (names, patterns) = (spellings(name), spellings(pattern));
+    let expected = patterns
+        .iter()
+        .any(|it| names.iter().any(|name| naive_match(it, name)));
+    assert_eq!(allowed.matches(&file), expected);
 }
 
 fn naive_match(pattern: &[char], name: &[char]) -> bool {

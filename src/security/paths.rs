@@ -3,16 +3,18 @@
 //! [`Patterns`] matches names and touches no disk. [`Rules`] adds what only the
 //! disk knows: the symbolic and hard links by which a file has other names.
 
+mod globs;
 mod links;
 mod names;
 mod patterns;
+mod resolution;
 mod words;
 
 use std::path::{Path, PathBuf};
 
 use links::Links;
-pub use links::resolve;
 pub use patterns::{BadPattern, Patterns};
+pub use resolution::resolve;
 
 /// The sensitive-file policy.
 pub struct Rules {

@@ -8,11 +8,11 @@ mod environment;
 mod formats;
 pub mod known;
 mod private_keys;
+mod secret;
 #[cfg(test)]
 mod tests;
 
 use std::borrow::Cow;
-use std::ops::Range;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -21,6 +21,8 @@ use serde_json::Value as Json;
 
 pub use clues::Nature;
 pub use environment::learn_environment;
+pub use secret::Secret;
+pub(super) use secret::compile;
 
 /// No credential that we know is shorter.
 const SHORTEST_SECRET: usize = 3;
@@ -32,12 +34,6 @@ static ENABLED: AtomicBool = AtomicBool::new(true);
 static MARKER: LazyLock<Regex> = LazyLock::new(|| {
     compile(r"\[REDACTED:(?:private-key|token|password|environment|sensitive|encrypted)\]")
 });
-
-/// Where a credential is, and the word for it in the marker.
-pub struct Secret {
-    pub place: Range<usize>,
-    pub kind: &'static str,
-}
 
 /// Switches [`redact`] and [`redact_json`] on or off.
 pub fn set_enabled(enabled: bool) {
@@ -157,8 +153,4 @@ fn replace(text: &str, secrets: Vec<Secret>) -> Cow<'_, str> {
         done = place.end;
     }
     Cow::Owned(clean + &text[done.min(text.len())..])
-}
-
-pub(super) fn compile(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("built-in patterns are valid")
 }

@@ -3,43 +3,14 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::patterns::{Patterns, has_wildcard};
+use super::resolution::resolve;
 
-/// Where the kernel gives up on a chain of symbolic links.
-const MAX_LINKS: usize = 40;
 /// The most files that one search for links looks at.
 const MAX_FILES: usize = 10_000;
-
-/// The true name of the absolute `path`, which need not exist.
-///
-/// A dangling link gives its target, which a write through it would create.
-pub fn resolve(path: &Path) -> PathBuf {
-    let mut links_left = MAX_LINKS;
-    follow(PathBuf::new(), path, &mut links_left)
-}
-
-fn follow(mut real: PathBuf, path: &Path, links_left: &mut usize) -> PathBuf {
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir => drop(real.pop()),
-            other => {
-                real.push(other);
-                if *links_left > 0
-                    && let Ok(target) = fs::read_link(&real)
-                {
-                    *links_left -= 1;
-                    real.pop();
-                    real = follow(real, &target, links_left);
-                }
-            }
-        }
-    }
-    real
-}
 
 /// Sensitive names that are symbolic links, as a dotfile manager makes them.
 #[derive(Default)]

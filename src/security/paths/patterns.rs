@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use regex::{RegexSet, RegexSetBuilder};
-
-use super::links::resolve;
+use super::globs::{Case, Globs};
+use super::resolution::resolve;
 use super::{names, words};
 
 const WILDCARDS: [char; 2] = ['*', '?'];
@@ -12,13 +11,13 @@ const WILDCARDS: [char; 2] = ['*', '?'];
 /// A pattern that cannot be compiled.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct BadPattern(#[from] regex::Error);
+pub struct BadPattern(#[from] globset::Error);
 
 /// A compiled list of patterns.
 pub struct Patterns {
-    paths: RegexSet,
-    in_any_home: RegexSet,
-    base_names: RegexSet,
+    paths: Globs,
+    in_any_home: Globs,
+    base_names: Globs,
     words: Vec<String>,
     /// Words that name a directory, such as `secrets/`.
     folders: Vec<String>,
@@ -49,10 +48,10 @@ impl Patterns {
         for pattern in patterns.iter().filter(|pattern| !pattern.is_empty()) {
             if let Some(path) = anchor(pattern, home) {
                 for spelling in [&path, &resolve_directory(&path)] {
-                    paths.push(tree(&spelling.to_string_lossy()));
+                    paths.push(spelling.to_string_lossy().into_owned());
                 }
                 if let Some(rest) = pattern.strip_prefix("~/") {
-                    in_any_home.push(tree(&format!("**/{rest}")));
+                    in_any_home.push(format!("**/{rest}"));
                 }
                 anchored.push(path);
             } else if let Some(word) = pattern.strip_suffix('/')
@@ -61,17 +60,21 @@ impl Patterns {
             {
                 folders.push(word.to_owned());
             } else if pattern.contains('/') {
-                paths.push(tree(&format!("**/{pattern}")));
+                paths.push(format!("**/{pattern}"));
             } else if reach == Reach::Narrow || pattern.contains(WILDCARDS) {
-                base_names.push(component(pattern));
+                base_names.push(pattern.clone());
             } else {
-                words.push(pattern.to_lowercase());
+                words.extend(Case::Ignored.spellings(pattern));
             }
         }
+        let case = match reach {
+            Reach::Wide => Case::Ignored,
+            Reach::Narrow => Case::Minded,
+        };
         Ok(Self {
-            paths: compile(&paths, reach)?,
-            in_any_home: compile(&in_any_home, reach)?,
-            base_names: compile(&base_names, reach)?,
+            paths: Globs::trees(&paths, case)?,
+            in_any_home: Globs::trees(&in_any_home, case)?,
+            base_names: Globs::names(&base_names, case)?,
             words,
             folders,
             anchored,
@@ -83,7 +86,10 @@ impl Patterns {
         self.paths.is_match(&path.to_string_lossy())
             || path.file_name().is_some_and(|name| {
                 let name = name.to_string_lossy();
-                self.base_names.is_match(&name) || self.has_word(path, &name)
+                self.base_names.is_match(&name)
+                    || Case::Ignored
+                        .spellings(&name)
+                        .any(|name| self.has_word(path, &name))
             })
     }
 
@@ -97,9 +103,9 @@ impl Patterns {
         &self.anchored
     }
 
+    /// `name` is the base name of `path`, in lower case.
     fn has_word(&self, path: &Path, name: &str) -> bool {
-        let name = name.to_lowercase();
-        let original = names::original(Path::new(&name)).unwrap_or_else(|| name.as_str().into());
+        let original = names::original(Path::new(name)).unwrap_or_else(|| name.into());
         let original = original.to_string_lossy();
         let is_folder = |part: &std::ffi::OsStr| {
             self.folders
@@ -108,7 +114,7 @@ impl Patterns {
         };
         self.words
             .iter()
-            .any(|word| words::contains(&name, word) && words::marks(word, &original))
+            .any(|word| words::contains(name, word) && words::marks(word, &original))
             || (path.iter().any(is_folder) && words::is_data(&original))
     }
 }
@@ -137,36 +143,4 @@ fn resolve_directory(pattern: &Path) -> PathBuf {
     let mut resolved = resolve(&pattern.iter().take(plain).collect::<PathBuf>());
     resolved.extend(pattern.iter().skip(plain));
     resolved
-}
-
-/// A regex for what the path `pattern` names, and all that lies below it.
-fn tree(pattern: &str) -> String {
-    let mut regex = String::new();
-    for (index, part) in pattern.trim_end_matches('/').split('/').enumerate() {
-        if part == "**" {
-            regex.push_str("(?:/.*)?");
-        } else if index > 0 || !part.is_empty() {
-            regex.push('/');
-            regex.push_str(&component(part));
-        }
-    }
-    regex + "(?:/.*)?"
-}
-
-/// Only `*` and `?` are special, since brackets and braces occur in real names.
-fn component(pattern: &str) -> String {
-    let translate = |character| match character {
-        '*' => "[^/]*".into(),
-        '?' => "[^/]".into(),
-        other => regex::escape(other.encode_utf8(&mut [0; 4])),
-    };
-    pattern.chars().map(translate).collect()
-}
-
-fn compile(regexes: &[String], reach: Reach) -> Result<RegexSet, BadPattern> {
-    let whole = regexes.iter().map(|regex| format!("^{regex}$"));
-    Ok(RegexSetBuilder::new(whole)
-        .dot_matches_new_line(true)
-        .case_insensitive(reach == Reach::Wide)
-        .build()?)
 }

@@ -151,6 +151,35 @@ fn near_misses_and_exceptions_are_not_sensitive() {
 }
 
 #[test]
+fn case_and_composition_are_folded_on_both_sides() {
+    for (pattern, name) in [
+        ("/Ärzte/", "/a\u{308}RZTE/x"),
+        ("/A\u{308}rzte/", "/ärzte"),
+        ("/ΚΛΕΙΔΙΆΣ", "/κλειδια\u{301}ς"),
+        ("/ключ.*", "/КЛЮЧ.txt"),
+        ("/\u{d55c}/", "/\u{1112}\u{1161}\u{11ab}/x"),
+        ("id_?.pub", "/id_e\u{301}.pub"),
+        ("id_?.pub", "/id_İ.pub"),
+        ("id_??.pub", "/id_鍵🔑.pub"),
+        ("*.key", "/a.\u{212a}ey"),
+        (".netrc*", "/.netrc\u{301}"),
+        ("clés", "/mes-CLE\u{301}S.txt"),
+        ("cle\u{301}s", "/mes-clés.txt"),
+    ] {
+        let patterns = Patterns::sensitive(&[pattern.into()], Path::new("/h")).unwrap();
+        assert!(patterns.matches(Path::new(name)), "{pattern} {name}");
+    }
+}
+
+#[test]
+fn an_exception_minds_case_but_not_composition() {
+    let allowed = Patterns::allowed(&["/Ärzte/".into()], Path::new("/h")).unwrap();
+    assert!(allowed.matches(Path::new("/A\u{308}rzte/x")));
+    assert!(!allowed.matches(Path::new("/ärzte/x")));
+    assert!(!allowed.matches(Path::new("/Arzte/x")));
+}
+
+#[test]
 fn backups_and_auto_saves_count_as_their_original() {
     let mut home = Home::new();
     for name in ["a.pem~", "a.pem.~12~", "#a.pem#", ".#a.pem", "a.pem.~HEAD~"] {
@@ -284,5 +313,37 @@ proptest! {
         let patterns = Patterns::sensitive(std::slice::from_ref(&file), Path::new("/h")).unwrap();
         prop_assert!(patterns.matches(Path::new(&file)));
         prop_assert!(!patterns.matches(Path::new("/elsewhere/x")));
+    }
+}
+
+/// What the absolute `pattern` means, as a regex over characters.
+fn meaning(pattern: &str) -> regex::Regex {
+    let parts = pattern.split('/').skip(1).map(|part| match part {
+        "**" => "(/.*)?".to_owned(),
+        part => format!("/{}", regex::escape(part))
+            .replace(r"\*", "[^/]*")
+            .replace(r"\?", "[^/]"),
+    });
+    regex::Regex::new(&format!("(?s)^{}(/.*)?$", parts.collect::<String>())).unwrap()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 512,
+        rng_seed: RngSeed::Fixed(3),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn wildcards_count_characters_and_not_bytes(
+        pattern in r"(/([aé鍵🔑*?*?]{1,3}|\*\*|[*?][.,{\[\n]\*?)){1,3}",
+        paths in prop::collection::vec(r"(/[aé鍵🔑][aé鍵🔑.,{\[\n]{0,2}){1,3}", 64),
+    ) {
+        let patterns = Patterns::allowed(std::slice::from_ref(&pattern), Path::new("/h")).unwrap();
+        let meaning = meaning(&pattern);
+        for path in paths {
+            prop_assert_eq!(patterns.matches(Path::new(&path)), meaning.is_match(&path), "{}", path);
+        }
     }
 }
