@@ -6,15 +6,15 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use libfuzzer_sys::fuzz_target;
 use mcp_server_native::security::paths::{Patterns, Rules};
+use once_cell::sync::Lazy;
 use unicode_normalization::UnicodeNormalization;
 
 const HOME: &str = "/nonexistent/home";
 
-static RULES: LazyLock<Rules> = LazyLock::new(|| {
+static RULES: Lazy<Rules> = Lazy::new(|| {
     let patterns = ["~/.ssh/", "~/.netrc*", ".env", "*.pem", "secrets", "keys"];
     Rules::new(&patterns.map(String::from), &[], &[], Path::new(HOME)).unwrap()
 });

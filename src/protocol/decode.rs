@@ -1,8 +1,8 @@
 //! From a line of bytes to messages, or to the error that answers it.
 
 use std::fmt;
-use std::sync::LazyLock;
 
+use once_cell::sync::Lazy;
 use regex::bytes::Regex;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 
@@ -37,7 +37,7 @@ impl Rejected {
     /// Refuses a line of more than `limit` bytes that begins with `head`. The
     /// TypeScript clients write the id last, so `tail` may be asked for the line's end.
     pub fn oversized(limit: usize, head: &[u8], tail: impl FnOnce() -> Vec<u8>) -> Self {
-        static LAST_ID: LazyLock<Regex> = LazyLock::new(|| {
+        static LAST_ID: Lazy<Regex> = Lazy::new(|| {
             Regex::new(
                 r#",\s*"id"\s*:\s*(-?\d+|"[^"\\]*")\s*(,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$"#,
             )

@@ -4,29 +4,28 @@
 //! before each line, a name above numbered lines, and a name above hunks.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
+use once_cell::sync::Lazy;
 use regex::Regex;
 
 use super::redaction::compile;
 
-static NUMBERED: LazyLock<Regex> = LazyLock::new(|| compile(r"^(?: *[0-9]+[:-]| +:)"));
-static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+static NUMBERED: Lazy<Regex> = Lazy::new(|| compile(r"^(?: *[0-9]+[:-]| +:)"));
+static NAMED: Lazy<Regex> = Lazy::new(|| {
     compile(r"^(?:([^:\x00]+)[:\x00][0-9]+[:\x00=-]|([^:\x00]+?)-[0-9]+-|([^:\x00]+)[:\x00])")
 });
-static HUNK: LazyLock<Regex> = LazyLock::new(|| compile(r"^@@+ [-+0-9, ]+ @@+ ?"));
+static HUNK: Lazy<Regex> = Lazy::new(|| compile(r"^@@+ [-+0-9, ]+ @@+ ?"));
 /// Lines that stand between a heading and its text, or between two parts of that.
-static FILLER: LazyLock<Regex> = LazyLock::new(|| {
+static FILLER: Lazy<Regex> = Lazy::new(|| {
     compile(r"^(?:-+$|\\ |(?:old|new|new file|deleted file) mode |similarity |rename |index )")
 });
-static HEADING: LazyLock<Regex> = LazyLock::new(|| {
+static HEADING: Lazy<Regex> = Lazy::new(|| {
     compile(
         r#"^(?:(?:---|\+\+\+) "?(?:[abciw]/)?|(?:modified|new file|deleted|renamed|unmerged|File:) +|.* in buffer: )?([^\t"]*)"#,
     )
 });
 /// The name in `NAME=value`, which helps the reader and is no secret.
-static SETTING: LazyLock<Regex> =
-    LazyLock::new(|| compile(r"^\s*(?:export )?[A-Za-z_][A-Za-z0-9_]*="));
+static SETTING: Lazy<Regex> = Lazy::new(|| compile(r"^\s*(?:export )?[A-Za-z_][A-Za-z0-9_]*="));
 
 /// A line that stands for a line of a file.
 #[derive(Debug, PartialEq)]

@@ -13,9 +13,9 @@ mod secret;
 mod tests;
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use once_cell::sync::Lazy;
 use regex::Regex;
 use serde_json::Value as Json;
 
@@ -31,7 +31,7 @@ const LONGEST_SECRET: usize = 16 << 10;
 
 static ENABLED: AtomicBool = AtomicBool::new(true);
 
-static MARKER: LazyLock<Regex> = LazyLock::new(|| {
+static MARKER: Lazy<Regex> = Lazy::new(|| {
     compile(r"\[REDACTED:(?:private-key|token|password|environment|sensitive|encrypted)\]")
 });
 

@@ -1,14 +1,13 @@
 //! What a path's spelling says, without a look at the disk.
 
 use std::path::{Component, Path, PathBuf};
-use std::sync::LazyLock;
 
+use once_cell::sync::Lazy;
 use regex::Regex;
 
 /// Emacs's names for an auto-save, a lock, a numbered backup and a backup.
-static COPY: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?s)^\.?#(.+?)#?~?$|^(.+?)(?:\.~[^~]+)?~$").expect("a valid regex")
-});
+static COPY: Lazy<Regex> =
+    Lazy::new(|| Regex::new(r"(?s)^\.?#(.+?)#?~?$|^(.+?)(?:\.~[^~]+)?~$").expect("a valid regex"));
 
 /// `path` without `.` and `..`.
 pub fn normalize(path: &Path) -> PathBuf {

@@ -5,8 +5,8 @@
 //! by its name or its randomness, and a plain word only beside its name.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
 
+use once_cell::sync::Lazy;
 use regex::Regex;
 
 use super::{compile, private_keys};
@@ -60,46 +60,45 @@ const STOCK_PASSWORDS: &[&str] = &[
     "docker",
 ];
 
-static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+static ASSIGNMENT: Lazy<Regex> = Lazy::new(|| {
     let name = r"([A-Za-z_][A-Za-z0-9_.-]*)";
     let quoted = r#""((?:[^"\\]|\\.)*)"|'([^']*)'"#;
     compile(&format!(
         r#"{name}(?:["']?[ \t]*(?:=>|:=|[=:])[ \t]*(?:{quoted}|([^\s"'{{\[]\S*))|"?[ \t]+(?:\. )?"((?:[^"\\]|\\.)*)")"#
     ))
 });
-static NETRC: LazyLock<Regex> = LazyLock::new(|| {
+static NETRC: Lazy<Regex> = Lazy::new(|| {
     compile(r"(?:^\s*|\b(?:machine|login|user|port) \S+\s+)(password\s+)([^\s=:]\S*)")
 });
-static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| compile(r"(://[^\s:/@]*:)([^\s/]+)@"));
-static PGPASS: LazyLock<Regex> =
-    LazyLock::new(|| compile(r"^[^\s:]+:(?:[0-9]+|\*):[^\s:]+(:[^\s:]+:)(.+)$"));
-static NAME_WORD: LazyLock<Regex> = LazyLock::new(|| compile("[A-Z]?[a-z]+|[A-Z]+"));
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+static URL_PASSWORD: Lazy<Regex> = Lazy::new(|| compile(r"(://[^\s:/@]*:)([^\s/]+)@"));
+static PGPASS: Lazy<Regex> =
+    Lazy::new(|| compile(r"^[^\s:]+:(?:[0-9]+|\*):[^\s:]+(:[^\s:]+:)(.+)$"));
+static NAME_WORD: Lazy<Regex> = Lazy::new(|| compile("[A-Z]?[a-z]+|[A-Z]+"));
+static PLACEHOLDER: Lazy<Regex> = Lazy::new(|| {
     compile(
         r"(?i)^(?:\$[{(]|\$[A-Z_]+$|\{\{|(?:var|local|data)\.|<.*>$|`|your[-_ ]|(?:change|replace)[-_ ]?(?:me|this|it)|x+$|\*+$|todo$|example$|placeholder$|\[REDACTED)",
     )
 });
 /// A path, a URL, a mail address or a host.
-static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+static ADDRESS: Lazy<Regex> = Lazy::new(|| {
     compile(
         r"^(?:(?:~|\.\.?|/[A-Za-z][a-z]*)/[\w./-]*$|[a-z+]+://|(?:[\w.+-]+@)?[a-z0-9.-]+\.(?:com|org|net|io|dev|local|json|pem)(?::[0-9]+)?$)",
     )
 });
 /// The stars, bullets and boxes before an Org line's words, and the tags after them.
-static PROSE: LazyLock<Regex> = LazyLock::new(|| {
+static PROSE: Lazy<Regex> = Lazy::new(|| {
     compile(
         r"^\s*(?:\*+ +(?:TODO |DONE )?|(?:[-+]|[0-9]+[.)]) +(?:\[.\] )?)?(.*?)(?:\s+:[\w@#%:]+:)?\s*$",
     )
 });
 /// Lines that many Org entries share.
-static ORG_SYNTAX: LazyLock<Regex> = LazyLock::new(|| {
+static ORG_SYNTAX: Lazy<Regex> = Lazy::new(|| {
     compile(
         r"^(?:#\+|:[\w-]+:|[<\[]?[0-9]{4}-[0-9]{2}-|SCHEDULED:|DEADLINE:|CLOSED:|CLOCK:|State )",
     )
 });
 
-static DELIMITER: LazyLock<Regex> =
-    LazyLock::new(|| compile(r"(?i)^(?::[a-z]+:$|#\+(?:begin|end)_)"));
+static DELIMITER: Lazy<Regex> = Lazy::new(|| compile(r"(?i)^(?::[a-z]+:$|#\+(?:begin|end)_)"));
 
 /// Where a clue counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,9 +1,9 @@
 //! The values of environment variables whose names say that they are secret.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
+use once_cell::sync::Lazy;
 use parking_lot::RwLock;
 use regex::Regex;
 
@@ -11,14 +11,14 @@ use super::{Secret, compile};
 
 const SHORTEST_VALUE: usize = 8;
 
-static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+static SECRET_NAME: Lazy<Regex> = Lazy::new(|| {
     compile(
         r"(?i-u)(?:TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|_KEY|_PASS|_PAT|_PWD|_AUTH)(?:_|$)",
     )
 });
 
 /// Names of settings about a secret, such as `PASSWORD_STORE_DIR`.
-static SETTING_NAME: LazyLock<Regex> = LazyLock::new(|| {
+static SETTING_NAME: Lazy<Regex> = Lazy::new(|| {
     compile(
         r"(?i-u)_(?:FILE|PATH|DIR|URL|URI|SOCK|ID|NAME|USER|USERNAME|TYPE|METHOD|COMMAND|CMD|BACKEND)$",
     )

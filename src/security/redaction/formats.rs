@@ -4,8 +4,7 @@
 //! regex crate then skips ordinary text with vector instructions, which it cannot
 //! do for a set of patterns.
 
-use std::sync::LazyLock;
-
+use once_cell::sync::Lazy;
 use regex::Regex;
 
 use super::{Secret, compile};
@@ -68,7 +67,7 @@ impl Format {
     }
 }
 
-static FORMATS: LazyLock<[Format; 6]> = LazyLock::new(|| {
+static FORMATS: Lazy<[Format; 6]> = Lazy::new(|| {
     let tokens = TOKENS.join("|");
     [
         Format::new("token", |_| true, &format!("{WORD_START}({tokens})")),
@@ -93,7 +92,7 @@ static FORMATS: LazyLock<[Format; 6]> = LazyLock::new(|| {
 });
 
 /// `PASSWORD=word` and `:secret "word"`. The value holds no code, so none can hide in it.
-static ASSIGNMENT: LazyLock<Format> = LazyLock::new(|| {
+static ASSIGNMENT: Lazy<Format> = Lazy::new(|| {
     let name = "(?i-u:password|passwd|passphrase|secret|token|api[_-]?key)";
     let joint = r#"(?:\\?["']?[ \t]*[=:][ \t]*\\?["']?|[ \t]+\\?")"#;
     let pattern = format!(r#"{name}{joint}([^\s"'`()\[\\;|&]+)"#);

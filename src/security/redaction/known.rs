@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::AhoCorasick;
+use once_cell::sync::{Lazy, OnceCell};
 use parking_lot::RwLock;
 
 use super::Secret;
@@ -19,7 +19,7 @@ const MAX_COPIED: usize = 200;
 /// A shorter clue counts only as a whole word.
 const WHOLE_WORD_BELOW: usize = 16;
 
-static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(Default::default);
+static KNOWN: Lazy<RwLock<Known>> = Lazy::new(Default::default);
 
 #[derive(Default)]
 struct Known {
@@ -31,7 +31,7 @@ struct Known {
     /// Counts the changes, so that callers can keep what they have found.
     generation: u64,
     /// Built when it is first needed after a change.
-    index: OnceLock<Index>,
+    index: OnceCell<Index>,
 }
 
 #[derive(Default)]
@@ -152,7 +152,7 @@ pub(super) fn find(text: &str, even_released: bool, secrets: &mut Vec<Secret>) {
 
 impl Known {
     fn changed(&mut self) -> u64 {
-        self.index = OnceLock::new();
+        self.index = OnceCell::new();
         self.generation += 1;
         self.generation
     }

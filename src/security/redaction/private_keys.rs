@@ -7,8 +7,8 @@
 //! its own, so that the lines of a text keep their numbers.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
+use once_cell::sync::Lazy;
 use regex::Regex;
 
 use super::{Secret, compile};
@@ -20,18 +20,17 @@ const LINE_ROOM: usize = 48;
 /// Bytes from the last full line to the closing fence: room for a short line and a checksum.
 const TAIL_ROOM: usize = 120;
 
-static FENCE: LazyLock<Regex> =
-    LazyLock::new(|| compile(r"-----(BEGIN|END) [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?-----"));
-static BODY_LINE: LazyLock<Regex> = LazyLock::new(|| compile(r"[A-Za-z0-9+/]{40,}=*"));
-static SHORT_LINE: LazyLock<Regex> =
-    LazyLock::new(|| compile(r#"(?:\\n|\A|[^A-Za-z0-9+/=\\])([A-Za-z0-9+/=]{2,})"#));
-static SHORT_LAST_LINE: LazyLock<Regex> = LazyLock::new(|| {
-    compile(r"\A(?:\r?\n|\\n)(?: *[0-9]+\t)?([A-Za-z0-9+/]+=*)(?:\z|[\r\n\\\x22])")
-});
+static FENCE: Lazy<Regex> =
+    Lazy::new(|| compile(r"-----(BEGIN|END) [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?-----"));
+static BODY_LINE: Lazy<Regex> = Lazy::new(|| compile(r"[A-Za-z0-9+/]{40,}=*"));
+static SHORT_LINE: Lazy<Regex> =
+    Lazy::new(|| compile(r#"(?:\\n|\A|[^A-Za-z0-9+/=\\])([A-Za-z0-9+/=]{2,})"#));
+static SHORT_LAST_LINE: Lazy<Regex> =
+    Lazy::new(|| compile(r"\A(?:\r?\n|\\n)(?: *[0-9]+\t)?([A-Za-z0-9+/]+=*)(?:\z|[\r\n\\\x22])"));
 /// What may stand between two lines of a key: no word, but for an escape.
-static DECORATION: LazyLock<Regex> = LazyLock::new(|| compile(r"\A(?:[^A-Za-z]|\\[rn])*\z"));
-static BASE64_LINES: LazyLock<Regex> =
-    LazyLock::new(|| compile(r"\A(?:\r?\n[ \t]*[A-Za-z0-9+/=]+)+\r?\n[ \t]*\z"));
+static DECORATION: Lazy<Regex> = Lazy::new(|| compile(r"\A(?:[^A-Za-z]|\\[rn])*\z"));
+static BASE64_LINES: Lazy<Regex> =
+    Lazy::new(|| compile(r"\A(?:\r?\n[ \t]*[A-Za-z0-9+/=]+)+\r?\n[ \t]*\z"));
 
 pub(super) fn find(text: &str, secrets: &mut Vec<Secret>) {
     let mut start = 0;

@@ -1,9 +1,10 @@
 //! One server on HTTP: stateless, with a session, or on the older SSE transport.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use mcp_server_native::protocol::{Id, Json, Message, RpcError};
+use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{RequestBuilder, Response, StatusCode, Url};
@@ -38,7 +39,7 @@ pub struct Remote {
     state: Mutex<State>,
     mirrors: Mutex<Mirrors>,
     /// Where to post, once the server has turned out to use the older transport.
-    old_endpoint: OnceLock<Url>,
+    old_endpoint: OnceCell<Url>,
     renewing: tokio::sync::Mutex<()>,
     /// Signalled when the older transport's one stream ends.
     pub lost: Notify,
@@ -60,7 +61,7 @@ impl Remote {
             http,
             state: Mutex::default(),
             mirrors: Mutex::default(),
-            old_endpoint: OnceLock::new(),
+            old_endpoint: OnceCell::new(),
             renewing: tokio::sync::Mutex::default(),
             lost: Notify::new(),
         }
