@@ -35,7 +35,7 @@ native:
 # All is compiled again for another Emacs, and after any change, which may be to a macro.
 bytecode:
 	@stamp=.tools/compiled-by-$(call ask_emacs,emacs-version)-$$(cksum $(LISP) | cksum | cut -d ' ' -f 1); \
-	[ -e $$stamp ] && [ -z "$$(find $(LISP) -newer $$stamp)" ] || { \
+	ls $$stamp $(LISP:=c) >/dev/null 2>&1 && [ -z "$$(find $(LISP) -newer $$stamp)" ] || { \
 		echo "Byte-compiling with $(EMACS)" && rm -f lisp/*.elc .tools/compiled-by-* && \
 		$(EMACS) -Q --batch -L lisp -f batch-byte-compile $(LISP) && \
 		mkdir -p .tools && touch $$stamp; }
