@@ -13,7 +13,7 @@
 (require 'cl-lib)
 (require 'subr-x)
 (require 'mcp-server-call)
-(require 'mcp-server-change)
+(require 'mcp-server-change-record)
 (require 'mcp-server-change-undo)
 (require 'mcp-server-drafts)
 
@@ -24,7 +24,8 @@
   "The open calls that are watched.")
 
 (defvar mcp-server-activity-watch--copies nil
-  "Buffers changed and not yet compared, each as (BUFFER CALL FILE TEXT).")
+  "Buffers changed and not yet compared, each as (BUFFER CALL EMPTY RECORD).
+EMPTY is nil unless the buffer was, and then a list of the file it visited.")
 
 (defvar mcp-server-activity-watch--copied 0
   "The number of characters in `mcp-server-activity-watch--copies'.")
@@ -40,8 +41,7 @@
 (defun mcp-server-activity-watch-begin (call)
   "Watch CALL if it may change buffers without saying so."
   (mcp-server-activity-watch--compare-all)
-  (when (and (eq (mcp-server-call-kind call) 'tool)
-             (memq (mcp-server-call-effect call) '(eval nil)))
+  (unless (eq (mcp-server-call-trust call) 'dedicated)
     (unless mcp-server-activity-watch--calls
       (mcp-server-activity-watch--set-hook t))
     (push call mcp-server-activity-watch--calls)))
@@ -89,17 +89,17 @@
     (push (mcp-server-change-undo-interrupt) mcp-server-activity-watch--resumptions)
     ;; If the call waits, what the user types meanwhile is not its doing.
     (add-hook 'pre-command-hook #'mcp-server-activity-watch--compare-all)
-    (push (mcp-server-with-buffer buffer
-            ;; If the guard refused the copy, Emacs would drop every change hook.
-            (let ((buffer-access-fontify-functions nil))
-              (list buffer mcp-server-current-call buffer-file-name
-                    (buffer-substring-no-properties (point-min) (point-max)))))
+    ;; If the guard refused the copy, Emacs would drop every change hook.
+    (push (let ((buffer-access-fontify-functions nil))
+            (list buffer mcp-server-current-call
+                  (and (zerop (buffer-size buffer)) (list (buffer-file-name buffer)))
+                  (mcp-server-change-record-start buffer t)))
           mcp-server-activity-watch--copies)))
 
 (defun mcp-server-activity-watch--visit-p (copy)
   "Return non-nil if the change after COPY was only its file being read in."
-  (pcase-let ((`(,buffer ,_ ,file ,text) copy))
-    (and (equal text "") (not (equal file (buffer-file-name buffer))))))
+  (pcase-let ((`(,buffer ,_ ,empty) copy))
+    (and empty (not (equal (car empty) (buffer-file-name buffer))))))
 
 (defun mcp-server-activity-watch--compare-all ()
   "Report the changes since the copies were made, and drop those."
@@ -117,13 +117,10 @@
 
 (defun mcp-server-activity-watch--compare (copy)
   "Report how the buffer of COPY differs from it."
-  (pcase-let ((`(,buffer ,call ,_ ,old) copy))
-    (mcp-server-with-buffer buffer
-      (when-let* (((< (buffer-size) mcp-server-activity-watch--max-chars))
-                  (new (buffer-substring-no-properties (point-min) (point-max)))
-                  (offsets (cdr (mcp-server-change-text-compare old new))))
-        (run-hook-with-args 'mcp-server-activity-watch-functions call buffer
-                            (mcp-server-change-text-edits offsets old new (point-min)))))))
+  (pcase-let ((`(,buffer ,call ,_ ,record) copy))
+    (when-let* (((< (buffer-size buffer) mcp-server-activity-watch--max-chars))
+                (edits (cdr (mcp-server-change-record-describe record))))
+      (run-hook-with-args 'mcp-server-activity-watch-functions call buffer edits))))
 
 (provide 'mcp-server-activity-watch)
 ;;; mcp-server-activity-watch.el ends here

@@ -31,7 +31,8 @@
   (kind nil :documentation "One of `tool', `resource', `prompt' and `completion'.")
   name arguments client client-name
   (directory nil :documentation "The client's working directory, if it gave one.")
-  tool group effect
+  tool
+  (effect nil :documentation "The effect that its tool declares.")
   (handler nil :documentation "The function of no arguments that serves the call.")
   (more nil :documentation "How to get the rest of a text that was cut.")
   started duration
@@ -97,6 +98,22 @@ Only a call's first reply counts."
   "End CALL as cancelled, telling a client that still waits MESSAGE."
   (when (mcp-server-call-open-p call)
     (mcp-server-call-finish call 'cancelled (or message "The user cancelled the call in Emacs."))))
+
+(defun mcp-server-call-trust (call)
+  "Return how far the handler of CALL is trusted, which its effect decides.
+
+`dedicated'  It evaluates nothing, and its targets pass the policy.
+`lisp'       It runs a client's Lisp, under the guard on effects.
+`users'      It declares nothing: the user wrote it, and answers for it."
+  (pcase (mcp-server-call-effect call)
+    ('eval 'lisp)
+    ((and 'nil (guard (mcp-server-call-tool call))) 'users)
+    (_ 'dedicated)))
+
+(defun mcp-server-call-commit ()
+  "Note that the current call has had an effect, so it cannot start again."
+  (when mcp-server-current-call
+    (setf (mcp-server-call-committed mcp-server-current-call) t)))
 
 (defun mcp-server-call-get (call key)
   "Return what was stored on CALL under KEY, with `setf' of this form."

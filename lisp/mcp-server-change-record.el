@@ -40,11 +40,12 @@ COPY is all the old text, if that is not too much."
 
 ;;;; Public API
 
-(defun mcp-server-change-record-start (buffer)
-  "Return a new record for the base buffer BUFFER."
+(defun mcp-server-change-record-start (buffer &optional whole)
+  "Return a new record for the base buffer BUFFER.
+With WHOLE it copies all the text, and so needs no hook to be kept."
   (mcp-server-with-buffer buffer
     (let ((record (mcp-server-change-record--create buffer)))
-      (when (<= (buffer-size) mcp-server-change-record--copy-limit)
+      (when (or whole (<= (buffer-size) mcp-server-change-record--copy-limit))
         (mcp-server-change-record--cover record (point-min) (point-max)))
       (when (<= (buffer-size) mcp-server-change-record--original-limit)
         (setf (mcp-server-change-record--copy record)

@@ -12,7 +12,7 @@
 (require 'cl-lib)
 
 (declare-function mcp-server-native-replacements "ext:mcp-server-native" (old new))
-(declare-function mcp-server-native-compare "ext:mcp-server-native" (old new label first-line))
+(declare-function mcp-server-native-compare "ext:mcp-server-native" (old new label first-line by-hunk))
 
 (defconst mcp-server-change-text--stand-ins
   (let ((to-unicode (make-char-table 'translation-table))
@@ -92,16 +92,16 @@ and a file that Emacs could not decode is held as bytes."
       (string-to-multibyte (encode-coding-string text 'utf-8-unix))
     text))
 
-(defun mcp-server-change-text-compare (old new &optional first-line)
+(defun mcp-server-change-text-compare (old new &optional first-line by-hunk)
   "Return (DIFF . REPLACEMENTS) for OLD and NEW, texts of the current buffer.
 Both start at FIRST-LINE, by default 1.  REPLACEMENTS is as for
-`mcp-server-native-replacements'."
+`mcp-server-native-replacements', or with BY-HUNK one for each hunk."
   (let ((result (mcp-server-native-compare
                  (mcp-server-change-text--comparable old)
                  (mcp-server-change-text--comparable new)
                  (mcp-server-change-text--comparable
                   (or (buffer-file-name (buffer-base-buffer)) (buffer-name)))
-                 (or first-line 1))))
+                 (or first-line 1) by-hunk)))
     (cons (mcp-server-change-text--translate (car result) "^\U0010fe80-\U0010feff"
                                              (cdr mcp-server-change-text--stand-ins))
           (cdr result))))

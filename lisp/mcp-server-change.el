@@ -18,6 +18,8 @@
 (require 'mcp-server-change-text)
 (require 'mcp-server-change-undo)
 (require 'mcp-server-drafts)
+(require 'mcp-server-guard-scope)
+(require 'mcp-server-org-code)
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
 (require 'mcp-server-watchdog)
@@ -42,12 +44,15 @@ MODIFIED, TICK and HOOKS are what it had before.  STEP is its undo step."
   "Call THUNK to change BUFFERS, a buffer or a list, all or nothing.
 The first of them is current and widened.  Each gets one undo step.
 SAVE is t, :false, or nil to save those that had no unsaved changes.
+In a call, the buffers and the new text have to pass the policy.
 Fail if EXPECTED-TICK is given and is not the first buffer's tick.
 Return (:value VALUE :diff DIFF :saved BOOLEAN :tick TICK :warning TEXT).
 VALUE is THUNK's, BOOLEAN is t or :false, and TEXT, if not nil, is about
 a hook or a formatter that ran after saving."
   (let ((buffers (ensure-list buffers))
         (warnings nil))
+    (when mcp-server-guard-scope
+      (dolist (buffer buffers) (mcp-server-policy-check-buffer buffer 'write)))
     (mcp-server-change-check (car buffers) expected-tick)
     (mapc #'mcp-server-change-check (cdr buffers))
     (mapc #'mcp-server-target-remember-place buffers)
@@ -56,8 +61,7 @@ a hook or a formatter that ran after saving."
            (value (mcp-server-change--atomically
                    parts
                    (lambda ()
-                     (prog1 (mcp-server-policy-keeping-withheld
-                             buffers (lambda () (mcp-server-with-buffer (car buffers) (funcall thunk))))
+                     (prog1 (mcp-server-change--under-policy buffers thunk)
                        (setq warnings (mcp-server-change--check-and-save parts))))))
            (diffs (mapcar #'mcp-server-change--announce parts)))
       (list :value value
@@ -101,6 +105,14 @@ Nothing was changed. Use edit-buffer on the text around them."))))))
               "[The diff is truncated; the change is whole. read-buffer shows it.]\n"))))
 
 ;;;; Checking and saving
+
+(defun mcp-server-change--under-policy (buffers thunk)
+  "Call THUNK in the first of BUFFERS, and fail if what it wrote is not allowed."
+  (let ((change (lambda ()
+                  (mcp-server-policy-keeping-withheld
+                   buffers (lambda () (mcp-server-with-buffer (car buffers) (funcall thunk)))))))
+    ;; Outside a call it is the user who accepts a proposal, or undoes one.
+    (if mcp-server-guard-scope (mcp-server-org-code-guard buffers change) (funcall change))))
 
 (defun mcp-server-change--lines (diff sign)
   "Return the lines of DIFF that start with the character SIGN."
@@ -147,7 +159,7 @@ Nothing was changed. Use edit-buffer on the text around them."))))))
       (unless (mcp-server-drafts-unseen-p buffer)
         (mcp-server-drafts-note-seen buffer))
       (when mcp-server-current-call
-        (setf (mcp-server-call-committed mcp-server-current-call) t)
+        (mcp-server-call-commit)
         (run-hook-with-args 'mcp-server-change-functions mcp-server-current-call buffer edits)))
     diff))
 

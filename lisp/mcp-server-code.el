@@ -32,9 +32,6 @@
 (defconst mcp-server-code--line-chars 300
   "Most characters that are shown of a location's line.")
 
-(defvar-local mcp-server-code--loan nil
-  "For a buffer that is open only to answer calls, (TICK . CALLS).")
-
 ;;;; Targets
 
 (defun mcp-server-code-buffer (buffer file &optional access)
@@ -58,23 +55,13 @@ If it had to be opened, it stays open until the current call ends."
 
 (defun mcp-server-code--lend (buffer)
   "If BUFFER is open only to answer, keep it until the current call ends."
-  (with-current-buffer buffer
-    (when (mcp-server-target-keep buffer)
-      (setq mcp-server-code--loan (list (buffer-chars-modified-tick))))
-    (when mcp-server-code--loan
-      (push mcp-server-current-call (cdr mcp-server-code--loan))
-      (push buffer (mcp-server-call-get mcp-server-current-call 'code-buffers)))))
+  (when (mcp-server-target-hold buffer mcp-server-current-call)
+    (push buffer (mcp-server-call-get mcp-server-current-call 'code-buffers))))
 
 (defun mcp-server-code--release (call)
   "Kill the buffers that are open only for CALL, which has ended."
   (dolist (buffer (mcp-server-call-get call 'code-buffers))
-    (when-let (((buffer-live-p buffer))
-               (loan (buffer-local-value 'mcp-server-code--loan buffer))
-               ((not (setcdr loan (delq call (cdr loan))))))
-      (with-current-buffer buffer (setq mcp-server-code--loan nil))
-      ;; One that was edited holds the user's way to undo that.
-      (when (= (car loan) (buffer-chars-modified-tick buffer))
-        (mcp-server-code--close buffer)))))
+    (mcp-server-target-let-go buffer call #'mcp-server-code--close)))
 
 (defun mcp-server-code--close (buffer)
   "Kill BUFFER, without waiting long for its language server or ending that."

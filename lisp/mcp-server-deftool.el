@@ -38,7 +38,8 @@ underscores in JSON.  An optional argument that is absent or empty is nil or
 its :default, and false is nil unless :tristate is t.  Any other KEY, such as
 :minimum, goes into the schema.
 
-Outside the group `eval', the body runs inside `mcp-server-target-scope'."
+The effect decides how far the tool is trusted: see `mcp-server-call-trust'.
+With any but `eval', the body runs inside `mcp-server-target-scope'."
   (declare (indent 2) (doc-string 3) (debug (&define name lambda-list stringp [&rest keywordp sexp] def-body)))
   (let ((body options-and-body) options)
     (while (and (keywordp (car body)) (cdr body))
@@ -46,7 +47,7 @@ Outside the group `eval', the body runs inside `mcp-server-target-scope'."
     (cl-destructuring-bind (&key title group effect idempotent available more arguments) options
       (let* ((fields (mapcar #'mcp-server-deftool--parse arguments))
              (values (make-symbol "values"))
-             (form (if (eq group 'eval)
+             (form (if (eq effect 'eval)
                        (macroexp-progn body)
                      `(mcp-server-target-scope (lambda () ,@body)))))
         `(mcp-server-register-tool

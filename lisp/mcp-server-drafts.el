@@ -97,7 +97,7 @@ The drafts are on disk before, and what it does to them can be got back."
       (funcall thunk)
     (with-demoted-errors "MCP server: cannot secure the drafts: %S"
       (mcp-server-drafts--prepare))
-    (let ((lisp (or (not call) (mcp-server-drafts--runs-lisp-p call))))
+    (let ((lisp (not (and call (eq (mcp-server-call-trust call) 'dedicated)))))
       (unwind-protect
           (let ((mcp-server-drafts--running t))
             (when lisp (mcp-server-drafts--map-latest #'mcp-server-drafts--hold-auto-save))
@@ -255,10 +255,6 @@ What the user has changed may be anywhere, so it takes them all to see it."
     (setcdr reader 0)))
 
 ;;;; What a call has done
-
-(defun mcp-server-drafts--runs-lisp-p (call)
-  "Return non-nil if CALL runs a client's Lisp, or a tool of the user's."
-  (and (eq (mcp-server-call-kind call) 'tool) (memq (mcp-server-call-effect call) '(eval nil))))
 
 (defun mcp-server-drafts--hold-auto-save (entry)
   "Keep what a call has half done from replacing the auto-save file of ENTRY.

@@ -25,8 +25,7 @@
   (and mcp-server-guard-scope
        (not (mcp-server-guard-effects-p))
        mcp-server-current-call
-       (or (mcp-server-call-group mcp-server-current-call)
-           (not (mcp-server-call-tool mcp-server-current-call)))))
+       (eq (mcp-server-call-trust mcp-server-current-call) 'dedicated)))
 
 (defun mcp-server-guard--may-set-mode-p (mode &rest _)
   "Return nil if a dedicated tool is opening a file that names the minor MODE."

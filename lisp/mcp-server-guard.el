@@ -4,8 +4,8 @@
 
 ;;; Commentary:
 
-;; Every call runs under the guard on sensitive files.  Calls of the
-;; `eval' group also run under the guard on effects, which is a guard
+;; Every call runs under the guard on sensitive files.  Calls whose
+;; effect is `eval' also run under the guard on effects, which is a guard
 ;; rail: it stops mistakes and ordinary indirection, not Lisp written to
 ;; defeat it.
 ;;
@@ -34,7 +34,7 @@
 
 (defun mcp-server-guard-call (call thunk)
   "Call THUNK, which serves CALL, under the guard, and return its value."
-  (mcp-server-guard-run (mcp-server-guard-scope-create (eq (mcp-server-call-group call) 'eval))
+  (mcp-server-guard-run (mcp-server-guard-scope-create (eq (mcp-server-call-trust call) 'lisp))
                         thunk))
 
 (defun mcp-server-guard-prepare (forms)
@@ -43,8 +43,7 @@ Ask for all that they plainly need, or refuse.  From here on the call
 counts as having had an effect, so a later question cannot restart it."
   (setf (mcp-server-guard-scope-forms mcp-server-guard-scope) forms)
   (prog1 (mcp-server-guard-check-forms forms)
-    (when mcp-server-current-call
-      (setf (mcp-server-call-committed mcp-server-current-call) t))))
+    (mcp-server-call-commit)))
 
 (defun mcp-server-guard-check-command (command)
   "Return if the client may run the symbol COMMAND, or else ask or refuse."
@@ -156,7 +155,7 @@ A mode that a client turns on must go on working as it does for the user."
 A dedicated tool's, such as a language server, are the user's to keep."
   (when (and process mcp-server-guard-scope
              (or (not mcp-server-current-call)
-                 (memq (mcp-server-call-group mcp-server-current-call) '(nil eval)))
+                 (not (eq (mcp-server-call-trust mcp-server-current-call) 'dedicated)))
              (listp (mcp-server-guard-callers)))
     (process-put process 'mcp-server-clients t))
   process)

@@ -99,7 +99,6 @@ Ask them to run M-x mcp-server-resume.")
            (pcase-exhaustive (mcp-server-call-kind call)
              ('tool (let ((tool (mcp-server-tools-enabled name)))
                       (setf (mcp-server-call-tool call) tool
-                            (mcp-server-call-group call) (mcp-server-tool-group tool)
                             (mcp-server-call-effect call) (mcp-server-tool-effect tool)
                             (mcp-server-call-more call) (mcp-server-tool-more tool))
                       (mcp-server-tool-function tool)))

@@ -15,7 +15,6 @@
 (require 'org-id)
 (require 'mcp-server-change)
 (require 'mcp-server-org)
-(require 'mcp-server-org-code)
 (require 'mcp-server-org-node)
 (require 'mcp-server-org-save)
 (require 'mcp-server-org-text)
@@ -69,11 +68,8 @@ The plist gains what became of that."
   "Call FUNCTION to change BUFFERS, if those that are DUE can then be saved."
   ;; Undoing the text would not undo a clock or a hook.
   (mapc #'mcp-server-change-check-save due)
-  (mcp-server-org-code-guard
-   buffers
-   (lambda ()
-     (mcp-server-org-crypt-guard
-      buffers (lambda () (mcp-server-org-change--unattended buffers function))))))
+  (mcp-server-org-crypt-guard
+   buffers (lambda () (mcp-server-org-change--unattended buffers function))))
 
 (defun mcp-server-org-change--unattended (buffers function)
   "Call FUNCTION, in which Org changes BUFFERS and leaves the user's state alone."

@@ -84,8 +84,7 @@ SCOPE, FILES and DIRECTORY say where.  INCLUDE-BODY adds their bodies."
       (let ((buffer (funcall open file)))
         (mcp-server-with-buffer buffer
           (funcall function))
-        (when (mcp-server-target-keep buffer)
-          (mcp-server-target-release buffer))))))
+        (mcp-server-target-let-go buffer)))))
 
 ;;;; Tags
 

@@ -283,13 +283,13 @@ ANY-CASE ignores letter case."
 
 (defun mcp-server-policy--note-load-path (call)
   "Remember the `load-path' that CALL starts with, if it can change that."
-  (when (eq (mcp-server-call-group call) 'eval)
+  (when (eq (mcp-server-call-trust call) 'lisp)
     (setq mcp-server-policy--added (mcp-server-policy--added-by-clients)
           mcp-server-policy--load-path-before (default-toplevel-value 'load-path))))
 
 (defun mcp-server-policy--note-additions (call)
   "Remember what CALL has added to `load-path'."
-  (when (eq (mcp-server-call-group call) 'eval)
+  (when (eq (mcp-server-call-trust call) 'lisp)
     (setq mcp-server-policy--added (mcp-server-policy--added-by-clients)
           mcp-server-policy--load-path-before nil)))
 

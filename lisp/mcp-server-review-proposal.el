@@ -32,10 +32,10 @@
 
 (cl-defstruct (mcp-server-proposal (:constructor mcp-server-proposal--create) (:copier nil))
   "An edit that CALL proposes to BUFFER, from the text OLD to the text NEW.
-BORROWED is non-nil if the buffer was opened just for this, and SENSITIVE
-if it needed permission.  VERDICT is nil while the proposal is pending,
-then the plist that the client gets."
-  id call buffer borrowed sensitive old new diff summary save verdict)
+HUNKS has (OLD-START OLD-END NEW-START NEW-END) for each hunk of DIFF.
+SENSITIVE is non-nil if the buffer needed permission.  VERDICT is nil
+while the proposal is pending, then the plist that the client gets."
+  id call buffer sensitive old new diff hunks summary save verdict)
 
 ;;;; Public API
 
@@ -48,7 +48,8 @@ client's reason, and SAVE is as for `mcp-server-change'."
                      mcp-server-proposal-max-pending))
   (let* ((old (mcp-server-proposal--text buffer))
          (new (with-current-buffer buffer (mcp-server-change-rehearse change)))
-         (diff (with-current-buffer buffer (car (mcp-server-change-text-compare old new)))))
+         (comparison (with-current-buffer buffer (mcp-server-change-text-compare old new 1 'by-hunk)))
+         (diff (car comparison)))
     (when (equal diff "")
       (mcp-server-fail "That changes nothing in %s, so there is nothing to propose."
                        (buffer-name buffer)))
@@ -59,12 +60,15 @@ client's reason, and SAVE is as for `mcp-server-change'."
                    when (or (< age mcp-server-proposal-max-kept)
                             (not (mcp-server-proposal-verdict proposal)))
                    collect proposal))
-    (car (push (mcp-server-proposal--create
+    (push (mcp-server-proposal--create
                 :id (format "%08x" (random #x100000000)) :call mcp-server-current-call
-                :buffer buffer :borrowed (mcp-server-target-keep buffer)
+                :buffer buffer
                 :sensitive (mcp-server-policy-sensitive-buffer-p buffer)
-                :old old :new new :diff diff :summary summary :save save)
-               mcp-server-proposal--all))))
+                :old old :new new :diff diff :hunks (seq-partition (cdr comparison) 4)
+                :summary summary :save save)
+               mcp-server-proposal--all)
+    (mcp-server-target-hold buffer (car mcp-server-proposal--all))
+    (car mcp-server-proposal--all)))
 
 (defun mcp-server-proposal-find (id)
   "Return the proposal with ID, or fail."
@@ -106,7 +110,7 @@ the user's for rejecting the others, or nil."
           (mcp-server-proposal-new proposal) nil
           (mcp-server-proposal-diff proposal) nil)
     (run-hook-with-args 'mcp-server-proposal-settled-functions proposal)
-    (mcp-server-proposal--return-buffer proposal))
+    (mcp-server-target-let-go (mcp-server-proposal-buffer proposal) proposal #'mcp-server-proposal--close))
   (mcp-server-proposal-verdict proposal))
 
 (defun mcp-server-proposal-forget-all ()
@@ -140,7 +144,6 @@ the user's for rejecting the others, or nil."
                                        (lambda () (mcp-server-change-replace text))
                                        :save (mcp-server-proposal-save proposal)))))
          (accepted (seq-count #'identity choices)))
-    (setf (mcp-server-proposal-borrowed proposal) nil)
     (list :status (if (= accepted (length choices)) "accepted" "partial")
           :accepted_hunks accepted
           :rejected_hunks (- (length choices) accepted)
@@ -151,46 +154,21 @@ the user's for rejecting the others, or nil."
 
 (defun mcp-server-proposal--merge (proposal choices)
   "Return the old text of PROPOSAL with the hunks that CHOICES accept."
-  (let ((old (mcp-server-proposal--lines (mcp-server-proposal-old proposal)))
-        (new (mcp-server-proposal--lines (mcp-server-proposal-new proposal)))
+  (let ((old (mcp-server-proposal-old proposal))
+        (new (mcp-server-proposal-new proposal))
         (next 0)
         (parts nil))
-    (pcase-dolist (`(,old-start ,old-end ,new-start ,new-end) (mcp-server-proposal--hunks proposal))
+    (pcase-dolist (`(,old-start ,old-end ,new-start ,new-end) (mcp-server-proposal-hunks proposal))
       (when (pop choices)
         (push (substring old next old-start) parts)
         (push (substring new new-start new-end) parts)
         (setq next old-end)))
-    (mapconcat #'identity (apply #'vconcat (nreverse (cons (substring old next) parts))) "")))
+    (apply #'concat (nreverse (cons (substring old next) parts)))))
 
-(defun mcp-server-proposal--lines (text)
-  "Return a vector of the lines of TEXT, each with its newline."
-  (cl-loop with start = 0
-           while (< start (length text))
-           for end = (1+ (or (string-search "\n" text start) (1- (length text))))
-           collect (substring text start end) into lines
-           do (setq start end)
-           finally return (vconcat lines)))
-
-(defun mcp-server-proposal--hunks (proposal)
-  "Return (OLD-START OLD-END NEW-START NEW-END) for each hunk of PROPOSAL.
-They are indices of lines, from 0."
-  (cl-loop with diff = (mcp-server-proposal-diff proposal)
-           for from = 0 then (match-end 0)
-           while (string-match "^@@ -\\([0-9]+\\),\\([0-9]+\\) \\+\\([0-9]+\\),\\([0-9]+\\)" diff from)
-           collect (cl-loop for group in '(1 3)
-                            for start = (max 0 (1- (string-to-number (match-string group diff))))
-                            append (list start
-                                         (+ start (string-to-number (match-string (1+ group) diff)))))))
-
-(defun mcp-server-proposal--return-buffer (proposal)
-  "Kill the buffer that was opened for PROPOSAL, once no proposal needs it."
-  (when (mcp-server-proposal-borrowed proposal)
-    (let* ((buffer (mcp-server-proposal-buffer proposal))
-           (heir (seq-find (lambda (other) (eq buffer (mcp-server-proposal-buffer other)))
-                           (mcp-server-proposal-pending))))
-      (cond (heir (setf (mcp-server-proposal-borrowed heir) t))
-            ((and (buffer-live-p buffer) (not (buffer-local-value 'buffer-display-time buffer)))
-             (mcp-server-target-release buffer))))))
+(defun mcp-server-proposal--close (buffer)
+  "Kill BUFFER, which was opened for proposals, unless the user has looked at it."
+  (unless (buffer-local-value 'buffer-display-time buffer)
+    (mcp-server-target-release buffer)))
 
 (provide 'mcp-server-review-proposal)
 ;;; mcp-server-review-proposal.el ends here

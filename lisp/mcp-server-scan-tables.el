@@ -9,6 +9,8 @@
 
 ;;; Code:
 
+(require 'seq)
+
 (defun mcp-server-scan--table (groups)
   "Return a hash table from GROUPS, each of the form (VALUE NAME...)."
   (let ((table (make-hash-table :test #'eq)))
@@ -148,10 +150,34 @@ Allowing one does not allow what that code does.")
     mcp-server-guard-relabel)
   "Names in this package that a client's Lisp may use.")
 
+(defconst mcp-server-scan--directory (file-name-directory (or load-file-name buffer-file-name))
+  "The directory of this package's Lisp.")
+
+(defvar mcp-server-scan--foreign (make-hash-table :test #'eq)
+  "For each defined name with our prefix, whether another package defines it.")
+
 (defun mcp-server-scan-own-name-p (symbol)
-  "Return non-nil if SYMBOL is part of this server, and closed to clients."
+  "Return non-nil if SYMBOL is part of this server, and closed to clients.
+A name with our prefix is, unless another package's file has defined it."
   (and (eq t (compare-strings "mcp-server-" nil nil (symbol-name symbol) nil 11))
-       (not (memq symbol mcp-server-scan--harmless-names))))
+       (not (memq symbol mcp-server-scan--harmless-names))
+       (not (and (or (fboundp symbol) (boundp symbol))
+                 (car (or (gethash symbol mcp-server-scan--foreign)
+                          (puthash symbol (list (mcp-server-scan--foreign-p symbol))
+                                   mcp-server-scan--foreign)))))))
+
+(defun mcp-server-scan--foreign-p (symbol)
+  "Return non-nil if files define SYMBOL, and none of them is ours."
+  (let ((files (delq nil (list (symbol-file symbol 'defun) (symbol-file symbol 'defvar)))))
+    (and files
+         ;; An init file may have declared one of our options.
+         (not (and (custom-variable-p symbol) (string-prefix-p "mcp-server-security-" (symbol-name symbol))))
+         (not (string-prefix-p "mcp-server-native-" (symbol-name symbol)))
+         (not (seq-some (lambda (file)
+                          (let ((name (file-name-base file)))
+                            (or (string-match-p "\\`mcp-server\\(?:-module\\)?-autoloads" name)
+                                (file-exists-p (format "%s%s.el" mcp-server-scan--directory name)))))
+                        files)))))
 
 (provide 'mcp-server-scan-tables)
 ;;; mcp-server-scan-tables.el ends here

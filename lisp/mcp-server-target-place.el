@@ -29,6 +29,10 @@ By default, each copy of a large buffer's text would start one.")
 (defvar mcp-server-target-place--opened nil
   "The buffers that the running call has opened only to answer.")
 
+(defvar-local mcp-server-target-place--loan nil
+  "For a buffer that is open only to answer, (TICK . HOLDERS).")
+(put 'mcp-server-target-place--loan 'permanent-local t)
+
 (defvar mcp-server-target-place--keep-view nil
   "Non-nil while the running call has to leave the user's view as it was.")
 
@@ -71,7 +75,7 @@ Unsafe local variables are ignored meanwhile.  A tool whose effect is
                       (compare-window-configurations windows (current-window-configuration)))
               (set-window-configuration windows)))
           (mapc #'mcp-server-target-place--leave mcp-server-target-place--places)
-          (mapc #'mcp-server-target-release mcp-server-target-place--opened)
+          (mapc #'mcp-server-target-let-go (copy-sequence mcp-server-target-place--opened))
           (when (and mcp-server-target-place--keep-view (not (eq order mcp-server-target-place--order)))
             (apply #'mcp-server-target-place--restore-order (cdr order))
             (mcp-server-target-place--forget-order)))))))
@@ -95,15 +99,33 @@ Unsafe local variables are ignored meanwhile.  A tool whose effect is
     (find-file-noselect file t)))
 
 (defun mcp-server-target-borrow (buffer)
-  "Have the scope kill BUFFER, which was opened only to answer."
+  "Lend BUFFER, which was opened only to answer, to the running scope.
+It is killed when the last of its holders lets go, unless it is changed."
+  (with-current-buffer buffer
+    (setq mcp-server-target-place--loan (list (buffer-chars-modified-tick) 'scope)))
   (push buffer mcp-server-target-place--opened))
 
+(defun mcp-server-target-hold (buffer holder)
+  "If BUFFER is on loan, keep it until HOLDER lets go, and return non-nil."
+  (when-let* ((loan (buffer-local-value 'mcp-server-target-place--loan buffer)))
+    (cl-pushnew holder (cdr loan))))
+
+(defun mcp-server-target-let-go (buffer &optional holder close)
+  "End the hold on BUFFER of HOLDER, by default the running scope.
+After the last one, CLOSE gets it, by default `mcp-server-target-release'."
+  (unless holder
+    (setq mcp-server-target-place--opened (delq buffer mcp-server-target-place--opened)))
+  (when-let* (((buffer-live-p buffer))
+              (loan (buffer-local-value 'mcp-server-target-place--loan buffer))
+              ((not (setcdr loan (delq (or holder 'scope) (cdr loan))))))
+    (mcp-server-target-keep buffer)
+    ;; One that was changed meanwhile holds the user's way to undo that.
+    (when (or (not holder) (= (car loan) (buffer-chars-modified-tick buffer)))
+      (funcall (or close #'mcp-server-target-release) buffer))))
+
 (defun mcp-server-target-keep (buffer)
-  "Let BUFFER outlive the running call.
-Return non-nil if the scope would have killed it."
-  (when (memq buffer mcp-server-target-place--opened)
-    (setq mcp-server-target-place--opened (delq buffer mcp-server-target-place--opened))
-    t))
+  "End the loan of BUFFER, if it is on one, and let it stay open."
+  (with-current-buffer buffer (kill-local-variable 'mcp-server-target-place--loan)))
 
 (defun mcp-server-target-release (buffer)
   "Kill BUFFER, unless it is on display or has unsaved text."

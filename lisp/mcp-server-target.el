@@ -21,6 +21,8 @@
 
 (declare-function project-root "project" (project))
 (defvar auto-insert)
+(autoload 'ucs-normalize-NFC-string "ucs-normalize")
+(autoload 'ucs-normalize-NFD-string "ucs-normalize")
 
 (defconst mcp-server-target--longest-word 180
   "The length up to which a word is kept whole when text is cut.")
@@ -227,8 +229,8 @@ Redaction would not know half a credential, so this splits no short word."
            (directory (mcp-server-target--as-on-disk (file-name-directory bare)))
            (name (file-name-nondirectory bare)))
       (concat (or (seq-find #'file-exists-p
-                            (mapcar (lambda (form) (concat directory (funcall form name)))
-                                    '(identity ucs-normalize-NFD-string ucs-normalize-NFC-string)))
+                            (mapcar (lambda (form) (concat directory form))
+                                    (list name (ucs-normalize-NFD-string name) (ucs-normalize-NFC-string name))))
                   (concat directory name))
               (and (directory-name-p path) "/")))))
 

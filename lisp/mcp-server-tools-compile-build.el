@@ -86,7 +86,7 @@
     (mcp-server-compile--require command directory)
     (let ((build (mcp-server-compile--start command directory
                                             (and last (mcp-server-compile-buffer last)))))
-      (setf (mcp-server-call-committed mcp-server-current-call) t)
+      (mcp-server-call-commit)
       (setq mcp-server-compile--builds (cons build (delq last mcp-server-compile--builds)))
       build)))
 

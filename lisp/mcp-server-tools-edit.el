@@ -15,7 +15,6 @@
 (require 'mcp-server-change-edits)
 (require 'mcp-server-deftool)
 (require 'mcp-server-drafts)
-(require 'mcp-server-org-code)
 (require 'mcp-server-output)
 (require 'mcp-server-parens)
 (require 'mcp-server-permission)
@@ -90,8 +89,7 @@ text. Nothing was changed. Read it again, all of it, and pass its tick as expect
   "Change BUFFER with THUNK, put it in MODE if given, and return the result.
 SAVE and EXPECTED-TICK are as for `mcp-server-change'."
   (let* ((was-balanced (not (mcp-server-tools-edit--parens-fault buffer)))
-         (result (mcp-server-change buffer (lambda () (mcp-server-org-code-guard (list buffer) thunk))
-                                    :save save :expected-tick expected-tick))
+         (result (mcp-server-change buffer thunk :save save :expected-tick expected-tick))
          (warnings (delq nil (list (plist-get result :warning)
                                    (and mode (mcp-server-tools-edit--set-mode buffer mode))
                                    (mcp-server-tools-edit--parens-warning buffer was-balanced)))))

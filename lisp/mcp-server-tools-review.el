@@ -77,7 +77,7 @@ as for `mcp-server-change'."
                 (mcp-server-change-rewrite change)
               (mcp-server-change-edits change (buffer-name buffer))))
           summary save)
-    (setf (mcp-server-call-committed mcp-server-current-call) t)
+    (mcp-server-call-commit)
     (mcp-server-call-later #'mcp-server-review-offer)))
 
 (defun mcp-server-tools-review--await (proposal)

@@ -37,7 +37,7 @@ Returns its messages and where point is then."
   (let ((symbol (mcp-server-run--command command))
         (target (mcp-server-target-buffer :buffer buffer)))
     (mcp-server-guard-check-command symbol)
-    (setf (mcp-server-call-committed mcp-server-current-call) t)
+    (mcp-server-call-commit)
     (mcp-server-run--in target (lambda () (mcp-server-run--report symbol prefix-arg inputs)))))
 
 (mcp-server-deftool load-elisp (buffer file tests reset-variables)
@@ -49,15 +49,16 @@ Then runs ERT tests, and returns each failure and the byte compiler's warnings."
               (tests string "ERT selector: a regexp, a name, t, or a form. Default: those it defines.")
               (reset-variables boolean "Also re-evaluate the defaults of defvar and defcustom."))
   (require 'mcp-server-tools-run-load)
-  (let* ((known (buffer-list))
-         ;; Opening asks nothing in the scope.  The code itself may move the user.
-         (target (mcp-server-target-scope
-                  (lambda () (mcp-server-target-buffer :buffer buffer :file file :keep t)))))
+  ;; Opening asks nothing in the scope.  The code itself may move the user.
+  (let ((target (mcp-server-target-scope
+                 (lambda ()
+                   (let ((target (mcp-server-target-buffer :buffer buffer :file file)))
+                     (mcp-server-target-hold target mcp-server-current-call)
+                     target)))))
     (unwind-protect
         (with-current-buffer target
           (mcp-server-run--with-output (lambda () (mcp-server-load-buffer tests reset-variables))))
-      (unless (memq target known)
-        (mcp-server-target-release target)))))
+      (mcp-server-target-let-go target mcp-server-current-call))))
 
 (defun mcp-server-run--with-output (thunk)
   "Return the plist from THUNK as a result, with what it printed and messaged."

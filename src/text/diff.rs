@@ -48,13 +48,26 @@ impl<'a> Comparison<'a> {
 
     /// The replacements that turn the old text into the new, ascending, counted in characters.
     pub fn replacements(&self) -> Vec<Change> {
+        self.in_characters(self.changes.iter().flat_map(|lines| self.refine(lines)))
+    }
+
+    /// One replacement for each hunk of the unified diff, counted in characters.
+    pub fn hunks(&self) -> Vec<Change> {
+        self.in_characters(self.changes_by_hunk().map(|hunk| {
+            let (first, last) = (&hunk[0], &hunk[hunk.len() - 1]);
+            Change {
+                old: self.old.bytes(&(first.old.start..last.old.end)),
+                new: self.new.bytes(&(first.new.start..last.new.end)),
+            }
+        }))
+    }
+
+    fn in_characters(&self, changes: impl Iterator<Item = Change>) -> Vec<Change> {
         let (mut old, mut new) = (
             CharCounter::new(self.old.text),
             CharCounter::new(self.new.text),
         );
-        self.changes
-            .iter()
-            .flat_map(|lines| self.refine(lines))
+        changes
             .map(|bytes| Change {
                 old: old.range(bytes.old),
                 new: new.range(bytes.new),
@@ -69,13 +82,15 @@ impl<'a> Comparison<'a> {
         }
         let label = label.replace(char::is_control, "?");
         let mut out = format!("--- {label}\n+++ {label}\n");
-        for hunk in self
-            .changes
-            .chunk_by(|a, b| b.old.start - a.old.end <= 2 * CONTEXT_LINES)
-        {
+        for hunk in self.changes_by_hunk() {
             self.write_hunk(&mut out, hunk, first_line);
         }
         out
+    }
+
+    fn changes_by_hunk(&self) -> impl Iterator<Item = &[Change]> {
+        self.changes
+            .chunk_by(|a, b| b.old.start - a.old.end <= 2 * CONTEXT_LINES)
     }
 
     fn write_hunk(&self, out: &mut String, hunk: &[Change], first_line: usize) {

@@ -129,7 +129,7 @@ def test_a_full_disk_loses_no_buffer_text(start_emacs, survives_limits, unsaved)
     client.ok("read-buffer", file="a.txt")
     resource.prlimit(emacs.pid, resource.RLIMIT_FSIZE, before)
     assert emacs.value('(with-current-buffer "a.txt" (buffer-string))') == unsaved + original
-    assert str(file) in warnings(emacs) + emacs.eval("delayed-warnings-list")
+    assert file.read_text() == original
     client.ok("edit-buffer", **change)
     assert file.read_text() == unsaved + original.replace("first", "1st")
 

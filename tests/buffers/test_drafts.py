@@ -239,3 +239,11 @@ def test_an_org_body_is_not_replaced_unseen(desk):
     assert TYPED in desk.ok("org-get-node", **two).text
     desk.ok("org-update-node", **two, body="new")
     desk.ok("org-update-node", **two, body="newer")
+
+
+def test_a_part_of_a_draft_does_not_count_as_all_of_it(desk):
+    path = desk.visit("a.txt", "one\ntwo\n", TYPE)
+    for first in (3, 1, 2, 3):
+        desk.error("write-buffer", file=path, content="new\n")
+        desk.ok("read-buffer", file=path, start_line=first, line_count=1)
+    desk.ok("write-buffer", file=path, content="new\n")

@@ -3,7 +3,7 @@
 use emacs::{Env, IntoLisp, Result, Value, defun};
 
 use crate::emacs::convert::text;
-use crate::text::diff::Comparison;
+use crate::text::diff::{Change, Comparison};
 
 /// Return the unified diff from the text OLD to the text NEW, headed by LABEL.
 /// It is empty when they are equal.
@@ -17,30 +17,36 @@ fn diff(old: Value, new: Value, label: Value) -> Result<String> {
 /// each, in characters from 0, ascending.
 #[defun]
 fn replacements(env: &Env, old: String, new: String) -> Result<Value<'_>> {
-    replacement_list(env, &Comparison::new(&old, &new))
+    offsets(env, Comparison::new(&old, &new).replacements())
 }
 
 /// Return (DIFF . REPLACEMENTS) for the texts OLD and NEW.
 /// Both start at line FIRST-LINE of what LABEL names.
+/// With BY-HUNK, there is one replacement for each hunk of DIFF.
 #[defun]
-fn compare(
-    env: &Env,
+fn compare<'e>(
+    env: &'e Env,
     old: String,
     new: String,
     label: String,
     first_line: usize,
-) -> Result<Value<'_>> {
+    by_hunk: Value,
+) -> Result<Value<'e>> {
     let comparison = Comparison::new(&old, &new);
+    let changes = if by_hunk.is_not_nil() {
+        comparison.hunks()
+    } else {
+        comparison.replacements()
+    };
     env.cons(
         comparison.unified(&label, first_line),
-        replacement_list(env, &comparison)?,
+        offsets(env, changes)?,
     )
 }
 
 /// The list is flat because every Lisp object made here costs several module calls.
-fn replacement_list<'e>(env: &'e Env, comparison: &Comparison) -> Result<Value<'e>> {
-    let offsets = comparison
-        .replacements()
+fn offsets(env: &Env, changes: Vec<Change>) -> Result<Value<'_>> {
+    let offsets = changes
         .into_iter()
         .flat_map(|change| {
             [
