@@ -24,7 +24,8 @@
 (declare-function mcp-server-native-json-text "ext:mcp-server-native" (value))
 
 (defconst mcp-client-schema--most-references 200
-  "How many references in one schema are replaced by their targets.")
+  "How many references in one schema are replaced by their targets.
+References can multiply without end, so the rest become plain objects.")
 
 (defconst mcp-client-schema--false (copy-sequence "false")
   "What stands for false on its way through llm, known by `eq'.

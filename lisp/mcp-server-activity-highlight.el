@@ -20,7 +20,8 @@
   :group 'mcp-server)
 
 (defconst mcp-server-activity-highlight--max-places 200
-  "How many places of one change are marked.")
+  "How many places of one change are marked.
+Each is an overlay, and many of those slow redisplay.")
 
 (defvar mcp-server-activity-highlight--overlays nil "The marks now showing.")
 (defvar mcp-server-activity-highlight--timer nil "The timer that removes the marks.")

@@ -15,7 +15,7 @@
 (require 'mcp-server-table)
 
 (declare-function mcp-server-native-clients "ext:mcp-server-native" ())
-(declare-function mcp-server-disconnect-client "mcp-server" (id))
+(declare-function mcp-server-native-disconnect "ext:mcp-server-native" (client))
 
 (defconst mcp-server-activity-list--buffer "*MCP Activity*"
   "The name of the list.")
@@ -123,7 +123,8 @@ If those conflict with it, change nothing."
       (user-error "That client is not connected"))
     (when (y-or-n-p (format "Disconnect %s? "
                             (mcp-server-table-text (mcp-server-call-client-name call))))
-      (mcp-server-disconnect-client id))))
+      (mcp-server-native-disconnect id)
+      (message "Disconnected client %s" id))))
 
 (defun mcp-server-activity-toggle-pause ()
   "Pause the server, or resume it."

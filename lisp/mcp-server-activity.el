@@ -22,7 +22,8 @@
   "How many calls are remembered, and how many more that changed text.")
 
 (defconst mcp-server-activity--max-value-chars 100000
-  "How much of a call's arguments, and of its result, is remembered.")
+  "How much of a call's arguments, and of its result, is remembered.
+The rest is cut, which bounds the list's memory.")
 
 (defconst mcp-server-activity--item-chars 200
   "What an item of a list counts for, and how much of a string always stays.")

@@ -63,7 +63,8 @@ is the place of an operation that none matches.")
   "How many arguments are shown.")
 
 (defconst mcp-server-question--max-summary 10
-  "How many permissions a summary names.")
+  "How many permissions a summary names.
+The summary has to fit in a message.")
 
 (defconst mcp-server-question--blanks
   "[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"

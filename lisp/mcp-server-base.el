@@ -27,6 +27,11 @@ not plain ASCII as its bytes in JSON; a text also has at most 1,900 lines,
 or one for each 20 characters of a higher limit."
   :type '(choice natnum (const :tag "No limit" nil)))
 
+(defcustom mcp-server-review-wait-seconds 45
+  "How long `propose-edit' waits for you before it tells the agent to ask later.
+Many hosts give up on a call after a minute."
+  :type 'number)
+
 (defconst mcp-server-version "1.0.0"
   "The version of the package.")
 

@@ -26,7 +26,8 @@
 (autoload 'mcp-server-builtin-review "mcp-server-builtin-review")
 
 (defconst mcp-server-builtin-prompts--most-items 100
-  "Most diagnostics or agenda entries that a prompt lists.")
+  "Most diagnostics or agenda entries that a prompt lists.
+More would crowd the model's context.")
 
 (defun mcp-server-builtin-prompts--argument (name arguments)
   "Return the argument NAME of ARGUMENTS.  Hosts send \"\" for one left out."

@@ -24,16 +24,20 @@
 (declare-function mcp-server-native-redaction-marker-p "ext:mcp-server-native" (string))
 
 (defconst mcp-server-change-edits--max-places 10
-  "The most places that an error lists for text that is not unique.")
+  "The most places that an error lists for text that is not unique.
+A few are enough to choose from.")
 
 (defconst mcp-server-change-edits--max-counted 1000
-  "The most places that are counted of text that is not unique.")
+  "The most places that are counted of text that is not unique.
+Counting on would cost time and tell the agent no more.")
 
 (defconst mcp-server-change-edits--max-compared-lines 3000
-  "The most lines that are compared in looking for the nearest text.")
+  "The most lines that are compared in looking for the nearest text.
+This keeps the error quick in a large buffer.")
 
 (defconst mcp-server-change-edits--max-line-chars 200
-  "The most characters of one line that are compared or shown.")
+  "The most characters of one line that are compared or shown.
+The time to compare two lines grows with the product of their lengths.")
 
 (defconst mcp-server-change-edits--look-alikes
   '(" \t\u00a0\u2002\u2003\u2007\u2009\u200a\u202f\u3000" "'\u2018\u2019\u02bc"

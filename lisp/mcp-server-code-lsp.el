@@ -24,7 +24,8 @@
   "The protocol's kinds of symbol, by number.")
 
 (defconst mcp-server-code-lsp--most-unconfirmed 20
-  "Most files that are named for holding a symbol that the server misses there.")
+  "Most files that are named for holding a symbol that the server misses there.
+The rest are only counted, to keep the result short.")
 
 ;;;; Definitions and references
 

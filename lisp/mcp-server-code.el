@@ -30,7 +30,8 @@
   "How often a waiting call looks whether its answer has come.")
 
 (defconst mcp-server-code--line-chars 300
-  "Most characters that are shown of a location's line.")
+  "Most characters that are shown of a location's line.
+A minified file's line would otherwise fill the result.")
 
 ;;;; Targets
 

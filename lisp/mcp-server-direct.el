@@ -18,8 +18,6 @@
 
 (declare-function mcp-server-native-tool-arguments "ext:mcp-server-native" (description arguments))
 (declare-function mcp-server-native-wake "ext:mcp-server-native" ())
-(defvar mcp-server-review-wait-seconds)
-(defvar mcp-server-security-answer-seconds)
 
 (defvar mcp-server-direct--last-id most-positive-fixnum
   "The id of the latest call.  These count down, as the module's count up.")

@@ -61,6 +61,7 @@ echo area."
   (setq mcp-server-http--port nil)
   (mcp-server-http--end-process))
 
+;;;###autoload
 (defun mcp-server-http-url ()
   "Return the URL where the gateway listens, or nil if it does not."
   (and mcp-server-http--process (process-get mcp-server-http--process 'url)))

@@ -38,7 +38,8 @@
   "Names of days, and Org's way to say each.")
 
 (defconst mcp-server-org-date--max-length 100
-  "The most characters in a date.")
+  "The most characters in a date.
+No date is longer, so longer text is refused before it is parsed.")
 
 (defun mcp-server-org-date-parse (text what &optional old)
   "Return the date TEXT as (TIME CLOCK COOKIES), or fail and call it WHAT.

@@ -16,7 +16,8 @@
 (require 'mcp-server-ui-keys)
 
 (defconst mcp-server-table--max-cell 300
-  "How many characters of a client's text a cell shows.")
+  "How many characters of a client's text a cell shows.
+A very long line would slow the list's display.")
 
 (defvar-local mcp-server-table--timer nil
   "The timer of a refresh that is due.")

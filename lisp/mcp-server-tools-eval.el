@@ -16,13 +16,6 @@
 (require 'mcp-server-policy)
 
 (declare-function mcp-server-native-clients "ext:mcp-server-native" ())
-(declare-function mcp-server-native-nested-beyond-p "ext:mcp-server-native" (text limit))
-
-(defconst mcp-server-tools-eval-max-nesting 500
-  "Deepest nesting of Lisp text that is read.  Emacs 28's reader recurses in C.")
-
-(defconst mcp-server-tools-eval--max-repair-chars 4000
-  "Longest text whose repair is shown in an error.")
 
 (defvar mcp-server-tools-eval--histories nil
   "For each client's id, its last three values, newest first.")
@@ -37,7 +30,7 @@ need the user's permission."
   :arguments ((expression string :required "One or more forms.")
               (buffer string "Buffer to run in; default: the user's.")
               (pretty boolean "Pretty-print the value."))
-  (let ((forms (mcp-server-tools-eval-read expression)))
+  (let ((forms (mcp-server-parens-read expression)))
     (when buffer
       (set-buffer (or (get-buffer buffer)
                       (mcp-server-fail "No buffer is named %s. See list-buffers." buffer)))
@@ -52,47 +45,6 @@ need the user's permission."
         (if output
             (vector `((type . "text") (text . ,printed)) `((type . "text") (text . ,output)))
           printed)))))
-
-;;;; Reading
-
-(defun mcp-server-tools-eval-read (text)
-  "Return the forms in TEXT, or signal an error that says where it is wrong."
-  (when (and (> (length text) mcp-server-tools-eval-max-nesting)
-             (mcp-server-native-nested-beyond-p text mcp-server-tools-eval-max-nesting))
-    (mcp-server-fail "The Lisp is nested too deeply: the limit is %d levels. Split it into several forms."
-                     mcp-server-tools-eval-max-nesting))
-  (let ((position (if (string-prefix-p "\ufeff" text) 1 0)) forms)
-    (condition-case failure
-        (while (setq position (mcp-server-tools-eval--next-form text position))
-          (let ((read (read-from-string text position)))
-            (push (car read) forms)
-            (setq position (cdr read))))
-      (error (mcp-server-tools-eval--unreadable text position failure)))
-    (or (nreverse forms)
-        (mcp-server-fail "There is no form to evaluate. Send one, such as (emacs-version)."))))
-
-(defun mcp-server-tools-eval--next-form (text position)
-  "Return where the first form from POSITION on starts in TEXT, or nil."
-  (let (character)
-    (while (and position (< position (length text))
-                (or (<= (setq character (aref text position)) ?\s) (memq character '(?\; #xa0))))
-      (setq position (if (eq character ?\;) (string-search "\n" text position) (1+ position))))
-    (and position (< position (length text)) position)))
-
-(defun mcp-server-tools-eval--unreadable (text position failure)
-  "Signal that the form at POSITION in TEXT gave FAILURE when it was read."
-  (let ((fault (mcp-server-parens-check text)))
-    (unless fault
-      (mcp-server-fail "Nothing was run: the form at line %d cannot be read. %s"
-                       (length (split-string (substring text 0 position) "\n"))
-                       (error-message-string failure)))
-    (let ((repair (and (<= (length text) mcp-server-tools-eval--max-repair-chars)
-                       (mcp-server-parens-repair text))))
-      (mcp-server-fail "Nothing was run: unbalanced at line %d, column %d: %s\n%s"
-                       (plist-get fault :line) (plist-get fault :column) (plist-get fault :message)
-                       (if (and repair (not (mcp-server-parens-check repair)))
-                           (concat "The indentation implies:\n" repair)
-                         "Fix that and send it again; check-parens can help.")))))
 
 ;;;; Evaluating
 

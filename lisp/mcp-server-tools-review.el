@@ -24,12 +24,6 @@
 
 (declare-function mcp-server-review-offer "mcp-server-review" ())
 
-(defcustom mcp-server-review-wait-seconds 45
-  "How long `propose-edit' waits for you before it tells the agent to ask later.
-Many hosts give up on a call after a minute."
-  :type 'number
-  :group 'mcp-server)
-
 (defconst mcp-server-tools-review--max-findings 1000
   "The most findings in one report.")
 

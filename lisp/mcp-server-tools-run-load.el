@@ -17,7 +17,8 @@
 (require 'mcp-server-output)
 (require 'mcp-server-parens)
 (require 'mcp-server-target)
-(require 'mcp-server-tools-eval)
+(require 'mcp-server-output)
+(require 'mcp-server-parens)
 (require 'mcp-server-tools-run-tests)
 
 (declare-function mcp-server-native-nested-beyond-p "ext:mcp-server-native" (text limit))
@@ -53,9 +54,9 @@ With RESET, variables that have a value get their default again."
 
 (defun mcp-server-load--check (text)
   "Fail if TEXT is unbalanced, or too deep for the reader."
-  (when (mcp-server-native-nested-beyond-p text mcp-server-tools-eval-max-nesting)
+  (when (mcp-server-native-nested-beyond-p text mcp-server-parens-max-nesting)
     (mcp-server-fail "The Lisp is nested more than %d levels deep. Nothing was evaluated."
-                     mcp-server-tools-eval-max-nesting))
+                     mcp-server-parens-max-nesting))
   (when-let* ((fault (mcp-server-parens-check text)))
     (mcp-server-fail "%s at line %d, column %d. Nothing was evaluated; check-parens can repair it."
                      (plist-get fault :message) (plist-get fault :line) (plist-get fault :column))))

@@ -16,13 +16,15 @@
 (require 'mcp-server-base)
 (require 'mcp-server-output)
 (require 'mcp-server-policy)
-(require 'mcp-server-tools-eval)
+(require 'mcp-server-output)
+(require 'mcp-server-parens)
 
 (declare-function mcp-server-native-catch-any "ext:mcp-server-native" (thunk))
 (declare-function mcp-server-native-redact "ext:mcp-server-native" (string))
 
 (defconst mcp-server-tests--max-chars 2000
-  "How much of a failed form, and of its value, is reported.")
+  "How much of a failed form, and of its value, is reported.
+One large value must not crowd out the other failures.")
 
 ;;;; Public interface
 
@@ -30,7 +32,7 @@
   "Return the ERT selector that TEXT stands for.
 Text that is neither a Lisp selector nor the name of a test is a regexp."
   (cond ((string-match-p "\\`\\(?:t\\'\\|[(\":]\\)" text)
-         (car (mcp-server-tools-eval-read text)))
+         (car (mcp-server-parens-read text)))
         ((and (intern-soft text) (ert-test-boundp (intern text))) (intern text))
         (t text)))
 

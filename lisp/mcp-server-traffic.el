@@ -14,7 +14,8 @@
 (declare-function mcp-server-native-take-traffic "ext:mcp-server-native" ())
 
 (defconst mcp-server-traffic-max-chars 500000
-  "Most characters in the log.  The oldest lines make room.")
+  "Most characters in the log.  The oldest lines make room.
+The log can then stay on without filling memory.")
 
 (defun mcp-server-traffic-show ()
   "Add the messages that the module has kept to the log."

@@ -41,6 +41,7 @@
 ;; For those who install without a package manager's autoloads.
 (autoload 'mcp-server-deftool "mcp-server-deftool" nil nil 'macro)
 (autoload 'mcp-server-tools-call "mcp-server-direct")
+(autoload 'mcp-server-http-url "mcp-server-http")
 (autoload 'mcp-server-change "mcp-server-change")
 (autoload 'mcp-server-target-buffer "mcp-server-target")
 (dolist (entry '(("mcp-server-build" mcp-server-build)
@@ -58,11 +59,6 @@
                   mcp-server-security-review-requests)))
   (dolist (command (cdr entry))
     (autoload command (car entry) nil t)))
-
-(defcustom mcp-server-default-transport "unix"
-  "The transport of `mcp-server-start'.  For HTTP, use `mcp-server-start-http'."
-  :type '(const "unix")
-  :group 'mcp-server)
 
 (defvar mcp-server--path nil
   "The path of the socket, while the server listens.")
@@ -101,11 +97,10 @@ The first start builds the module, and the server starts when that is done."
 ;;;###autoload
 (defun mcp-server-start (&optional debug transport)
   "Start the server as `mcp-server-start-unix' does, with DEBUG.
-TRANSPORT, by default `mcp-server-default-transport', must be \"unix\"."
+TRANSPORT, if given, must be \"unix\"."
   (interactive "P")
-  (let ((transport (or transport mcp-server-default-transport)))
-    (unless (member transport '("unix" unix))
-      (user-error "There is no transport %S; use \"unix\", or M-x mcp-server-start-http" transport)))
+  (unless (member transport '(nil "unix" unix))
+    (user-error "There is no transport %S; use \"unix\", or M-x mcp-server-start-http" transport))
   (mcp-server-start-unix debug))
 
 ;;;###autoload
