@@ -12,11 +12,10 @@
 (require 'seq)
 (require 'subr-x)
 (require 'tabulated-list)
-(require 'mcp-client-connection)
+(require 'mcp-client-config)
 (require 'mcp-client-driver)
 (require 'mcp-client-requests)
-(require 'mcp-client-servers)
-(require 'mcp-server-ui-keys)
+(require 'mcp-server-base-keys)
 
 (defvar auto-revert-verbose)
 

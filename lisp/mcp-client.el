@@ -19,7 +19,6 @@
 (require 'mcp-client-hub)
 (require 'mcp-client-llm)
 (require 'mcp-client-requests)
-(require 'mcp-client-servers)
 
 (provide 'mcp-client)
 ;;; mcp-client.el ends here

@@ -1,29 +1,57 @@
-;;; mcp-server-audit.el --- The audit log  -*- lexical-binding: t; -*-
+;;; mcp-server-audit.el --- The audit log, and the redaction that it shares with replies  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
 ;;; Commentary:
 
-;; The module keeps the log and writes it from a thread of its own.
-;; This file opens and closes it with the server, adds the events that
-;; only Lisp knows of, and tells the user when the file cannot be written.
+;; Both are done in the module.  This file keeps the module's settings in step,
+;; and hands it the records.
 
 ;;; Code:
 
 (require 'mcp-server-base)
 (require 'mcp-server-call)
-(require 'mcp-server-redaction)
 (require 'mcp-server-watchdog)
 
-(declare-function mcp-server-native-audit-open "ext:mcp-server-native" (path max-bytes pipe))
-(declare-function mcp-server-native-audit-close "ext:mcp-server-native" ())
-(declare-function mcp-server-native-audit-record "ext:mcp-server-native" (event client detail))
-(declare-function mcp-server-native-audit-failure "ext:mcp-server-native" ())
-(declare-function mcp-server-native-audit-recent "ext:mcp-server-native" (limit))
-(declare-function mcp-server-native-audit-forget "ext:mcp-server-native" ())
-(declare-function mcp-server-native-audit-read "ext:mcp-server-native" (path limit))
+(mcp-server-declare-module)
 
-;;;; Options
+;;;; Keep the module's redaction in step
+
+;; The module removes credentials from all that it sends.  It cannot
+;; see the option or `process-environment', so they are compared before
+;; each call with what it was last told.  That costs less than a
+;; microsecond, and nothing between calls, as a watcher would.
+
+(defvar mcp-server-redaction--enabled 'unknown
+  "The value of `mcp-server-security-redact-secrets' that the module has.")
+
+(defvar mcp-server-redaction--environment nil
+  "A copy of the `process-environment' that the module saw last.")
+
+(defun mcp-server-redaction-update (&optional _call)
+  "Tell the module of any change to the option or to the environment."
+  (unless (and (eq mcp-server-redaction--enabled
+                   mcp-server-security-redact-secrets)
+               (equal mcp-server-redaction--environment process-environment))
+    (mcp-server-native-redaction-configure
+     mcp-server-security-redact-secrets
+     (vconcat (seq-filter #'stringp
+                          (append process-environment
+                                  (default-value 'process-environment)
+                                  initial-environment))))
+    (setq mcp-server-redaction--enabled mcp-server-security-redact-secrets
+          mcp-server-redaction--environment (copy-sequence process-environment))))
+
+(add-hook 'mcp-server-start-hook #'mcp-server-redaction-update -90)
+(add-hook 'mcp-server-call-started-functions #'mcp-server-redaction-update)
+
+;;;; The audit log
+
+;; The module keeps the log and writes it from a thread of its own.
+;; This file opens and closes it with the server, adds the events that
+;; only Lisp knows of, and tells the user when the file cannot be written.
+
+;;;;; Options
 
 (defcustom mcp-server-security-audit-file t
   "Where the audit log is written, from the next start of the server.
@@ -51,7 +79,7 @@ The value t means audit.jsonl in the server's own directory under
 (defvar mcp-server-audit-failure nil
   "Why the audit file cannot be written at present, or nil.")
 
-;;;; Public interface
+;;;;; Public interface
 
 (defun mcp-server-audit (event &rest detail)
   "Record the symbol EVENT, with the plist DETAIL, for the current call's client.
@@ -116,7 +144,7 @@ and other Emacsen.  An entry is an alist with the keys `timestamp',
                 (cons 'data (alist-get 'data .detail))
                 (cons 'granted (eq (alist-get 'granted .detail) t)))))))
 
-;;;; Opening and closing
+;;;;; Opening and closing
 
 (defun mcp-server-audit--open ()
   "Start recording."

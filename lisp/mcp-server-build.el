@@ -14,7 +14,7 @@
 (require 'compile)
 (require 'subr-x)
 (require 'mcp-server-base)
-(require 'mcp-server-sources)
+(require 'mcp-server-loader)
 
 ;;;; Options
 

@@ -14,13 +14,7 @@
 (require 'mcp-server-base)
 (require 'mcp-server-watchdog)
 
-(declare-function mcp-server-native-wake "ext:mcp-server-native" ())
-(declare-function mcp-server-native-reply "ext:mcp-server-native" (call outcome value budget more))
-(declare-function mcp-server-native-progress "ext:mcp-server-native" (call progress total message))
-(declare-function mcp-server-native-log "ext:mcp-server-native" (call level data))
-(declare-function mcp-server-native-supports-p "ext:mcp-server-native" (call kind))
-(declare-function mcp-server-native-json-text "ext:mcp-server-native" (value))
-(declare-function mcp-server-native-ask "ext:mcp-server-native" (call questions))
+(mcp-server-declare-module)
 
 (cl-defstruct (mcp-server-call (:constructor mcp-server-call-create
                                              (id kind name arguments client client-name directory

@@ -14,14 +14,14 @@
 (require 'seq)
 (require 'subr-x)
 (require 'mcp-server-base)
-(require 'mcp-server-change-text)
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
+(require 'mcp-server-text)
 
 (autoload 'ucs-normalize-NFC-string "ucs-normalize")
 (autoload 'ucs-normalize-NFD-string "ucs-normalize")
 
-(declare-function mcp-server-native-redaction-marker-p "ext:mcp-server-native" (string))
+(mcp-server-declare-module)
 
 (defconst mcp-server-change-edits--max-places 10
   "The most places that an error lists for text that is not unique.

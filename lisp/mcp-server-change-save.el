@@ -17,10 +17,10 @@
 (require 'cl-lib)
 (require 'seq)
 (require 'mcp-server-base)
-(require 'mcp-server-change-text)
 (require 'mcp-server-drafts-store)
 (require 'mcp-server-output)
 (require 'mcp-server-target)
+(require 'mcp-server-text)
 (require 'mcp-server-watchdog)
 
 (defvar undo-tree-auto-save-history)

@@ -13,19 +13,253 @@
 (require 'seq)
 (require 'mcp-server-base)
 (require 'mcp-server-call)
-(require 'mcp-server-change-record)
 (require 'mcp-server-change-save)
-(require 'mcp-server-change-text)
-(require 'mcp-server-change-undo)
 (require 'mcp-server-drafts)
 (require 'mcp-server-guard-scope)
-(require 'mcp-server-org-code)
+(require 'mcp-server-permission)
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
+(require 'mcp-server-text)
 (require 'mcp-server-watchdog)
 
-(declare-function mcp-server-native-redact "ext:mcp-server-native" (string))
-(declare-function mcp-server-native-redaction-marker-p "ext:mcp-server-native" (string))
+(mcp-server-declare-module)
+
+;;;; Work out what a change did
+
+;; Copying a large buffer to compare it later would cost more than the edit.  So
+;; a record holds the old text of one span only, which grows to cover each
+;; change just before it happens.
+
+(defconst mcp-server-change-record--copy-limit 50000
+  "The size up to which a buffer is copied whole before a change.
+A copy also catches what is changed with the change hooks off.")
+
+(defconst mcp-server-change-record--original-limit 1000000
+  "The size up to which a copy is kept in case the change is rolled back.")
+
+(defconst mcp-server-change-record--context-lines 3
+  "The unchanged lines that a diff shows on each side of a change.")
+
+(defvar mcp-server-change-record--kept nil
+  "The records of the changes in progress.")
+
+(cl-defstruct (mcp-server-change-record (:constructor mcp-server-change-record--create (buffer))
+                                        (:conc-name mcp-server-change-record--)
+                                        (:copier nil))
+  "What a change has done to BUFFER, a base buffer.
+HEAD and TAIL count the untouched characters at its ends.  The old text
+between them is the strings in BEFORE, then those in AFTER reversed.
+DESCRIPTION is the last comparison, made when the buffer had TICK.
+FORESEEN is (NEW . COMPARISON) from a rewrite, which spares a second one.
+COPY is all the old text, if that is not too much."
+  buffer head tail before after description tick foreseen copy)
+
+;;;;; Public API
+
+(defun mcp-server-change-record-start (buffer &optional whole)
+  "Return a new record for the base buffer BUFFER.
+With WHOLE it copies all the text, and so needs no hook to be kept."
+  (mcp-server-with-buffer buffer
+    (let ((record (mcp-server-change-record--create buffer)))
+      (when (or whole (<= (buffer-size) mcp-server-change-record--copy-limit))
+        (mcp-server-change-record--cover record (point-min) (point-max)))
+      (when (<= (buffer-size) mcp-server-change-record--original-limit)
+        (setf (mcp-server-change-record--copy record)
+              (or (car (mcp-server-change-record--after record))
+                  (buffer-substring-no-properties (point-min) (point-max)))))
+      record)))
+
+(defun mcp-server-change-record-original (record)
+  "Return all the text that the buffer of RECORD had before the change."
+  (or (mcp-server-change-record--copy record)
+      (mcp-server-with-buffer (mcp-server-change-record--buffer record)
+        (concat (buffer-substring-no-properties 1 (1+ (or (mcp-server-change-record--head record) 0)))
+                (mcp-server-change-record--old-text record)
+                (buffer-substring-no-properties
+                 (- (point-max) (or (mcp-server-change-record--tail record) (buffer-size))) (point-max))))))
+
+(defun mcp-server-change-record-keep (records thunk)
+  "Call THUNK, noting in RECORDS what it changes, and return its value."
+  (let ((outermost (not mcp-server-change-record--kept))
+        (mcp-server-change-record--kept (append records mcp-server-change-record--kept))
+        (mcp-server-change-text-rewrite-functions (list #'mcp-server-change-record--foresee)))
+    (unwind-protect
+        (progn (add-hook 'before-change-functions #'mcp-server-change-record--note)
+               (funcall thunk))
+      (when outermost
+        (remove-hook 'before-change-functions #'mcp-server-change-record--note)))))
+
+(defun mcp-server-change-record-describe (record)
+  "Return (DIFF . EDITS) for what RECORD holds so far.
+EDITS is as for `mcp-server-change-functions'."
+  (let ((buffer (mcp-server-change-record--buffer record)))
+    (if (not (and (buffer-live-p buffer) (mcp-server-change-record--head record)))
+        (list "")
+      (mcp-server-with-buffer buffer
+        (unless (eql (mcp-server-change-record--tick record) (buffer-chars-modified-tick))
+          (setf (mcp-server-change-record--description record)
+                (mcp-server-change-record--compare record))
+          (setf (mcp-server-change-record--tick record) (buffer-chars-modified-tick)))
+        (mcp-server-change-record--description record)))))
+
+;;;;; Internals
+
+(defun mcp-server-change-record--note (start end)
+  "Record the text from START to END, which is about to change."
+  (dolist (record (mcp-server-change-record--here))
+    (save-restriction
+      (widen)
+      (mcp-server-change-record--cover record start end))))
+
+(defun mcp-server-change-record--foresee (old new comparison)
+  "Record that the current buffer is to go from OLD to NEW, as COMPARISON says."
+  (dolist (record (mcp-server-change-record--here))
+    (unless (mcp-server-change-record--head record)
+      (setf (mcp-server-change-record--head record) 0
+            (mcp-server-change-record--tail record) 0
+            (mcp-server-change-record--before record) (list old)
+            (mcp-server-change-record--foreseen record) (cons new comparison)))))
+
+(defun mcp-server-change-record--here ()
+  "Return the records that are kept of the current buffer."
+  (cl-remove (mcp-server-target-base (current-buffer)) mcp-server-change-record--kept
+             :key #'mcp-server-change-record--buffer :test-not #'eq))
+
+(defun mcp-server-change-record--cover (record start end)
+  "Grow the span of RECORD to cover START to END of the widened buffer."
+  (cl-symbol-macrolet ((head (mcp-server-change-record--head record))
+                       (tail (mcp-server-change-record--tail record)))
+    (unless head
+      (setf head (1- start) tail (- (point-max) start)))
+    (when (<= start head)
+      (push (buffer-substring-no-properties start (1+ head))
+            (mcp-server-change-record--before record))
+      (setf head (1- start)))
+    (when (> end (- (point-max) tail))
+      (push (buffer-substring-no-properties (- (point-max) tail) end)
+            (mcp-server-change-record--after record))
+      (setf tail (- (point-max) end)))))
+
+(defun mcp-server-change-record--old-text (record)
+  "Return the old text of the span of RECORD."
+  (apply #'concat (append (mcp-server-change-record--before record)
+                          (reverse (mcp-server-change-record--after record)))))
+
+(defun mcp-server-change-record--compare (record)
+  "Compare the span of RECORD with the widened buffer, and return (DIFF . EDITS)."
+  (let ((end (progn (goto-char (- (point-max) (mcp-server-change-record--tail record)))
+                    (forward-line (1+ mcp-server-change-record--context-lines))
+                    (point)))
+        (start (progn (goto-char (1+ (mcp-server-change-record--head record)))
+                      (forward-line (- mcp-server-change-record--context-lines))
+                      (point))))
+    (mcp-server-change-record--cover record start end)
+    (pcase-let* ((old (mcp-server-change-record--old-text record))
+                 (new (buffer-substring-no-properties start end))
+                 (foreseen (mcp-server-change-record--foreseen record))
+                 (`(,diff . ,offsets)
+                  (if (equal new (car foreseen))
+                      (cdr foreseen)
+                    (mcp-server-change-text-compare old new (line-number-at-pos start)))))
+      (cons diff (mcp-server-change-text-edits offsets old new start)))))
+
+;;;; Notice new code in an Org file
+
+;; The agenda evaluates diary expressions, and visiting a file can
+;; evaluate its local variables.  Adding either needs the user's
+;; permission.  Diary expressions count in every buffer, since any file
+;; can become a diary or an Org file later.  This file does not load Org.
+
+(defconst mcp-server-org-code--opening "%%("
+  "What starts a diary expression.")
+
+(defvar-local mcp-server-org-code--plain-tick nil
+  "The tick at which this buffer was last seen to have no such opening.")
+
+(defun mcp-server-org-code-guard (buffers function)
+  "Call FUNCTION, and require permission if it adds Org's code to BUFFERS.
+Call this inside a change, which a refusal rolls back.  Code may move
+among BUFFERS."
+  (let* ((known (cons "-*- mode: org -*-" (mapcan #'mcp-server-org-code--pieces buffers)))
+         (value (mcp-server-org-code--watch buffers function)))
+    (dolist (buffer buffers value)
+      (dolist (piece (seq-difference (mcp-server-org-code--pieces buffer) known))
+        (mcp-server-permission-require
+         'write-org-code piece
+         (format "add %s to %s, where Emacs may run it" piece (buffer-name buffer)))))))
+
+(defun mcp-server-org-code--watch (buffers function)
+  "Call FUNCTION, and note which of the plain BUFFERS it leaves plain.
+That spares a small edit the search of a large buffer."
+  (let* ((plain (seq-filter #'mcp-server-org-code--plain-p buffers))
+         (watcher (lambda (start end _length)
+                    (save-match-data
+                      (when (mcp-server-org-code--opening-p (- start 2) (+ end 2))
+                        (setq plain nil))))))
+    (unwind-protect
+        (progn (add-hook 'after-change-functions watcher)
+               (prog1 (funcall function)
+                 (dolist (buffer plain)
+                   (with-current-buffer buffer
+                     ;; Some of Org's commands work with the change hooks off.
+                     (unless (derived-mode-p 'org-mode)
+                       (setq mcp-server-org-code--plain-tick (buffer-chars-modified-tick)))))))
+      (remove-hook 'after-change-functions watcher))))
+
+(defun mcp-server-org-code--plain-p (buffer)
+  "Return non-nil if nothing in BUFFER could start a diary expression."
+  (with-current-buffer buffer
+    (or (eql mcp-server-org-code--plain-tick (buffer-chars-modified-tick))
+        (and (not (mcp-server-org-code--opening-p 1 (1+ (buffer-size))))
+             (setq mcp-server-org-code--plain-tick (buffer-chars-modified-tick))))))
+
+(defun mcp-server-org-code--opening-p (start end)
+  "Return non-nil if a diary expression could start between START and END."
+  (mcp-server-with-buffer (current-buffer)
+    (let ((case-fold-search nil))
+      (goto-char start)
+      (search-forward mcp-server-org-code--opening (min end (point-max)) t))))
+
+(defun mcp-server-org-code--pieces (buffer)
+  "Return the pieces of BUFFER that Emacs evaluates without being asked."
+  (mcp-server-with-buffer buffer
+    (nconc (and (derived-mode-p 'org-mode) (mcp-server-org-code--variables))
+           (and (not (mcp-server-org-code--plain-p buffer)) (mcp-server-org-code--expressions)))))
+
+(defun mcp-server-org-code--variables ()
+  "Return the mode line of this buffer, and a name for each block of variables."
+  (let ((case-fold-search t) pieces)
+    (goto-char (point-min))
+    (when (re-search-forward "-\\*-.*-\\*-" (line-end-position 2) t)
+      (push (match-string-no-properties 0) pieces))
+    (goto-char (point-min))
+    ;; With a plain space, this would be a header in this very file.
+    (while (search-forward "local\svariables:" nil t)
+      (push "a block of local variables" pieces))
+    pieces))
+
+(defun mcp-server-org-code--expressions ()
+  "Return the diary expressions in this buffer."
+  (let (pieces)
+    (goto-char (point-min))
+    (while (search-forward mcp-server-org-code--opening nil t)
+      (let ((start (match-beginning 0)))
+        (when (cond ((eq (char-before start) ?<) (skip-chars-forward "^>\n"))
+                    ;; The next visit may take a carriage return for a line's end,
+                    ;; and drops a byte order mark.
+                    ((looking-back "\\(?:^\\|[\r\ufeff]\\)&?%%(" (max (point-min) (- start 2)))
+                     (mcp-server-org-code--skip-expression)))
+          (push (buffer-substring-no-properties start (point)) pieces))))
+    pieces))
+
+(defun mcp-server-org-code--skip-expression ()
+  "Move to the end of the list that has just opened, which may span lines."
+  (goto-char (condition-case nil
+                 (with-syntax-table emacs-lisp-mode-syntax-table
+                   (scan-sexps (1- (point)) 1))
+               (scan-error (line-end-position)))))
+
+;;;; Change buffers all or nothing
 
 (defvar mcp-server-change-functions nil
   "Functions run for each buffer that a call has changed.
@@ -38,7 +272,7 @@ SAVE says whether it is to be saved, and BACKUP undoes that once it began.
 MODIFIED, TICK and HOOKS are what it had before.  STEP is its undo step."
   buffer base record step save backup modified tick hooks)
 
-;;;; Public API
+;;;;; Public API
 
 (cl-defun mcp-server-change (buffers thunk &key save expected-tick)
   "Call THUNK to change BUFFERS, a buffer or a list, all or nothing.
@@ -104,7 +338,7 @@ Nothing was changed. Use edit-buffer on the text around them."))))))
       (concat (substring diff 0 (1+ (or (cl-position ?\n diff :end limit :from-end t) -1)))
               "[The diff is truncated; the change is whole. read-buffer shows it.]\n"))))
 
-;;;; Checking and saving
+;;;;; Checking and saving
 
 (defun mcp-server-change--under-policy (buffers thunk)
   "Call THUNK in the first of BUFFERS, and fail if what it wrote is not allowed."
@@ -163,7 +397,7 @@ Nothing was changed. Use edit-buffer on the text around them."))))))
         (run-hook-with-args 'mcp-server-change-functions mcp-server-current-call buffer edits)))
     diff))
 
-;;;; All or nothing
+;;;;; All or nothing
 
 (defun mcp-server-change--start (buffer save)
   "Return the part of BUFFER in a change.  SAVE is the client's."

@@ -10,7 +10,7 @@
 ;;; Code:
 
 (eval-when-compile (require 'cl-lib))
-(require 'mcp-server-tools)
+(require 'mcp-server-registry)
 (require 'mcp-server-target)
 
 (defconst mcp-server-deftool--standard-arguments

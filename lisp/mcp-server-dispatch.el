@@ -10,17 +10,175 @@
 
 ;;; Code:
 
+(require 'mcp-server-base)
 (require 'mcp-server-call)
-(require 'mcp-server-handlers)
-(require 'mcp-server-local)
-(require 'mcp-server-resources)
-(require 'mcp-server-traffic)
+(require 'mcp-server-drafts)
+(require 'mcp-server-guard)
+(require 'mcp-server-loader)
+(require 'mcp-server-output)
+(require 'mcp-server-policy)
+(require 'mcp-server-registry)
+(require 'mcp-server-watchdog)
 
-(declare-function mcp-server-native-next "ext:mcp-server-native" ())
-(declare-function mcp-server-native-wake "ext:mcp-server-native" ())
-(declare-function mcp-server-native-start "ext:mcp-server-native" (pipe))
-(declare-function mcp-server-native-stop "ext:mcp-server-native" ())
-(declare-function mcp-server-native-replace-pipe "ext:mcp-server-native" (pipe))
+(mcp-server-declare-module)
+
+;;;; The log of messages, under mcp-server-debug
+
+;; The module redacts and shortens each message; this shows them.
+
+(defconst mcp-server-traffic-max-chars 500000
+  "Most characters in the log.  The oldest lines make room.
+The log can then stay on without filling memory.")
+
+(defun mcp-server-traffic-show ()
+  "Add the messages that the module has kept to the log."
+  (let ((lines (mcp-server-native-take-traffic))
+        (inhibit-read-only t))
+    (with-current-buffer (get-buffer-create "*mcp-server-log*")
+      (unless (derived-mode-p 'special-mode)
+        (special-mode)
+        (buffer-disable-undo)
+        (setq-local window-point-insertion-type t))
+      (save-excursion
+        (widen)
+        (goto-char (point-max))
+        (insert-before-markers
+         (replace-regexp-in-string "^[0-9]" (format-time-string "%T \\&") lines t))
+        (when (> (buffer-size) mcp-server-traffic-max-chars)
+          (goto-char (- (point-max) mcp-server-traffic-max-chars))
+          (delete-region (point-min) (line-beginning-position 2)))))))
+
+(defun mcp-server-traffic--follow (_option value _operation buffer)
+  "Log or not as VALUE says, unless it is local to BUFFER."
+  (unless buffer (mcp-server-native-log-traffic value)))
+
+(defun mcp-server-traffic--start ()
+  "Follow `mcp-server-debug'."
+  (mcp-server-native-log-traffic mcp-server-debug)
+  (add-variable-watcher 'mcp-server-debug #'mcp-server-traffic--follow))
+
+(defun mcp-server-traffic--stop ()
+  "Stop following `mcp-server-debug'."
+  (remove-variable-watcher 'mcp-server-debug #'mcp-server-traffic--follow))
+
+(add-hook 'mcp-server-start-hook #'mcp-server-traffic--start)
+(add-hook 'mcp-server-stop-hook #'mcp-server-traffic--stop)
+
+;;;; Find the handler of a request, and run it
+
+;; Every handler runs here, and so under the deadline and the guard.  However it
+;; ends, its call gets exactly one reply.
+
+;;;;; Running
+
+(defun mcp-server-handlers-start (call)
+  "Serve CALL, which has just arrived."
+  (if (eq (mcp-server-call-kind call) 'directories)
+      (mcp-server-handlers--send-directories call)
+    (let ((refusal (condition-case failure
+                       (ignore (mcp-server-handlers--assign call))
+                     (error (mcp-server-output-error failure)))))
+      (mcp-server-call-begin call)
+      (if refusal
+          (mcp-server-reply-error call refusal)
+        (mcp-server-handlers-continue call (mcp-server-call-handler call))))))
+
+(defun mcp-server-handlers-continue (call function)
+  "Run FUNCTION as part of CALL, and reply unless it defers."
+  (cond
+   ((not (mcp-server-call-open-p call)))
+   (mcp-server-paused
+    (mcp-server-reply-error call "The user has paused the server in Emacs. \
+Ask them to run M-x mcp-server-resume.")
+    (mcp-server-call-wind-up call))
+   (t
+    (setf (mcp-server-call-deferred call) nil)
+    (let* ((processes (process-list))
+           (ending (mcp-server-drafts-protect call (lambda () (mcp-server-handlers--run call function)))))
+      (pcase ending
+        (`(value . ,result)
+         (unless (mcp-server-call-deferred call)
+           (mcp-server-call-finish call 'ok result)))
+        (`(throw mcp-server-call-abort . ,then)
+         (condition-case failure
+             (funcall then call)
+           (error (mcp-server-reply-error call (mcp-server-output-error failure)))))
+        (`(error . ,failure)
+         (mcp-server-call-finish call (if (eq (car failure) 'mcp-server-resource-not-found)
+                                          'not-found
+                                        'error)
+                                 (mcp-server-output-error failure)))
+        (`(throw . ,_) (mcp-server-reply-error call (mcp-server-watchdog-explain ending)))
+        (`(,reason)
+         (mcp-server-handlers--kill-new-processes processes)
+         (mcp-server-call-finish call reason (mcp-server-watchdog-explain ending))))))))
+
+(defun mcp-server-handlers--run (call function)
+  "Run FUNCTION for CALL where the user is, and return how it ended."
+  (let* ((mcp-server-current-call call)
+         ;; The user's own command may be waiting further up the stack, with its bindings.
+         (inhibit-read-only nil)
+         (inhibit-modification-hooks nil)
+         (window (mcp-server-user-window))
+         (handler (lambda ()
+                    (let ((value (funcall function)))
+                      (unless (mcp-server-call-deferred call)
+                        (mcp-server-call-result-of (mcp-server-call-kind call) value)))))
+         (guarded (lambda () (mcp-server-guard-call call handler))))
+    (if (eq window (selected-window))
+        (with-current-buffer (window-buffer window)
+          (mcp-server-watchdog-call guarded (mcp-server-call-id call)))
+      (with-selected-window window
+        (mcp-server-watchdog-call guarded (mcp-server-call-id call))))))
+
+(defun mcp-server-handlers--kill-new-processes (before)
+  "End the processes that a client's code has added to those BEFORE it."
+  (dolist (process (process-list))
+    (when (and (process-get process 'mcp-server-clients) (not (memq process before)))
+      (with-demoted-errors "MCP server: cannot end a process: %S"
+        (delete-process process)))))
+
+;;;;; Finding
+
+(defun mcp-server-handlers--assign (call)
+  "Give CALL its handler, or signal an error."
+  (let ((name (mcp-server-call-name call))
+        (arguments (mcp-server-call-arguments call)))
+    (setf (mcp-server-call-handler call)
+          (apply-partially
+           (pcase-exhaustive (mcp-server-call-kind call)
+             ('tool (let ((tool (mcp-server-tools-enabled name)))
+                      (setf (mcp-server-call-tool call) tool
+                            (mcp-server-call-effect call) (mcp-server-tool-effect tool)
+                            (mcp-server-call-more call) (mcp-server-tool-more tool))
+                      (mcp-server-tool-function tool)))
+             ('resource (mcp-server-resource-function (mcp-server-handlers--get 'resources name)))
+             ('prompt (mcp-server-prompt-function (mcp-server-handlers--get 'prompts name)))
+             ('completion (apply-partially #'mcp-server-handlers--complete name)))
+           arguments))))
+
+(defun mcp-server-handlers--get (section name)
+  "Return what is registered in SECTION as NAME."
+  (or (mcp-server-catalog-get section name)
+      (mcp-server-fail "%s has just been removed. See %s/list." name section)))
+
+(defun mcp-server-handlers--complete (name request)
+  "Answer REQUEST, which is for completions in the prompt or resource NAME."
+  (let-alist request
+    (let ((complete (if (equal .of "prompt")
+                        (mcp-server-prompt-complete (mcp-server-handlers--get 'prompts name))
+                      (mcp-server-resource-complete (mcp-server-handlers--get 'resources name)))))
+      (mcp-server-json (vconcat (and complete (funcall complete (intern .argument) .value .context)))))))
+
+(defun mcp-server-handlers--send-directories (call)
+  "Answer CALL, from a bridge that looks for its project.  No observer hears of it."
+  (pcase (mcp-server-watchdog-call #'mcp-server-policy-project-roots)
+    (`(value . ,roots)
+     (mcp-server-call-send call 'ok (mcp-server-json
+                                     (list :directories (vconcat (mapcar #'expand-file-name roots))))))
+    (_ (mcp-server-call-send call 'error "The open projects could not be listed."))))
+
+;;;; The main thread's end of the channel
 
 (defconst mcp-server-dispatch--slice 0.01
   "Seconds of queued work after which the user's input gets its turn.")
@@ -31,7 +189,7 @@
 (defvar mcp-server-dispatch--busy nil
   "Non-nil while no work may be taken.")
 
-;;;; Opening and closing
+;;;;; Opening and closing
 
 (defun mcp-server-dispatch-open (prepare)
   "Start the module's threads, call PREPARE, and only then take work."
@@ -57,7 +215,7 @@
                             (mcp-server-native-replace-pipe (mcp-server-dispatch--make-pipe)))))
   mcp-server-dispatch--pipe)
 
-;;;; Taking work
+;;;;; Taking work
 
 (defun mcp-server-dispatch--drain ()
   "Do the waiting work, for one slice of time."
@@ -106,6 +264,101 @@
     ('(clients-changed) (run-hooks 'mcp-server-clients-changed-hook))
     ('(subscriptions-changed) (mcp-server-resources-follow-subscriptions))
     ('(traffic) (mcp-server-traffic-show))))
+
+;;;; Call a tool from Lisp, and wait for it
+
+;; A handler may defer, ask for permission or keep notes on its call, so a call
+;; from Lisp is a real one too.  It passes no queue: it runs here and now, in the
+;; caller's buffer, and the module, which never heard of it, drops its reply.
+
+(defvar mcp-server-direct--last-id most-positive-fixnum
+  "The id of the latest call.  These count down, as the module's count up.")
+
+(defvar mcp-server-direct--threads-borrowed nil
+  "Non-nil while the module's threads run only for a call from Lisp.")
+
+;;;###autoload
+(defun mcp-server-tools-call (name arguments)
+  "Call the tool NAME with ARGUMENTS, an alist or plist, and return its content.
+That is a vector of alists; the text of a failure starts with \"Error: \".
+The server need not run.  Nothing is redacted or cut; for a model, use
+`mcp-server-call-locally'.
+
+A tool that replies later is waited for, but the user is not: a question or
+a proposal stays pending.  From a handler, the tool runs as part of that
+handler's call, and if it replies later, its reply is that call's."
+  (mcp-server-loader-require)
+  (let* ((tool (mcp-server-tools-enabled name))
+         (result
+          (condition-case failure
+              (let ((arguments (mcp-server-native-tool-arguments
+                                (mcp-server-tools-describe tool) arguments)))
+                (cond ((stringp arguments) (concat "Error: " arguments))
+                      (mcp-server-current-call
+                       (mcp-server-call-result-of
+                        'tool (funcall (mcp-server-tool-function tool) arguments)))
+                      (t (mcp-server-direct--with-threads
+                          (lambda () (mcp-server-direct--serve name arguments))))))
+            (error (concat "Error: " (error-message-string failure))))))
+    (when (mcp-server-json-p result)
+      (setq result (mcp-server-json-text result)))
+    (if (vectorp result) result (vector `((type . "text") (text . ,result))))))
+
+(defun mcp-server-direct--with-threads (thunk)
+  "Call THUNK while the module's threads run, which the watchdog needs."
+  (cond (mcp-server-watchdog-active
+         (mcp-server-fail "A call is running. Call the tool when it has ended."))
+        ((or mcp-server-running mcp-server-direct--threads-borrowed) (funcall thunk))
+        (t (mcp-server-dispatch-open #'ignore)
+           (unwind-protect
+               (let ((mcp-server-direct--threads-borrowed t)) (funcall thunk))
+             (unless mcp-server-running (mcp-server-dispatch-close))))))
+
+(defun mcp-server-direct--serve (name arguments)
+  "Return the result of a new call of the tool NAME with ARGUMENTS."
+  (let ((call (mcp-server-call-create
+               (setq mcp-server-direct--last-id (1- mcp-server-direct--last-id))
+               'tool name arguments 0 "Emacs" nil))
+        ;; The user cannot answer while the caller holds the command loop.
+        (mcp-server-review-wait-seconds 0)
+        (mcp-server-security-answer-seconds 0)
+        (result nil))
+    (setf (mcp-server-call-get call 'caller-buffer) (current-buffer)
+          (mcp-server-call-get call 'on-result) (lambda (value) (setq result value)))
+    (unwind-protect
+        (progn (mcp-server-handlers-start call)
+               (with-local-quit (mcp-server-direct--await call)))
+      (mcp-server-call-cancel call)
+      (setf (mcp-server-call-get call 'on-result) nil)
+      ;; No client was served while the handler ran.
+      (mcp-server-native-wake))
+    (if (or (eq (mcp-server-call-outcome call) 'ok) (string-prefix-p "Error: " result))
+        result
+      (concat "Error: " result))))
+
+(defun mcp-server-direct--started (call)
+  "Have the handler of CALL run in its caller's buffer, if it is a call from Lisp."
+  (when-let* ((buffer (mcp-server-call-get call 'caller-buffer))
+              (handler (mcp-server-call-handler call)))
+    (setf (mcp-server-call-handler call)
+          (lambda () (with-current-buffer buffer (funcall handler))))))
+
+(defun mcp-server-direct--finished (call)
+  "Hand over the result of CALL, before the activity list shortens it."
+  (when-let* ((on-result (mcp-server-call-get call 'on-result)))
+    (funcall on-result (mcp-server-call-result call))))
+
+(add-hook 'mcp-server-call-started-functions #'mcp-server-direct--started)
+(add-hook 'mcp-server-call-finished-functions #'mcp-server-direct--finished -90)
+
+(defun mcp-server-direct--await (call)
+  "Wait until CALL has ended.
+The dispatcher may be further up the stack, so do its work meanwhile."
+  (while (mcp-server-call-open-p call)
+    (pcase (mcp-server-call-next-work)
+      ('nil (accept-process-output nil 0.02))
+      (`(nil . ,function) (funcall function))
+      (`(,owner . ,function) (mcp-server-handlers-continue owner function)))))
 
 (provide 'mcp-server-dispatch)
 ;;; mcp-server-dispatch.el ends here

@@ -11,12 +11,12 @@
 
 (require 'subr-x)
 (require 'mcp-server)
+(require 'mcp-server-base)
 (require 'mcp-server-build)
 (require 'mcp-server-guard)
 (require 'mcp-server-loader)
-(require 'mcp-server-security-options)
 
-(declare-function mcp-server-native-stamp "ext:mcp-server-native" ())
+(mcp-server-declare-module)
 
 (defconst mcp-server-doctor--patience 15
   "Seconds that the bridge may take over one check.")

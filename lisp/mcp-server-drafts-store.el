@@ -18,7 +18,7 @@
 (require 'mcp-server-base)
 (require 'mcp-server-policy)
 
-(declare-function mcp-server-native-redact "ext:mcp-server-native" (string))
+(mcp-server-declare-module)
 
 (defconst mcp-server-drafts-store--max-chars 50000000
   "How much text of earlier drafts stays in memory.")

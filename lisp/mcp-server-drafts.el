@@ -24,7 +24,7 @@
 (require 'mcp-server-permission)
 (require 'mcp-server-policy)
 
-(declare-function mcp-server-native-clients "ext:mcp-server-native" ())
+(mcp-server-declare-module)
 
 (defconst mcp-server-drafts--latest 8
   "How many buffers are looked at before and after every call.")

@@ -17,10 +17,9 @@
 (require 'subr-x)
 (require 'mcp-server-audit)
 (require 'mcp-server-base)
+(require 'mcp-server-guard-tables)
 (require 'mcp-server-permission)
 (require 'mcp-server-policy)
-(require 'mcp-server-scan-tables)
-(require 'mcp-server-security-options)
 
 (cl-defstruct (mcp-server-guard-scope (:constructor mcp-server-guard-scope-create (effects))
                                       (:copier nil))

@@ -19,18 +19,18 @@
 (require 'mcp-server-base)
 (require 'mcp-server-call)
 (require 'mcp-server-drafts)
-(require 'mcp-server-guard-code)
 (require 'mcp-server-guard-effects)
-(require 'mcp-server-guard-files)
+(require 'mcp-server-guard-eval)
 (require 'mcp-server-guard-scope)
-(require 'mcp-server-guard-text)
-(require 'mcp-server-guard-visits)
+(require 'mcp-server-loader)
 (require 'mcp-server-watchdog)
+
+;;;; The guard around every call
 
 (defvar mcp-server-guard--engaged nil
   "Non-nil within `mcp-server-guard-run', even while a user's timer interrupts.")
 
-;;;; Interface
+;;;;; Interface
 
 (defun mcp-server-guard-call (call thunk)
   "Call THUNK, which serves CALL, under the guard, and return its value."
@@ -102,7 +102,7 @@ native-comp-enable-subr-trampolines to t")))
                 file-name-handler-alist)))
   (mcp-server-guard-text-release))
 
-;;;; Timers
+;;;;; Timers
 
 (defvar mcp-server-guard--timers (make-hash-table :test #'eq :weakness 'key)
   "The timers that clients have set, each with the scope that it runs in.")
@@ -145,7 +145,7 @@ A mode that a client turns on must go on working as it does for the user."
              (cancel-timer timer)
              (message "MCP server: cancelled a client's timer: %s" (cadr failure)))))))))
 
-;;;; Processes
+;;;;; Processes
 
 (defconst mcp-server-guard--process-makers '(make-process make-network-process)
   "The primitives whose processes may be a client's.")
@@ -160,7 +160,7 @@ A dedicated tool's, such as a language server, are the user's to keep."
     (process-put process 'mcp-server-clients t))
   process)
 
-;;;; The policy
+;;;;; The policy
 
 (defconst mcp-server-guard--pinned
   '(mcp-server-security-dangerous-functions mcp-server-security-effect-functions
@@ -196,7 +196,7 @@ A dedicated tool's, such as a language server, are the user's to keep."
       (mcp-server-audit 'policy-change
                         :name (symbol-name symbol) :value (mcp-server-guard-print value)))))
 
-;;;; Starting and stopping
+;;;;; Starting and stopping
 
 (defconst mcp-server-guard--advice
   `((timer-activate :before mcp-server-guard--adopt-timer)
@@ -243,6 +243,28 @@ A dedicated tool's, such as a language server, are the user's to keep."
 
 (add-hook 'mcp-server-start-hook #'mcp-server-guard-install)
 (add-hook 'mcp-server-stop-hook #'mcp-server-guard-uninstall)
+
+;;;; Evaluate a form as a client's would be
+
+;; The guard and the watchdog for other packages' tools, with or without a
+;; running server.
+
+;;;###autoload
+(defun mcp-server-security-safe-eval (form)
+  "Evaluate FORM under the policy for a client's Lisp, and return its value.
+Use this in a tool of your own that takes Lisp from the client.  Outside
+a call, what needs permission is refused and its question queued.  The
+limits on time and memory hold only while the server runs."
+  (let ((evaluate (lambda ()
+                    (mcp-server-guard-run
+                     (mcp-server-guard-scope-create t)
+                     (lambda () (eval (car (mcp-server-guard-prepare (list form))) t))))))
+    (if (or mcp-server-running mcp-server-guard-scope)
+        (mcp-server-watchdog-run evaluate)
+      (mcp-server-loader-require)
+      (mcp-server-guard-install)
+      (unwind-protect (funcall evaluate)
+        (mcp-server-guard-uninstall)))))
 
 (provide 'mcp-server-guard)
 ;;; mcp-server-guard.el ends here

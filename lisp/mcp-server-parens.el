@@ -9,11 +9,10 @@
 
 ;;; Code:
 
+(require 'mcp-server-base)
 (require 'mcp-server-target)
 
-(declare-function mcp-server-native-parens-check "ext:mcp-server-native" (text))
-(declare-function mcp-server-native-parens-repair "ext:mcp-server-native" (text))
-(declare-function mcp-server-native-nested-beyond-p "ext:mcp-server-native" (text limit))
+(mcp-server-declare-module)
 
 (defconst mcp-server-parens-max-nesting 500
   "Deepest nesting of Lisp text that is read.  Emacs 28's reader recurses in C.")

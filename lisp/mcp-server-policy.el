@@ -1,4 +1,4 @@
-;;; mcp-server-policy.el --- Permission for files and buffers  -*- lexical-binding: t; -*-
+;;; mcp-server-policy.el --- What a tool may open, and what it may see there  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -14,17 +14,242 @@
 
 ;;; Code:
 
+(require 'seq)
 (require 'subr-x)
 (require 'mcp-server-audit)
+(require 'mcp-server-base)
 (require 'mcp-server-call)
 (require 'mcp-server-permission)
-(require 'mcp-server-policy-crypt)
-(require 'mcp-server-policy-known)
 (require 'mcp-server-policy-places)
-(require 'mcp-server-policy-sensitive)
-(require 'mcp-server-policy-text)
+(require 'mcp-server-policy-secrets)
 
-;;;; Checks
+(mcp-server-declare-module)
+(defvar mcp-server-guard-scope)
+
+;;;; The text of a buffer as a client may see it
+
+;; A part of a buffer does not show that it is a secret: the middle of a
+;; private key is just letters.  So secrets are found in the buffer, and
+;; taken out of whatever part is shown or searched, line by line.
+;;
+;; A secret is (BEG END KIND), where KIND is the word in its marker.
+
+(defconst mcp-server-policy-text--margin 65536
+  "How far from a text the start of its secret is looked for.")
+
+(defconst mcp-server-policy-text--heading-margin (* 2 1024 1024)
+  "How far above a line of output the heading that names its file is looked for.")
+
+(defconst mcp-server-policy-text--unguessable 16
+  "The length from which a secret cannot be found by trying values.")
+
+(defconst mcp-server-policy-text--filler #xfffc
+  "The character that stands for each of a secret's in a search.")
+
+(defvar-local mcp-server-policy-text--cache nil
+  "This buffer's secrets, as (STATE BEG END . VECTOR) for those from BEG to END.")
+
+(defvar-local mcp-server-policy-text--holds nil
+  "The value of `mcp-server-policy-holds-secret-p' here, after its state.")
+
+;;;;; Interface
+
+(defun mcp-server-policy-visible-text (beg end)
+  "Return the text from BEG to END, with a marker for each line of a secret."
+  (let (parts)
+    (pcase-dolist (`(,from ,to ,kind) (mcp-server-policy-text--secrets beg end))
+      (push (buffer-substring-no-properties beg (max beg from)) parts)
+      (push (replace-regexp-in-string
+             ".+" (format "[REDACTED:%s]" kind)
+             (buffer-substring-no-properties (max beg from) (setq beg (min end to))) t t)
+            parts))
+    (if parts
+        (apply #'concat (nreverse (cons (buffer-substring-no-properties beg end) parts)))
+      (buffer-substring-no-properties beg end))))
+
+(defmacro mcp-server-policy-with-searchable-text (&rest body)
+  "Run BODY where a search can learn nothing of the current buffer's secrets.
+That is in the widened buffer itself if it has none, and else in a copy
+with the same positions, in which a filler stands for their characters."
+  (declare (indent 0) (debug t))
+  `(mcp-server-policy-call-with-searchable-text (lambda () ,@body)))
+
+(defun mcp-server-policy-call-with-searchable-text (function)
+  "Call FUNCTION as the body of `mcp-server-policy-with-searchable-text'."
+  (save-excursion
+    (save-restriction
+      (widen)
+      (if-let* ((secrets (mcp-server-policy-text--secrets (point-min) (point-max))))
+          (let ((source (current-buffer)) (syntax (syntax-table)) (start (point)))
+            (with-temp-buffer
+              (set-buffer-multibyte (buffer-local-value 'enable-multibyte-characters source))
+              (set-syntax-table syntax)
+              (setq case-fold-search (buffer-local-value 'case-fold-search source))
+              (mcp-server-policy-text--copy-without source secrets)
+              (goto-char start)
+              (funcall function)))
+        (funcall function)))))
+
+(defun mcp-server-policy-mark-fillers (text)
+  "Return TEXT, taken from searchable text, with markers for its fillers."
+  (replace-regexp-in-string (string mcp-server-policy-text--filler ?+) "[REDACTED:sensitive]" text t t))
+
+(defun mcp-server-policy-inside-secret-p (position)
+  "Return non-nil if POSITION is between two characters of a secret."
+  (seq-some (pcase-lambda (`(,from ,to)) (< from position to))
+            (mcp-server-policy-text--secrets position (1+ position))))
+
+(defun mcp-server-policy-guesses-secret-p (beg end)
+  "Return non-nil if knowing the text from BEG to END helps to guess a secret.
+It does not if it has only whole secrets, each too long to be guessed."
+  (seq-some (pcase-lambda (`(,from ,to))
+              (not (and (<= beg from to end) (>= (- to from) mcp-server-policy-text--unguessable))))
+            (mcp-server-policy-text--secrets beg end)))
+
+(defun mcp-server-policy-holds-secret-p (buffer)
+  "Return non-nil if BUFFER has text that redaction would not know in parts.
+That is a decrypted entry, or a copy from something sensitive."
+  (with-current-buffer buffer
+    (let ((mcp-server-guard-scope nil))
+      (cond
+       ((mcp-server-policy-withheld-spans) (mcp-server-policy-known-study buffer) t)
+       ;; Libraries pass any text through hidden buffers.
+       ((eq (aref (buffer-name) 0) ?\s) nil)
+       (t (mcp-server-policy-known-study buffer)
+          (let ((state (mcp-server-policy-text--state)))
+            (unless (equal state (car mcp-server-policy-text--holds))
+              (setq mcp-server-policy-text--holds
+                    (cons state (save-restriction
+                                  (widen)
+                                  (and (mcp-server-policy-text--copies (point-min) (point-max)) t)))))
+            (cdr mcp-server-policy-text--holds)))))))
+
+;;;;; Finding
+
+(defun mcp-server-policy-text--state ()
+  "Return what the secrets of the current buffer depend on."
+  (cons (buffer-chars-modified-tick) (mcp-server-native-secrets-generation)))
+
+(defun mcp-server-policy-text--secrets (beg end)
+  "Return the current buffer's secrets that reach in between BEG and END."
+  (pcase-let ((`(,state ,from ,to . ,_) mcp-server-policy-text--cache))
+    (unless (and state (<= from beg end to) (equal state (mcp-server-policy-text--state)))
+      (mcp-server-policy-known-study (current-buffer))
+      (let* ((from (- beg mcp-server-policy-text--margin))
+             (to (+ end mcp-server-policy-text--margin))
+             (secrets (mcp-server-policy-text--find from to)))
+        (setq mcp-server-policy-text--cache
+              `(,(mcp-server-policy-text--state) ,from ,to . ,(vconcat secrets))))))
+  (let* ((secrets (nthcdr 3 mcp-server-policy-text--cache))
+         (low 0)
+         (high (length secrets))
+         found)
+    (while (< low high)
+      (let ((middle (/ (+ low high) 2)))
+        (if (<= (cadr (aref secrets middle)) beg) (setq low (1+ middle)) (setq high middle))))
+    (while (and (< low (length secrets)) (< (car (aref secrets low)) end))
+      (push (aref secrets low) found)
+      (setq low (1+ low)))
+    (nreverse found)))
+
+(defun mcp-server-policy-text--find (beg end)
+  "Return the sorted secrets of the current buffer from BEG to END, and some more."
+  (save-restriction
+    (widen)
+    (let* ((mcp-server-guard-scope nil)
+           (beg (max (point-min) (- beg mcp-server-policy-text--margin)))
+           (end (min (point-max) (+ end mcp-server-policy-text--margin)))
+           ;; First, since this teaches the module what else to look for.
+           (copies (mcp-server-policy-text--copies
+                    (max (point-min) (- beg mcp-server-policy-text--heading-margin)) end)))
+      (mcp-server-policy-text--merge
+       (nconc (mapcar (lambda (span) (list (car span) (cdr span) "encrypted"))
+                      (mcp-server-policy-withheld-spans))
+              copies
+              (mcp-server-policy-text--shift
+               (mcp-server-native-secrets-in (buffer-substring-no-properties beg end)) beg))))))
+
+(defun mcp-server-policy-text--merge (secrets)
+  "Return SECRETS sorted.  Those that overlap become one, of the first one's kind."
+  (let (merged)
+    (dolist (secret (sort secrets #'car-less-than-car) (nreverse merged))
+      (if (and merged (< (car secret) (cadar merged)))
+          (setcar (cdar merged) (max (cadr secret) (cadar merged)))
+        (push secret merged)))))
+
+(defun mcp-server-policy-text--shift (secrets start)
+  "Return SECRETS, which were found in the text from START on, with positions."
+  (mapcar (pcase-lambda (`(,from ,to ,kind)) (list (+ start from) (+ start to) kind)) secrets))
+
+;;;;; Copies
+
+(defun mcp-server-policy-text--copies (beg end)
+  "Return what the current buffer has from sensitive places, from BEG to END."
+  (when (and (or (not (buffer-file-name (buffer-base-buffer))) (derived-mode-p 'diff-mode))
+             (not (mcp-server-policy-hidden-buffer-p (current-buffer)))
+             (not (mcp-server-policy-buffer-secret (current-buffer))))
+    (mcp-server-policy-known-survey default-directory)
+    (nconc (mcp-server-policy-text--listed beg end)
+           (mcp-server-policy-text--shift
+            (mcp-server-policy-learn-output (buffer-substring-no-properties beg end)) beg))))
+
+(defun mcp-server-policy-learn-output (text)
+  "Learn the secrets that TEXT, from a program run here, has from sensitive files.
+Return them, with offsets in TEXT for positions."
+  (mcp-server-native-secrets-copied-in
+   (mcp-server-policy-path-rules) text
+   (or (mcp-server-policy-local-directory default-directory) "/")))
+
+(defun mcp-server-policy-text--listed (beg end)
+  "Return the lines from BEG to END that occur or Org's agenda took from a secret."
+  (when-let* ((property (cond ((derived-mode-p 'occur-mode 'occur-edit-mode) 'occur-target)
+                              ((derived-mode-p 'org-agenda-mode) 'org-marker))))
+    (save-excursion
+      (save-match-data
+        (goto-char beg)
+        (let ((verdicts (make-hash-table :test #'eq))
+              (occur (eq property 'occur-target))
+              secret secrets)
+          (while (< (point) end)
+            ;; Occur's lines of context go with the match above, or else the first.
+            (let ((marked (if (and occur (not (looking-at-p " *[0-9]*:")))
+                              (text-property-not-all (point) (point-max) property nil)
+                            (and (get-text-property (point) property) (point)))))
+              (when (or marked (not occur))
+                (setq secret (and marked (mcp-server-policy-text--secret-at-p
+                                          (get-text-property marked property) verdicts)))))
+            (when (and secret (looking-at (if occur " *[0-9]*:\\(?:[A-Z_]+=\\)?\\(.+\\)" "\\(.+\\)")))
+              (push (list (match-beginning 1) (match-end 1) "sensitive") secrets))
+            (forward-line 1))
+          secrets)))))
+
+(defun mcp-server-policy-text--secret-at-p (target verdicts)
+  "Return non-nil if TARGET, a marker or occur's list of them, is in a secret.
+The table VERDICTS keeps which buffers are sensitive."
+  (when-let* ((marker (car (flatten-tree target)))
+              ((markerp marker))
+              (buffer (marker-buffer marker)))
+    (or (car (or (gethash buffer verdicts)
+                 (puthash buffer (list (mcp-server-policy-buffer-secret buffer)) verdicts)))
+        (with-current-buffer buffer (mcp-server-policy-withheld-p marker)))))
+
+(defun mcp-server-policy-text--copy-without (source secrets)
+  "Insert the text of SOURCE, with fillers for SECRETS."
+  (let ((mcp-server-guard-scope nil)
+        (filler (if enable-multibyte-characters mcp-server-policy-text--filler 0)))
+    (dolist (secret secrets)
+      (insert-buffer-substring-no-properties source (point) (car secret))
+      (dolist (line (split-string (with-current-buffer source
+                                    (buffer-substring-no-properties (car secret) (cadr secret)))
+                                  "\n"))
+        (insert-char filler (length line))
+        (insert "\n"))
+      (delete-char -1))
+    (insert-buffer-substring-no-properties source (point))))
+
+;;;; Permission for files and buffers
+
+;;;;; Checks
 
 (defun mcp-server-policy-check-file (file access)
   "Return if a dedicated tool may have ACCESS to FILE, or else ask or refuse."
@@ -52,7 +277,7 @@
   (seq-every-p #'mcp-server-policy-met-p
                (mcp-server-policy--buffer-needs (get-buffer buffer) access)))
 
-;;;; Needs
+;;;;; Needs
 
 (defconst mcp-server-policy--stronger-operations
   '((read-sensitive-file . write-sensitive-file)

@@ -11,10 +11,10 @@
 ;;; Code:
 
 (require 'mcp-server-audit)
+(require 'mcp-server-base)
 (require 'mcp-server-permission)
-(require 'mcp-server-security-options)
 
-(autoload 'mcp-server-security-safe-eval "mcp-server-security-eval")
+(autoload 'mcp-server-security-safe-eval "mcp-server-guard")
 
 ;;;###autoload
 (defun mcp-server-security-set-prompting (enabled)

@@ -5,9 +5,8 @@
 ;;; Commentary:
 
 ;; Every dedicated tool names its target by `buffer' or `file'.  This file turns
-;; those into a live, up-to-date buffer that has passed the policy, and defines
-;; what lines, columns and ticks mean.  Requiring it also gives the scope that
-;; keeps the user's place, and the functions that follow files on disk.
+;; those into a live, up-to-date buffer that has passed the policy, keeps the
+;; user's place meanwhile, and defines what lines, columns and ticks mean.
 
 ;;; Code:
 
@@ -16,13 +15,332 @@
 (require 'mcp-server-base)
 (require 'mcp-server-call)
 (require 'mcp-server-policy)
-(require 'mcp-server-target-disk)
-(require 'mcp-server-target-place)
+(require 'mcp-server-text)
 
-(declare-function project-root "project" (project))
-(defvar auto-insert)
 (autoload 'ucs-normalize-NFC-string "ucs-normalize")
 (autoload 'ucs-normalize-NFD-string "ucs-normalize")
+
+(declare-function project-root "project" (project))
+(defvar recentf-list)
+(defvar undo-tree-auto-save-history)
+(defvar vc-follow-symlinks)
+(defvar auto-insert)
+
+;;;; Keep buffers in step with their files
+
+;; Agents also edit on disk.  These functions notice that, and bring a buffer up
+;; to date without a question and without moving what points into it.
+
+;;;;; Public API
+
+(defun mcp-server-target-base (buffer)
+  "Return the buffer that owns the text of BUFFER, which may be indirect."
+  (or (buffer-base-buffer buffer) buffer))
+
+(defun mcp-server-target-deleted-p (buffer)
+  "Return non-nil if the file that BUFFER was read from or saved to is gone."
+  (with-current-buffer (mcp-server-target-base buffer)
+    (and buffer-file-name
+         (not (memq (visited-file-modtime) '(0 -1)))
+         (not (file-exists-p buffer-file-name)))))
+
+(defun mcp-server-target-changed-on-disk-p (buffer)
+  "Return non-nil if BUFFER's file has changed since it was read or saved.
+A deleted file does not count, since the buffer has the only text left."
+  (let* ((buffer (mcp-server-target-base buffer))
+         (file (buffer-file-name buffer)))
+    (and file (not (verify-visited-file-modtime buffer)) (file-exists-p file))))
+
+(defun mcp-server-target-refresh (buffer)
+  "Revert BUFFER if it is unmodified and its file has changed.  Return BUFFER."
+  (when (and (not (buffer-modified-p buffer)) (mcp-server-target-changed-on-disk-p buffer))
+    (mcp-server-target-revert buffer))
+  buffer)
+
+(defun mcp-server-target-try-refresh (buffer)
+  "Refresh BUFFER if that needs no permission and works, and else let it be.
+This is for tools that pass by a buffer without being aimed at it."
+  (when (and (mcp-server-target-changed-on-disk-p buffer)
+             (mcp-server-policy-file-allowed-p
+              (buffer-file-name (mcp-server-target-base buffer)) 'read))
+    (ignore-errors (mcp-server-target-refresh buffer))))
+
+(defun mcp-server-target-local-p (buffer)
+  "Return non-nil if BUFFER visits a file that can be looked at without a network."
+  (when-let* ((file (buffer-file-name (mcp-server-target-base buffer))))
+    (not (file-remote-p file))))
+
+(defun mcp-server-target-revert (buffer)
+  "Give BUFFER the text of its file, as one step that can be undone."
+  (with-current-buffer (mcp-server-target-base buffer)
+    (mcp-server-target-disk--check-reread)
+    (let* ((buffer-read-only buffer-read-only)
+           (deactivate-mark nil)
+           (insert-file revert-buffer-insert-file-contents-function)
+           (revert-buffer-insert-file-contents-function
+            (lambda (file auto-save)
+              (mcp-server-target-disk--approach-file)
+              (funcall insert-file file auto-save)))
+           (resume (mcp-server-change-undo-interrupt)))
+      (unwind-protect (save-restriction (revert-buffer t t t))
+        (funcall resume)))))
+
+(defun mcp-server-target-undo-startup ()
+  "Take back what starting Org mode did to the text of the file just visited.
+\"#+STARTUP: align\" rewrites its tables, and Org 9.5 hides that it did."
+  (when (and (derived-mode-p 'org-mode)
+             (or (buffer-modified-p) (bound-and-true-p org-startup-align-all-tables))
+             (file-exists-p buffer-file-name))
+    (let ((inhibit-read-only t))
+      (save-excursion (mcp-server-change-replace (mcp-server-target-disk-text))))
+    (set-buffer-modified-p nil)
+    (when (consp buffer-undo-list) (setq buffer-undo-list nil))))
+
+(defun mcp-server-target-disk-text ()
+  "Return the text that the current buffer's file has now."
+  (mcp-server-target-disk--check-reread)
+  (let ((file buffer-file-name)
+        (multibyte enable-multibyte-characters)
+        (coding-system-for-read (if find-file-literally
+                                    'no-conversion
+                                  (car-safe buffer-file-coding-system-explicit))))
+    (with-temp-buffer
+      (set-buffer-multibyte multibyte)
+      (insert-file-contents file)
+      (buffer-string))))
+
+(defun mcp-server-target-check-visitable (file)
+  "Fail unless the existing FILE can be read without a question or a wait."
+  (let ((size (file-attribute-size (file-attributes (file-truename file)))))
+    (cond ((file-directory-p file)
+           (mcp-server-fail "%s is a directory. Name a file in it." file))
+          ((not (file-regular-p file))
+           (mcp-server-fail "%s is a device, pipe or socket. Name a regular file." file))
+          ((not (file-readable-p file))
+           (mcp-server-fail "%s is not readable. Check its permissions." file))
+          ((and large-file-warning-threshold (> size large-file-warning-threshold))
+           (mcp-server-fail "Emacs would ask: \"File %s is large (%s), really open?\" \
+Ask the user to open it, or to raise large-file-warning-threshold."
+                            file (file-size-human-readable size))))))
+
+;;;;; Internals
+
+(defun mcp-server-target-disk--check-reread ()
+  "Fail unless the current buffer's file may be read again.
+Another file, or a link to one, may have taken its name."
+  (mcp-server-policy-check-file buffer-file-name 'read)
+  ;; The user has already agreed to a file of about this size.
+  (let ((large-file-warning-threshold
+         (and large-file-warning-threshold (max large-file-warning-threshold (* 4 (buffer-size))))))
+    (mcp-server-target-check-visitable buffer-file-name)))
+
+(defun mcp-server-target-disk--approach-file ()
+  "Give the current buffer its file's text by the smallest change.
+Emacs's own revert, which follows, replaces everything between the
+first and the last difference, and with it the markers there."
+  (when (memq revert-buffer-function '(nil revert-buffer--default))
+    (let ((text (mcp-server-target-disk-text))
+          (inhibit-read-only t)
+          ;; Without a true name, Emacs neither locks the file nor asks about it.
+          (buffer-file-truename nil))
+      (save-excursion
+        (atomic-change-group (mcp-server-change-replace text))))))
+
+;;;; Keep the user's place during a call
+
+;; `mcp-server-target-scope' runs around every dedicated tool.  Afterwards
+;; point, mark, narrowing, windows, the kill ring, the match data and the order
+;; of buffers are as the user left them, and buffers that were opened only to
+;; answer are gone.
+
+(defconst mcp-server-target-place--garbage (* 32 1024 1024)
+  "The bytes that a tool may allocate between collections.
+By default, each copy of a large buffer's text would start one.")
+
+(defvar mcp-server-target-place--places nil
+  "The places to go back to, as an alist by buffer.")
+
+(defvar mcp-server-target-place--opened nil
+  "The buffers that the running call has opened only to answer.")
+
+(defvar-local mcp-server-target-place--loan nil
+  "For a buffer that is open only to answer, (TICK . HOLDERS).")
+(put 'mcp-server-target-place--loan 'permanent-local t)
+
+(defvar mcp-server-target-place--keep-view nil
+  "Non-nil while the running call has to leave the user's view as it was.")
+
+(defvar mcp-server-target-place--order nil
+  "The order of the buffers as (FRAME ALL FRAME'S BURIED), or nil once it changes.
+Listing them for every call would cost more than a small call does.")
+
+(cl-defstruct (mcp-server-target-place--place
+               (:constructor mcp-server-target-place--here ())
+               (:copier nil))
+  "Where the user is in one buffer."
+  (point (point-marker))
+  (mark (and (mark t) (copy-marker (mark-marker))))
+  (active mark-active)
+  (deactivate deactivate-mark)
+  (ring mark-ring)
+  (start (and (buffer-narrowed-p) (point-min-marker)))
+  (end (and (buffer-narrowed-p) (copy-marker (point-max) t))))
+
+;;;;; Public API
+
+(defun mcp-server-target-scope (thunk)
+  "Call THUNK and return its value, keeping the user's place.
+Unsafe local variables are ignored meanwhile.  A tool whose effect is
+`view' may move point and change the windows."
+  (let ((mcp-server-target-place--places nil)
+        (mcp-server-target-place--opened nil)
+        (mcp-server-target-place--keep-view
+         (not (and mcp-server-current-call
+                   (eq (mcp-server-call-effect mcp-server-current-call) 'view))))
+        (windows (current-window-configuration))
+        (order (mcp-server-target-place--order)))
+    (save-current-buffer
+      (save-match-data
+        (unwind-protect
+            (progn (mcp-server-target-remember-place (current-buffer))
+                   (mcp-server-target-place--call-quietly thunk))
+          (when mcp-server-target-place--keep-view
+            (unless (with-suppressed-warnings ((obsolete compare-window-configurations))
+                      (compare-window-configurations windows (current-window-configuration)))
+              (set-window-configuration windows)))
+          (mapc #'mcp-server-target-place--leave mcp-server-target-place--places)
+          (mapc #'mcp-server-target-let-go (copy-sequence mcp-server-target-place--opened))
+          (when (and mcp-server-target-place--keep-view (not (eq order mcp-server-target-place--order)))
+            (apply #'mcp-server-target-place--restore-order (cdr order))
+            (mcp-server-target-place--forget-order)))))))
+
+(defun mcp-server-target-remember-place (buffer)
+  "Have the scope restore point, mark and narrowing in BUFFER."
+  (when (and mcp-server-target-place--keep-view
+             (not (assq buffer mcp-server-target-place--places)))
+    (push (cons buffer (with-current-buffer buffer (mcp-server-target-place--here)))
+          mcp-server-target-place--places)))
+
+(defun mcp-server-target-leave-view ()
+  "Let the running call's changes to windows, point and buffer order stand."
+  (setq mcp-server-target-place--keep-view nil))
+
+(defun mcp-server-target-visit-unnoticed (file)
+  "Visit FILE and return its buffer, leaving the user's recent files as they are."
+  (if (bound-and-true-p recentf-mode)
+      (let ((recentf-list (copy-sequence recentf-list)))
+        (find-file-noselect file t))
+    (find-file-noselect file t)))
+
+(defun mcp-server-target-borrow (buffer)
+  "Lend BUFFER, which was opened only to answer, to the running scope.
+It is killed when the last of its holders lets go, unless it is changed."
+  (with-current-buffer buffer
+    (setq mcp-server-target-place--loan (list (buffer-chars-modified-tick) 'scope)))
+  (push buffer mcp-server-target-place--opened))
+
+(defun mcp-server-target-hold (buffer holder)
+  "If BUFFER is on loan, keep it until HOLDER lets go, and return non-nil."
+  (when-let* ((loan (buffer-local-value 'mcp-server-target-place--loan buffer)))
+    (cl-pushnew holder (cdr loan))))
+
+(defun mcp-server-target-let-go (buffer &optional holder close)
+  "End the hold on BUFFER of HOLDER, by default the running scope.
+After the last one, CLOSE gets it, by default `mcp-server-target-release'."
+  (unless holder
+    (setq mcp-server-target-place--opened (delq buffer mcp-server-target-place--opened)))
+  (when-let* (((buffer-live-p buffer))
+              (loan (buffer-local-value 'mcp-server-target-place--loan buffer))
+              ((not (setcdr loan (delq (or holder 'scope) (cdr loan))))))
+    (mcp-server-target-keep buffer)
+    ;; One that was changed meanwhile holds the user's way to undo that.
+    (when (or (not holder) (= (car loan) (buffer-chars-modified-tick buffer)))
+      (funcall (or close #'mcp-server-target-release) buffer))))
+
+(defun mcp-server-target-keep (buffer)
+  "End the loan of BUFFER, if it is on one, and let it stay open."
+  (with-current-buffer buffer (kill-local-variable 'mcp-server-target-place--loan)))
+
+(defun mcp-server-target-release (buffer)
+  "Kill BUFFER, unless it is on display or has unsaved text."
+  (when (and (buffer-live-p buffer)
+             (not (get-buffer-window buffer t))
+             (not (and (buffer-modified-p buffer) (> (buffer-size buffer) 0))))
+    (let ((kill-buffer-query-functions nil)
+          (undo-tree-auto-save-history nil)
+          (inhibit-message t))
+      (with-current-buffer buffer (restore-buffer-modified-p nil))
+      (with-demoted-errors "MCP server: %S" (kill-buffer buffer)))))
+
+;;;;; Internals
+
+(defun mcp-server-target-place--call-quietly (thunk)
+  "Call THUNK where it cannot reach the clipboard or the echo area.
+Files that it visits raise no questions about their local variables."
+  (let ((kill-ring kill-ring)
+        (kill-ring-yank-pointer kill-ring-yank-pointer)
+        (interprogram-cut-function nil)
+        (interprogram-paste-function nil)
+        (global-mark-ring global-mark-ring)
+        (this-command this-command)
+        (inhibit-message t)
+        (gc-cons-threshold (max gc-cons-threshold mcp-server-target-place--garbage))
+        (enable-local-variables (and enable-local-variables :safe))
+        (enable-local-eval (and enable-local-eval 'maybe))
+        (vc-follow-symlinks (and vc-follow-symlinks t)))
+    (funcall thunk)))
+
+(defun mcp-server-target-place--leave (entry)
+  "Go back to the place in ENTRY, a (BUFFER . PLACE), and free its markers."
+  (when (buffer-live-p (car entry))
+    (pcase-let (((cl-struct mcp-server-target-place--place
+                            point mark active deactivate ring start end)
+                 (cdr entry)))
+      (when mcp-server-target-place--keep-view
+        (set-buffer (car entry))
+        (if start (narrow-to-region start end) (widen))
+        (goto-char point)
+        (set-marker (mark-marker) mark)
+        (setq mark-active active deactivate-mark deactivate mark-ring ring))
+      (dolist (marker (list point mark start end))
+        (when marker (set-marker marker nil))))))
+
+(defun mcp-server-target-place--order ()
+  "Return the present value for the variable `mcp-server-target-place--order'."
+  (unless (eq (car mcp-server-target-place--order) (selected-frame))
+    (add-hook 'buffer-list-update-hook #'mcp-server-target-place--forget-order)
+    (setq mcp-server-target-place--order
+          (list (selected-frame) (buffer-list)
+                (copy-sequence (frame-parameter nil 'buffer-list))
+                (copy-sequence (frame-parameter nil 'buried-buffer-list)))))
+  mcp-server-target-place--order)
+
+(defun mcp-server-target-place--forget-order ()
+  "Forget the order of the buffers, and stop watching it."
+  (remove-hook 'buffer-list-update-hook #'mcp-server-target-place--forget-order)
+  (setq mcp-server-target-place--order nil))
+
+(add-hook 'mcp-server-clients-changed-hook #'mcp-server-target-place--forget-order)
+(add-hook 'mcp-server-stop-hook #'mcp-server-target-place--forget-order)
+
+(defun mcp-server-target-place--restore-order (order frame-order buried)
+  "Put the buffers back in ORDER, with new ones last.
+FRAME-ORDER and BURIED are the selected frame's own lists."
+  (setq order (seq-filter #'buffer-live-p order))
+  (unless (and (equal order (seq-take (buffer-list) (length order)))
+               (equal frame-order (frame-parameter nil 'buffer-list)))
+    (let ((buffer-list-update-hook nil))
+      (dolist (buffer (delete-dups (append order (buffer-list))))
+        (bury-buffer-internal buffer)))
+    (set-frame-parameter nil 'buffer-list frame-order)
+    (set-frame-parameter nil 'buried-buffer-list buried)))
+
+;;;; Find the buffer or file that a tool is aimed at
+
+;; Every dedicated tool names its target by `buffer' or `file'.  This file turns
+;; those into a live, up-to-date buffer that has passed the policy, and defines
+;; what lines, columns and ticks mean.  Requiring it also gives the scope that
+;; keeps the user's place, and the functions that follow files on disk.
 
 (defconst mcp-server-target--longest-word 180
   "The length up to which a word is kept whole when text is cut.")
@@ -31,7 +349,7 @@
   "What `mcp-server-target-tick' adds to this buffer's own count of changes.")
 (put 'mcp-server-target--tick-offset 'permanent-local t)
 
-;;;; Buffers
+;;;;; Buffers
 
 (cl-defun mcp-server-target-buffer (&key buffer file (access 'read) create keep)
   "Return the live buffer named BUFFER, or the one that visits FILE.
@@ -100,7 +418,7 @@ buffer is killed after one call and opened again for the next."
   "Let the present text of the current buffer, a base buffer, have TICK."
   (setq mcp-server-target--tick-offset (- tick (buffer-chars-modified-tick))))
 
-;;;; Files
+;;;;; Files
 
 (defun mcp-server-target-file (file &optional access)
   "Return the absolute name of FILE once the policy has allowed ACCESS to it.
@@ -137,7 +455,7 @@ That is the client's working directory, else the user's project."
                 (project (project-current)))
       (expand-file-name (project-root project)))))
 
-;;;; Positions
+;;;;; Positions
 
 (defun mcp-server-target-position (line &optional column)
   "Return the position of LINE and COLUMN in the whole current buffer.
@@ -193,7 +511,7 @@ Redaction would not know half a credential, so this splits no short word."
       (concat (mcp-server-policy-visible-text start (max start (mcp-server-target-cut (point))))
               "…"))))
 
-;;;; Patterns
+;;;;; Patterns
 
 (defun mcp-server-target-check-regexp (regexp)
   "Fail unless REGEXP is a valid regular expression."
@@ -203,7 +521,7 @@ Redaction would not know half a credential, so this splits no short word."
      (mcp-server-fail "The regexp is invalid: %s. The syntax is Emacs's: \\(a\\|b\\), [0-9]."
                       (cadr failure)))))
 
-;;;; Internals
+;;;;; Internals
 
 (defun mcp-server-target--given-p (name)
   "Return non-nil if NAME names something.  Models send \"\" for nothing."

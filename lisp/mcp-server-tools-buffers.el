@@ -1,10 +1,10 @@
-;;; mcp-server-tools-buffers.el --- Tools that look at buffers  -*- lexical-binding: t; -*-
+;;; mcp-server-tools-buffers.el --- The buffers group: tools that look at buffers  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
 ;;; Commentary:
 
-;; The reading half of the `buffers' group.  mcp-server-tools-edit.el has the
+;; The reading half of the `buffers' group.  mcp-server-tools-buffers-edit.el has the
 ;; tools that change text.
 
 ;;; Code:
@@ -16,8 +16,275 @@
 (require 'mcp-server-drafts)
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
-(require 'mcp-server-tools-buffers-context)
-(require 'mcp-server-tools-buffers-search)
+(require 'mcp-server-text)
+
+(declare-function evil-apply-on-block "ext:evil-common" (func beg end pass-columns &rest args))
+(defvar evil-visual-beginning)
+(defvar evil-visual-end)
+(defvar evil-visual-selection)
+
+;;;; What the user is looking at
+
+;; The `get-context' tool.  It asks for no permission: where the user is in a
+;; sensitive buffer, it gives the place and leaves the text out.
+
+(defconst mcp-server-tools-buffers-context--max-text-chars 20000
+  "The most characters of the region, or of the warnings, that are given.")
+
+;;;;; Public API
+
+(mcp-server-deftool get-context (include-emacs)
+  "See what the user is looking at.
+Gives the buffer, file, position, selection, project and windows.
+Start here when they say \"this\" or \"here\"."
+  :title "Get the user's context" :group buffers :effect read
+  :arguments ((include-emacs boolean "Add version, init files, themes and start-up warnings."))
+  (mcp-server-json (mcp-server-context include-emacs)))
+
+(defun mcp-server-context (&optional include-emacs)
+  "Return what the user is looking at, as a plist.
+INCLUDE-EMACS adds facts about this Emacs and its configuration."
+  (let* ((window (mcp-server-user-window))
+         (buffer (window-buffer window))
+         (allowed (mcp-server-policy-buffer-allowed-p buffer 'read)))
+    (when (and allowed (mcp-server-target-local-p buffer))
+      (mcp-server-target-try-refresh buffer))
+    (with-current-buffer buffer
+      `( :buffer ,(buffer-name)
+         :file ,(buffer-file-name (buffer-base-buffer))
+         :mode ,major-mode
+         ,@(mcp-server-context-place (window-point window))
+         :modified ,(mcp-server-bool (buffer-modified-p))
+         :sensitive ,(mcp-server-bool (mcp-server-policy-sensitive-buffer-p buffer))
+         :region ,(mcp-server-tools-buffers-context--region window allowed)
+         :project ,(mcp-server-target-project buffer)
+         :minibuffer_active ,(mcp-server-bool (active-minibuffer-window))
+         :windows ,(vconcat (mapcar (lambda (each) (mcp-server-tools-buffers-context--window each window))
+                                    (window-list (window-frame window) 'never (frame-first-window window))))
+         :emacs ,(when include-emacs (mcp-server-tools-buffers-context--emacs))))))
+
+(defun mcp-server-context-selection (window)
+  "Return what is highlighted as selected in WINDOW, as a list of (START . END).
+A rectangle has one for each of its lines.  With no selection it is nil."
+  (with-selected-window window
+    (let ((spans (save-excursion
+                   (cond ((eq (bound-and-true-p evil-state) 'visual)
+                          (mcp-server-tools-buffers-context--visual))
+                         ((region-active-p) (region-bounds))))))
+      (and (seq-some (lambda (span) (< (car span) (cdr span))) spans) spans))))
+
+(defun mcp-server-context-place (position)
+  "Return the line and column of POSITION in the current buffer, as a plist."
+  (pcase-let ((`(,line . ,column) (mcp-server-target-line-column position)))
+    (list :line line :column column)))
+
+(defun mcp-server-context-bounds (start end)
+  "Return the lines and columns of START and END, as a plist."
+  (pcase-let ((`(,start-line . ,start-column) (mcp-server-target-line-column start))
+              (`(,end-line . ,end-column) (mcp-server-target-line-column end)))
+    (list :start_line start-line :start_column start-column
+          :end_line end-line :end_column end-column)))
+
+;;;;; Internals
+
+(defun mcp-server-tools-buffers-context--visual ()
+  "Return the spans of evil's selection, of which point and mark fall short."
+  (let ((start (marker-position evil-visual-beginning))
+        (end (marker-position evil-visual-end))
+        spans)
+    (if (not (eq evil-visual-selection 'block))
+        (list (cons start end))
+      (evil-apply-on-block (lambda (left right) (push (cons left right) spans)) start end nil)
+      (nreverse spans))))
+
+(defun mcp-server-tools-buffers-context--region (window with-text)
+  "Return the selection in WINDOW as a plist, or nil.
+It has the text only if WITH-TEXT is non-nil."
+  (when-let* ((spans (mcp-server-context-selection window)))
+    (append (mcp-server-context-bounds (caar spans) (cdar (last spans)))
+            (when (cdr spans) (list :rectangle t))
+            (when with-text (mcp-server-tools-buffers-context--text spans)))))
+
+(defun mcp-server-tools-buffers-context--text (spans)
+  "Return the text of SPANS, a line apart, as a plist that says if it was cut."
+  (let ((room (min mcp-server-tools-buffers-context--max-text-chars
+                   (/ (or mcp-server-max-result-chars most-positive-fixnum) 2)))
+        pieces cut)
+    (mcp-server-with-buffer (current-buffer)
+      (while (and spans (not cut))
+        (pcase-let ((`(,start . ,end) (pop spans)))
+          (when (setq cut (> (- end start) room))
+            (setq end (max start (mcp-server-target-cut (+ start room)))))
+          (push (mcp-server-policy-visible-text start end) pieces)
+          (setq room (- room (- end start) 1)))))
+    (list :text (mapconcat #'identity (nreverse pieces) "\n") :truncated cut)))
+
+(defun mcp-server-tools-buffers-context--window (window selected)
+  "Return a plist for WINDOW, where the user is in the window SELECTED."
+  (with-current-buffer (window-buffer window)
+    (let* ((start (max (point-min) (min (window-start window) (point-max))))
+           (end (min (or (window-end window t) start) (point-max))))
+      (list :buffer (buffer-name)
+            :file (buffer-file-name (buffer-base-buffer))
+            :selected (mcp-server-bool (eq window selected))
+            :width (window-body-width window)
+            :height (window-body-height window)
+            :first_line (car (mcp-server-target-line-column start))
+            :last_line (car (mcp-server-target-line-column (max start (1- end))))))))
+
+(defun mcp-server-tools-buffers-context--emacs ()
+  "Return a plist about this Emacs and its configuration."
+  (list :version emacs-version
+        :system system-type
+        :graphical (mcp-server-bool (display-graphic-p (window-frame (mcp-server-user-window))))
+        :user_emacs_directory (expand-file-name user-emacs-directory)
+        :init_files (vconcat (seq-filter #'stringp (list early-init-file user-init-file)))
+        :custom_file custom-file
+        :themes (vconcat custom-enabled-themes)
+        :init_failed (mcp-server-bool init-file-had-error)
+        :warnings (if-let* ((buffer (get-buffer "*Warnings*"))
+                            ((mcp-server-policy-buffer-allowed-p buffer 'read)))
+                      (mcp-server-with-buffer buffer
+                        (plist-get (mcp-server-tools-buffers-context--text
+                                    (list (cons (point-min) (point-max))))
+                                   :text))
+                    "")))
+
+;;;; Search the text of buffers
+
+;; The `search-buffers' tool.  Nothing in its answer may depend on the text of a
+;; buffer that the policy withholds, or on a secret in another: not a match, a
+;; count, nor an error.
+
+(defconst mcp-server-tools-buffers-search--line-chars 300
+  "The most characters that are shown of one line.")
+
+(defconst mcp-server-tools-buffers-search--skipped
+  (rx bos (or " "
+              (seq "*EGLOT " (* nonl) " " (or "events" "stderr" "output") "*")
+              "*lsp-log"
+              (seq "*" (* nonl) "::stderr*")
+              "*copilot events*"))
+  "Matches the names of hidden buffers, and of logs that repeat the open files.")
+
+(mcp-server-deftool search-buffers (pattern buffer file regexp case-sensitive context-lines limit)
+  "Search the live text of one buffer or file, or else of all open buffers."
+  :title "Search buffers" :group buffers :effect read
+  :arguments ((pattern string :required "Literal text, unless regexp.")
+              buffer file
+              (regexp boolean "Emacs syntax: \\\\(a\\\\|b\\\\).")
+              (case-sensitive boolean)
+              (context-lines integer :minimum 0 :maximum 50 :default 0)
+              (limit integer "Default 100." :minimum 1 :default 100))
+  (when (equal pattern "")
+    (mcp-server-fail "The pattern is empty. Give the text to find."))
+  (when regexp (mcp-server-target-check-regexp pattern))
+  (let* ((target (when (mcp-server-target-named-p buffer file)
+                   (mcp-server-target-buffer :buffer buffer :file file)))
+         (fold (not case-sensitive))
+         (search (lambda () (mcp-server-tools-buffers-search--next pattern regexp fold)))
+         (matches (if target
+                      (and (or regexp (mcp-server-tools-buffers-search--worth-reading-p target search))
+                           (mcp-server-tools-buffers-search--in target search context-lines (1+ limit)))
+                    ;; Each binding of this walks all buffers, so there is one for all.
+                    (cl-letf (((default-value 'case-fold-search) fold))
+                      (mcp-server-tools-buffers-search--everywhere
+                       search regexp context-lines (1+ limit))))))
+    (mcp-server-json (list :matches (vconcat (seq-take matches limit))
+                           :truncated (mcp-server-bool (> (length matches) limit))))))
+
+(defun mcp-server-tools-buffers-search--next (pattern regexp fold)
+  "Move past the next match of PATTERN, which may be a REGEXP, or return nil.
+FOLD says whether to ignore case."
+  (if (eq case-fold-search fold)
+      (funcall (if regexp #'re-search-forward #'search-forward)
+               (mcp-server-change-text-as-bytes pattern) nil t)
+    (let ((case-fold-search fold))
+      (mcp-server-tools-buffers-search--next pattern regexp fold))))
+
+(defun mcp-server-tools-buffers-search--everywhere (search regexp context limit)
+  "Return up to LIMIT matches of SEARCH in the buffers that may be read.
+Each has CONTEXT lines around it.  If SEARCH is for a REGEXP, its time
+would tell of the text, so it never runs before the policy."
+  (let ((buffers (buffer-list))
+        (matches nil))
+    (while (and buffers (> limit 0))
+      (let ((buffer (pop buffers)))
+        (when (and (buffer-live-p buffer)
+                   (not (string-match-p mcp-server-tools-buffers-search--skipped (buffer-name buffer)))
+                   (or regexp (mcp-server-tools-buffers-search--worth-reading-p buffer search))
+                   (mcp-server-policy-buffer-allowed-p buffer 'read))
+          (when (mcp-server-target-local-p buffer)
+            (mcp-server-target-try-refresh buffer))
+          (let ((found (mcp-server-tools-buffers-search--in buffer search context limit)))
+            (cl-decf limit (length found))
+            (push found matches)))))
+    (apply #'nconc (nreverse matches))))
+
+(defun mcp-server-tools-buffers-search--worth-reading-p (buffer search)
+  "Return non-nil if SEARCH matches in BUFFER, or might once that is reverted.
+This spares most buffers the policy, which costs more than the search."
+  (or (mcp-server-with-buffer buffer
+        (goto-char (point-min))
+        (funcall search))
+      (and (mcp-server-target-local-p buffer)
+           (mcp-server-target-changed-on-disk-p buffer))))
+
+(defun mcp-server-tools-buffers-search--in (buffer search context limit)
+  "Return up to LIMIT matches of SEARCH in BUFFER, with CONTEXT lines each."
+  (mcp-server-with-buffer buffer
+    (mapcar (lambda (place) (apply #'mcp-server-tools-buffers-search--match context place))
+            (mcp-server-policy-with-searchable-text
+              (mcp-server-tools-buffers-search--places search limit)))))
+
+(defun mcp-server-tools-buffers-search--places (search limit)
+  "Return up to LIMIT matches of SEARCH here, as (POSITION LINE LINE-START)."
+  (goto-char (point-min))
+  (let ((line 1) (line-start (point)) (counted (point)) (places nil))
+    (while (and (> limit 0) (not (eobp)) (funcall search)
+                ;; What follows the last newline is no line.
+                (not (and (= (match-beginning 0) (point-max)) (bolp))))
+      (let ((start (match-beginning 0))
+            (end (match-end 0)))
+        ;; Only the text since the last match is scanned, so time stays linear.
+        (goto-char counted)
+        (while (search-forward "\n" start t)
+          (setq line (1+ line) line-start (point)))
+        (setq counted start limit (1- limit))
+        (push (list start line line-start) places)
+        (goto-char (max end (1+ start)))))
+    (nreverse places)))
+
+(defun mcp-server-tools-buffers-search--match (context position line line-start)
+  "Return the entry for a match at POSITION, with CONTEXT lines around it.
+It is on LINE, which starts at LINE-START."
+  (let ((from (if (< (- position line-start) (/ (* 2 mcp-server-tools-buffers-search--line-chars) 3))
+                  line-start
+                (max line-start
+                     (mcp-server-target-cut
+                      (- position (/ mcp-server-tools-buffers-search--line-chars 3)))))))
+    (list :buffer (buffer-name)
+          :file (buffer-file-name (buffer-base-buffer))
+          :line line
+          :column (- position line-start)
+          :text (concat (when (> from line-start) "…") (mcp-server-tools-buffers-search--text from))
+          :before (when (> context 0)
+                    (vconcat (nreverse (mcp-server-tools-buffers-search--context line-start -1 context))))
+          :after (when (> context 0)
+                   (vconcat (mcp-server-tools-buffers-search--context position 1 context))))))
+
+(defun mcp-server-tools-buffers-search--context (position step count)
+  "Return up to COUNT lines next to that of POSITION, going by STEP."
+  (goto-char position)
+  (cl-loop repeat count
+           while (and (zerop (forward-line step)) (not (eobp)))
+           collect (mcp-server-tools-buffers-search--text (point))))
+
+(defun mcp-server-tools-buffers-search--text (start)
+  "Return the line's text from START on, cut short if it is long."
+  (mcp-server-target-excerpt start mcp-server-tools-buffers-search--line-chars))
+
+;;;; Tools that look at buffers
 
 (defconst mcp-server-tools-buffers--note-room 300
   "The characters of a result's budget that are kept for its last line.")
@@ -25,7 +292,7 @@
 (defconst mcp-server-tools-buffers--max-value-chars 200
   "The most characters of a variable's value that `describe-buffer' shows.")
 
-;;;; Listing
+;;;;; Listing
 
 (defun mcp-server-buffer-listing (&optional pattern include-hidden)
   "Return the plist that `list-buffers' answers with.
@@ -72,7 +339,7 @@ Other tools take a file without this; show-buffer displays one."
     (mcp-server-fail "The file is empty text. Give a path."))
   (buffer-name (mcp-server-target-buffer :file file :keep t)))
 
-;;;; Reading
+;;;;; Reading
 
 (mcp-server-deftool read-buffer (buffer file start-line line-count start-column)
   "Read a buffer or file with its unsaved text, by default the user's buffer.
@@ -167,7 +434,7 @@ pair (LINE . TEXT), where LINE is the last that TEXT has up to its end."
     (format "%s\n[Truncated. Continue with start_line=%d and start_column=%d.]"
             (mcp-server-policy-visible-text (point) end) line (- end (line-beginning-position)))))
 
-;;;; Describing
+;;;;; Describing
 
 (mcp-server-deftool describe-buffer (buffer file)
   "Give a buffer's modes, coding system, narrowing, point, mark and local variables."

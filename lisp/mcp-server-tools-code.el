@@ -1,12 +1,10 @@
-;;; mcp-server-tools-code.el --- Tools that find their way through code  -*- lexical-binding: t; -*-
+;;; mcp-server-tools-code.el --- The code group: diagnostics and navigation  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
 ;;; Commentary:
 
-;; The declarations of the code group, but for diagnostics.  Each finds its
-;; position, then asks the language server if there is one, and else xref, ElDoc
-;; or imenu.  The files that do the asking load on first use.
+;; The declarations.  The work is in the files mcp-server-tools-code-*.el.
 
 ;;; Code:
 
@@ -14,24 +12,46 @@
 (require 'mcp-server-base)
 (require 'mcp-server-call)
 (require 'mcp-server-code)
-(require 'mcp-server-code-project)
 (require 'mcp-server-deftool)
-(require 'mcp-server-lsp)
 (require 'mcp-server-target)
+(require 'mcp-server-tools-code-lsp)
 
-(autoload 'mcp-server-code-hover "mcp-server-code-hover")
-(autoload 'mcp-server-code-lsp-find "mcp-server-code-lsp")
-(autoload 'mcp-server-code-lsp-find-by-name "mcp-server-code-lsp")
-(autoload 'mcp-server-code-lsp-hover "mcp-server-code-lsp")
-(autoload 'mcp-server-code-lsp-outline "mcp-server-code-lsp")
-(autoload 'mcp-server-code-outline-imenu "mcp-server-code-outline")
-(autoload 'mcp-server-code-rename "mcp-server-code-rename")
-(autoload 'mcp-server-code-xref-find "mcp-server-code-xref")
+(autoload 'mcp-server-diagnostics "mcp-server-tools-code-diagnostics")
+(autoload 'mcp-server-code-hover "mcp-server-tools-code-xref")
+(autoload 'mcp-server-code-lsp-find "mcp-server-tools-code-lsp")
+(autoload 'mcp-server-code-lsp-find-by-name "mcp-server-tools-code-lsp")
+(autoload 'mcp-server-code-lsp-hover "mcp-server-tools-code-lsp")
+(autoload 'mcp-server-code-lsp-outline "mcp-server-tools-code-lsp")
+(autoload 'mcp-server-code-outline-imenu "mcp-server-tools-code-xref")
+(autoload 'mcp-server-code-rename "mcp-server-tools-code-rename")
+(autoload 'mcp-server-code-xref-find "mcp-server-tools-code-xref")
+
+;;;; The tool that reports errors and warnings
+
+;; Its declaration.  The work is in mcp-server-tools-code-diagnostics.el, which loads on
+;; first use.
+
+(mcp-server-deftool get-diagnostics (file file-path buffer severity wait-seconds)
+  "Get errors and warnings from the language server, Flymake and Flycheck, for a file or all open files of the project.  Waits for checks that edits made due, so call it after editing.  A file in unchecked or pending is not known to be clean."
+  :title "Get diagnostics" :group code :effect read
+  :arguments ((file string) (file-path string "The same as file.") buffer
+              (severity (enum "error" "warning" "info") "Only these.")
+              (wait-seconds number "Default 5." :minimum 0 :maximum 300))
+  (when (and file file-path (not (equal file file-path)))
+    (mcp-server-fail "Give file or file_path, not both."))
+  (mcp-server-diagnostics buffer (or file file-path) (and severity (intern severity))
+                          (or wait-seconds mcp-server-code-timeout) #'mcp-server-json))
+
+;;;; Tools that find their way through code
+
+;; The declarations of the code group, but for diagnostics.  Each finds its
+;; position, then asks the language server if there is one, and else xref, ElDoc
+;; or imenu.  The files that do the asking load on first use.
 
 (defconst mcp-server-tools-code--most-definitions 100
   "Most definitions that are listed for one symbol.")
 
-;;;; Tools
+;;;;; Tools
 
 (mcp-server-deftool find-definition (buffer file line column symbol)
   "Find where a symbol is defined, through the language server or xref.  Give a file with line and symbol (or column), or symbol alone."
@@ -88,7 +108,7 @@
    buffer file 'write
    (lambda () (mcp-server-code-rename (mcp-server-tools-code--position line column symbol) new-name save))))
 
-;;;; Finding the place
+;;;;; Finding the place
 
 (defun mcp-server-tools-code--at (buffer file access then &optional alone)
   "Answer as THEN does in the target BUFFER or FILE, once ACCESS to it is allowed.

@@ -17,18 +17,18 @@
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
 
-(autoload 'mcp-server-info-symbol "mcp-server-info")
-(autoload 'mcp-server-keys-describe-command "mcp-server-keys")
-(autoload 'mcp-server-keys-describe-key "mcp-server-keys")
-(autoload 'mcp-server-keys-describe-keymaps "mcp-server-keys")
-(autoload 'mcp-server-symbol-source-text "mcp-server-symbol-source")
+(autoload 'mcp-server-info-symbol "mcp-server-tools-help-lookup")
+(autoload 'mcp-server-keys-describe-command "mcp-server-tools-help-lookup")
+(autoload 'mcp-server-keys-describe-key "mcp-server-tools-help-lookup")
+(autoload 'mcp-server-keys-describe-keymaps "mcp-server-tools-help-lookup")
+(autoload 'mcp-server-symbol-source-text "mcp-server-symbols")
 (autoload 'mcp-server-symbols-describe "mcp-server-symbols")
 (autoload 'mcp-server-symbols-kinds "mcp-server-symbols")
 (autoload 'mcp-server-symbols-lookup "mcp-server-symbols")
 (autoload 'mcp-server-symbols-search "mcp-server-symbols")
 (autoload 'mcp-server-symbols-summary "mcp-server-symbols")
 
-(declare-function mcp-server-native-diff "ext:mcp-server-native" (old new label))
+(mcp-server-declare-module)
 
 ;;;; Tools
 

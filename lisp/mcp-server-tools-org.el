@@ -1,4 +1,4 @@
-;;; mcp-server-tools-org.el --- The tools of the org group  -*- lexical-binding: t; -*-
+;;; mcp-server-tools-org.el --- The org group  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -10,21 +10,26 @@
 ;;; Code:
 
 (eval-when-compile (require 'cl-lib))
+(require 'mcp-server-base)
 (require 'mcp-server-deftool)
-(require 'mcp-server-org-options)
 
-(autoload 'mcp-server-org-agenda "mcp-server-org-agenda")
-(autoload 'mcp-server-org-archive "mcp-server-org-move")
-(autoload 'mcp-server-org-capture "mcp-server-org-capture")
-(autoload 'mcp-server-org-clock "mcp-server-org-move")
-(autoload 'mcp-server-org-get-node "mcp-server-org-search")
-(autoload 'mcp-server-org-list-tags "mcp-server-org-search")
-(autoload 'mcp-server-org-list-templates "mcp-server-org-capture")
-(autoload 'mcp-server-org-refile "mcp-server-org-move")
-(autoload 'mcp-server-org-search "mcp-server-org-search")
-(autoload 'mcp-server-org-update-node "mcp-server-org-edit")
+(autoload 'mcp-server-org-agenda "mcp-server-tools-org-search")
+(autoload 'mcp-server-org-archive "mcp-server-tools-org-move")
+(autoload 'mcp-server-org-capture "mcp-server-tools-org-capture")
+(autoload 'mcp-server-org-clock "mcp-server-tools-org-move")
+(autoload 'mcp-server-org-get-node "mcp-server-tools-org-search")
+(autoload 'mcp-server-org-list-tags "mcp-server-tools-org-search")
+(autoload 'mcp-server-org-list-templates "mcp-server-tools-org-capture")
+(autoload 'mcp-server-org-refile "mcp-server-tools-org-move")
+(autoload 'mcp-server-org-search "mcp-server-tools-org-search")
+(autoload 'mcp-server-org-update-node "mcp-server-tools-org-edit")
+(autoload 'mcp-server-org-roam-capture "mcp-server-tools-org-roam")
+(autoload 'mcp-server-org-roam-get-node "mcp-server-tools-org-roam")
+(autoload 'mcp-server-org-roam-search "mcp-server-tools-org-roam")
 
-;;;; Reading
+;;;; The tools of the org group
+
+;;;;; Reading
 
 (mcp-server-deftool org-agenda (view date match files limit offset)
   "List the entries of the user's Org agenda, without touching their agenda buffer."
@@ -85,7 +90,7 @@ A file alone is its top level.  The body is the node's own text, without log or 
                              :directory directory :include-configured include-configured
                              :limit limit))
 
-;;;; Writing
+;;;;; Writing
 
 (mcp-server-deftool org-capture (template-key content answers immediate-finish file title
                                               outline-path body todo-state priority tags
@@ -192,7 +197,7 @@ Logging, repeaters and blockers apply, so check the returned node.  Text never b
   (mcp-server-json
    (mcp-server-org-clock action (mcp-server-tools-org--name id file outline-path line) save)))
 
-;;;; Arguments
+;;;;; Arguments
 
 (defun mcp-server-tools-org-call (function &rest arguments)
   "Return as JSON what FUNCTION makes of the plist ARGUMENTS, less what is empty."
@@ -219,6 +224,52 @@ Logging, repeaters and blockers apply, so check the returned node.  Text never b
          (seq-filter (lambda (item) (mcp-server-tools-org--value (if (consp item) (cdr item) item)))
                      value))
         (t value)))
+
+;;;; The org-roam tools of the org group
+
+;; Declarations only, listed when org-roam is installed.
+
+(mcp-server-deftool org-roam-search (query tags refs limit)
+  "Find org-roam notes by words of a title or alias, by all of tags, or by one of refs."
+  :title "Search org-roam" :group org :effect read :available (locate-library "org-roam")
+  :arguments ((query string)
+              (tags (array string))
+              (refs (array string))
+              (limit integer "Default 25." :minimum 1 :default 25))
+  (mcp-server-tools-org-call #'mcp-server-org-roam-search
+                             :query query :tags tags :refs refs :limit limit))
+
+(mcp-server-deftool org-roam-get-node (id include-body include-backlinks include-forward-links
+                                          backlink-limit)
+  "Read an org-roam note, subheadings included, and its backlinks."
+  :title "Read an org-roam note" :group org :effect read :available (locate-library "org-roam")
+  :arguments ((id string :required)
+              (include-body boolean "Default true." :default t)
+              (include-backlinks boolean "Default true." :default t)
+              (include-forward-links boolean)
+              (backlink-limit integer "Default 50." :minimum 0 :default 50))
+  (mcp-server-json
+   (mcp-server-org-roam-get-node :id id :include-body include-body
+                                 :include-backlinks include-backlinks
+                                 :include-forward-links include-forward-links
+                                 :backlink-limit backlink-limit)))
+
+(mcp-server-deftool org-roam-capture (title template-key content body answers tags aliases refs save)
+  "Make an org-roam note with one of the user's templates, by default the first."
+  :title "Make an org-roam note" :group org :effect write :available (locate-library "org-roam")
+  :arguments ((title string :required)
+              (template-key string)
+              (content string "Goes at %i, else at %?.")
+              (body string "Follows content.")
+              (answers (array string) "To the template's prompts.")
+              (tags (array string))
+              (aliases (array string))
+              (refs (array string))
+              (save boolean :tristate t))
+  (mcp-server-tools-org-call
+   #'mcp-server-org-roam-capture :title title :template-key template-key
+   :content (string-join (delete "" (delq nil (list content body))) "\n\n")
+   :answers answers :tags tags :aliases aliases :refs refs :save save))
 
 (provide 'mcp-server-tools-org)
 ;;; mcp-server-tools-org.el ends here

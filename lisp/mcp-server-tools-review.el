@@ -16,13 +16,12 @@
 (require 'mcp-server-call)
 (require 'mcp-server-change)
 (require 'mcp-server-change-edits)
+(require 'mcp-server-change-proposal)
 (require 'mcp-server-deftool)
-(require 'mcp-server-findings)
-(require 'mcp-server-findings-report)
-(require 'mcp-server-review-proposal)
 (require 'mcp-server-target)
+(require 'mcp-server-ui-findings)
 
-(declare-function mcp-server-review-offer "mcp-server-review" ())
+(declare-function mcp-server-review-offer "mcp-server-ui-review" ())
 
 (defconst mcp-server-tools-review--max-findings 1000
   "The most findings in one report.")
@@ -63,7 +62,7 @@ An empty content counts as absent; to empty a file, give edits."))
 CHANGE is a list of edits or the new text.  EXPECTED-TICK and SAVE are
 as for `mcp-server-change'."
   (mcp-server-change-check buffer expected-tick)
-  (require 'mcp-server-review)
+  (require 'mcp-server-ui-review)
   (prog1 (mcp-server-proposal-make
           buffer
           (lambda ()

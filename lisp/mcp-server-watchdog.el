@@ -19,14 +19,8 @@
 ;;; Code:
 
 (require 'mcp-server-base)
-(require 'mcp-server-security-options)
 
-(declare-function mcp-server-native-watch "ext:mcp-server-native" (thunk seconds bytes call))
-(declare-function mcp-server-native-interruptions "ext:mcp-server-native" ())
-(declare-function mcp-server-native-quit "ext:mcp-server-native" ())
-(declare-function mcp-server-native-hold "ext:mcp-server-native" (held))
-(declare-function mcp-server-native-withdraw "ext:mcp-server-native" ())
-(declare-function mcp-server-native-wake "ext:mcp-server-native" ())
+(mcp-server-declare-module)
 
 (defconst mcp-server-watchdog--patience 5
   "Interruptions after which clean-up forms are cut short as well.")

@@ -17,45 +17,146 @@
 
 ;;; Code:
 
-;; Options and registration are needed at once.  What serves calls loads at the start.
-(require 'mcp-server-activity-highlight)
+(require 'subr-x)
 (require 'mcp-server-base)
-(require 'mcp-server-emacs-tools)
-(require 'mcp-server-indicator)
 (require 'mcp-server-loader)
-(require 'mcp-server-local)
-(require 'mcp-server-org-options)
-(require 'mcp-server-prompts)
-(require 'mcp-server-resources)
+(require 'mcp-server-registry)
 (require 'mcp-server-security)
-(require 'mcp-server-socket)
-(require 'mcp-server-tools)
-
-(declare-function mcp-server-native-exit "ext:mcp-server-native" ())
-(declare-function mcp-server-native-clients "ext:mcp-server-native" ())
-(declare-function mcp-server-native-disconnect "ext:mcp-server-native" (client))
+;; Options and registration are needed at once.  What serves calls loads at the start.
+(require 'mcp-server-ui-indicator)
 
 (autoload 'mcp-server-dispatch-open "mcp-server-dispatch")
 (autoload 'mcp-server-dispatch-close "mcp-server-dispatch")
-
 ;; For those who install without a package manager's autoloads.
 (autoload 'mcp-server-deftool "mcp-server-deftool" nil nil 'macro)
-(autoload 'mcp-server-tools-call "mcp-server-direct")
-(autoload 'mcp-server-http-url "mcp-server-http")
+(autoload 'mcp-server-tools-call "mcp-server-dispatch")
+(autoload 'mcp-server-http-url "mcp-server-setup")
 (autoload 'mcp-server-change "mcp-server-change")
 (autoload 'mcp-server-target-buffer "mcp-server-target")
+
+(mcp-server-declare-module)
+
+;;;; Where the socket goes
+
+;; The options that name the socket, and the choice of a free path.
+
+(defcustom mcp-server-socket-name nil
+  "What the socket is called.
+Nil gives emacs-mcp-server.sock; `user', emacs-mcp-server-USER.sock; `session',
+emacs-mcp-server-USER-PID.sock; and a string, or a function that returns one,
+emacs-mcp-server-NAME.sock."
+  :type '(choice (const nil) (const user) (const session) string function)
+  :group 'mcp-server)
+
+(defcustom mcp-server-socket-directory
+  (if (string-suffix-p "/.local/cache/" (file-name-as-directory user-emacs-directory))
+      user-emacs-directory
+    (concat (file-name-as-directory user-emacs-directory) ".local/cache/"))
+  "The directory of the socket."
+  :type 'directory
+  :group 'mcp-server)
+
+(defcustom mcp-server-socket-conflict-resolution 'warn
+  "What to do when another server listens on the socket's path.
+`warn' and `auto' take the next free NAME-N.sock, the first with a warning;
+`error' refuses to start; `force' takes the path over.  A dead socket is always
+replaced, and a file that is no socket never."
+  :type '(choice (const warn) (const auto) (const error) (const force))
+  :group 'mcp-server)
+
+(defun mcp-server-socket-wanted ()
+  "Return the path that the options ask for."
+  (let ((name (pcase mcp-server-socket-name
+                ('user (user-login-name))
+                ('session (format "%s-%d" (user-login-name) (emacs-pid)))
+                ((and (pred functionp) function) (funcall function))
+                (name name))))
+    (unless (or (null name) (and (stringp name) (not (string-search "/" name))))
+      (user-error "The option `mcp-server-socket-name' gives %S, not a name without slashes" name))
+    (expand-file-name (if (member name '(nil "")) "emacs-mcp-server.sock"
+                        (format "emacs-mcp-server-%s.sock" name))
+                      (expand-file-name (or mcp-server-socket-directory user-emacs-directory) "~/"))))
+
+(defun mcp-server-socket-listen (wanted)
+  "Have the module listen on WANTED, or on the next free path.  Return the path."
+  (when (file-remote-p wanted)
+    (user-error "The socket %s is remote; set `mcp-server-socket-directory' to a local one" wanted))
+  (let ((path wanted) (number 0))
+    (while (or (mcp-server-socket--taken-p path) (not (mcp-server-socket--bind path)))
+      (setq path (format "%s-%d.sock" (string-remove-suffix ".sock" wanted)
+                         (setq number (1+ number)))))
+    (when (and (> number 0) (eq mcp-server-socket-conflict-resolution 'warn))
+      (display-warning 'mcp-server (format "%s is taken, so this Emacs listens on %s" wanted path)))
+    path))
+
+(defun mcp-server-socket--bind (path)
+  "Listen on PATH, and return nil if another Emacs has just taken it."
+  (with-file-modes #o700
+    (make-directory (file-name-directory path) t))
+  (when (and (eq mcp-server-socket-conflict-resolution 'force)
+             (eq (mcp-server-native-socket-occupant path) 'live))
+    (delete-file path))
+  (condition-case failure
+      (let ((problem (mcp-server-native-listen path (expand-file-name "~"))))
+        (when problem
+          (display-warning 'mcp-server (format "The bridge will need the socket's path: %s" problem)))
+        t)
+    (rust-error
+     (unless (mcp-server-socket--taken-p path)
+       (user-error "Cannot listen on %s: %s; see `mcp-server-socket-directory'" path (cadr failure))))))
+
+(defun mcp-server-socket--taken-p (path)
+  "Return non-nil to try another path than PATH, or signal that none will do."
+  (pcase (list (mcp-server-native-socket-occupant path) mcp-server-socket-conflict-resolution)
+    (`(too-long ,_)
+     (user-error "The path %s is too long for a socket; set `mcp-server-socket-directory' to a shorter one"
+                 path))
+    ((or `(nil ,_) `(dead ,_) '(live force)) nil)
+    ('(live error)
+     (user-error "Another server listens on %s; set `mcp-server-socket-name' or `%s'"
+                 path 'mcp-server-socket-conflict-resolution))
+    (`(other ,(or 'error 'force))
+     (user-error "%s exists and is no socket; move it, or set `mcp-server-socket-name'" path))
+    (_ t)))
+
+;;;; Load the built-in tools, resources and prompts
+
+;; They load when the server starts, or when the registry is first looked at,
+;; so that requiring the package stays quick.
+
+(defconst mcp-server-emacs-tools--features
+  '(mcp-server-tools-eval
+    mcp-server-tools-buffers
+    mcp-server-tools-buffers-edit
+    mcp-server-tools-windows
+    mcp-server-tools-help
+    mcp-server-tools-code
+    mcp-server-tools-org
+    mcp-server-tools-review
+    mcp-server-content-resources
+    mcp-server-content-prompts)
+  "The files that register built-in entries, in the order of the lists.")
+
+(defun mcp-server-emacs-tools--load ()
+  "Register every built-in tool, resource and prompt."
+  (mapc #'require mcp-server-emacs-tools--features))
+
+(add-hook 'mcp-server-catalog-fill-functions #'mcp-server-emacs-tools--load)
+
+;;;; A Model Context Protocol server for coding agents
+
 (dolist (entry '(("mcp-server-build" mcp-server-build)
                  ("mcp-server-setup" mcp-server-setup-client)
                  ("mcp-server-doctor" mcp-server-doctor)
-                 ("mcp-server-http" mcp-server-start-http mcp-server-stop-http)
+                 ("mcp-server-setup" mcp-server-start-http mcp-server-stop-http)
                  ("mcp-server-activity" mcp-server-pause mcp-server-resume)
-                 ("mcp-server-activity-list" mcp-server-activity)
+                 ("mcp-server-ui-lists" mcp-server-activity)
                  ("mcp-server-drafts-store" mcp-server-recover-draft)
-                 ("mcp-server-review" mcp-server-review)
-                 ("mcp-server-findings" mcp-server-findings-next mcp-server-findings-previous
+                 ("mcp-server-ui-review" mcp-server-review)
+                 ("mcp-server-ui-findings" mcp-server-findings-next mcp-server-findings-previous
                   mcp-server-findings-clear)
-                 ("mcp-server-audit-list" mcp-server-security-show-audit-log)
-                 ("mcp-server-permission-list" mcp-server-security-show-permissions
+                 ("mcp-server-ui-lists" mcp-server-security-show-audit-log)
+                 ("mcp-server-ui-lists" mcp-server-security-show-permissions
                   mcp-server-security-review-requests)))
   (dolist (command (cdr entry))
     (autoload command (car entry) nil t)))
@@ -69,7 +170,7 @@
 (defvar mcp-server--follows-options nil
   "Non-nil if that path came from the options.")
 
-;;;; Starting and stopping
+;;;;; Starting and stopping
 
 ;;;###autoload
 (define-minor-mode mcp-server-mode
@@ -177,7 +278,7 @@ TRANSPORT, if given, must be \"unix\"."
   "Call FUNCTION now, or after the running call, which needs its watchdog."
   (if mcp-server-watchdog-active (mcp-server-call-later function) (funcall function)))
 
-;;;; Looking
+;;;;; Looking
 
 ;;;###autoload
 (defun mcp-server-status ()
@@ -226,7 +327,7 @@ TRANSPORT, if given, must be \"unix\"."
   (apply #'format "%d  %s %s  MCP %s  %d calls"
          (mapcar (lambda (key) (plist-get client key)) '(:id :name :version :protocol :calls))))
 
-;;;; Adjusting
+;;;;; Adjusting
 
 ;;;###autoload
 (defun mcp-server-disconnect-client (client-id)

@@ -3,8 +3,8 @@
 ;;; Code:
 
 (require 'ert)
-(require 'mcp-server-code-lsp)
-(require 'mcp-server-code-rename)
+(require 'mcp-server-tools-code-lsp)
+(require 'mcp-server-tools-code-rename)
 
 (defun lsp-test-range (line character end-line end-character)
   "Return the range from LINE and CHARACTER to END-LINE and END-CHARACTER."

@@ -212,7 +212,7 @@ def test_references_in_a_schema(emacs):
         schema = plist({"properties": properties, "$defs": definitions})
         return json.dumps(emacs.value(f"(mcp-client-schema-inline {schema})"))
 
-    emacs.eval("(require 'mcp-client-schema)")
+    emacs.eval("(require 'mcp-client-llm)")
     flat = inlined(MAX_REFERENCES, {"0": {"title": "inlined"}})
     assert (flat.count("inlined"), flat.count("object")) == (MAX_REFERENCES, 0)
     doubling = {

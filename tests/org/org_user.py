@@ -10,7 +10,7 @@ INIT = """
 (setq mcp-server-security-prompt-for-permissions nil make-backup-files nil
       system-time-locale "C")
 (require 'org-agenda) (require 'org-capture) (require 'org-clock) (require 'org-archive)
-(require 'org-id) (require 'mcp-server-tools-org) (require 'mcp-server-tools-org-roam)
+(require 'org-id) (require 'mcp-server-tools-org) (require 'mcp-server-tools-org)
 (defvar test-settings nil)
 (defvar test-ran nil)
 (defun test-set (symbol value)

@@ -1,4 +1,4 @@
-//! The MCP client's connections, as handles for `mcp-client-connection.el`.
+//! The MCP client's connections, as handles for `mcp-client-config.el`.
 
 use emacs::{Env, IntoLisp, Result, Value, defun};
 use serde_json::from_value;

@@ -1,0 +1,75 @@
+;;; mcp-server-base-keys.el --- The keys of our own buffers, and hints on them  -*- lexical-binding: t; -*-
+
+;; SPDX-License-Identifier: GPL-3.0-or-later
+
+;;; Commentary:
+
+;; Evil and other modal editors put their keymaps before a major mode's.
+;; Only the keymap at point comes earlier still, so our read-only buffers
+;; repeat their own keys there.  That holds whatever the editor's state
+;; and whenever it was loaded, and leaves it every other key.
+
+;;; Code:
+
+(require 'seq)
+(require 'subr-x)
+
+(defvar-local mcp-server-ui-keys--hints nil
+  "A function that returns this buffer's hints, as a list of strings.")
+
+;;;; Keys
+
+(defun mcp-server-ui-keys-take (&rest keymaps)
+  "Put the keys of KEYMAPS before all others in this buffer.
+The keys that they inherit stay where they are."
+  (let ((overlay (make-overlay (point-min) (point-max) nil nil t)))
+    (overlay-put overlay 'keymap
+                 (make-composed-keymap (mapcar #'mcp-server-ui-keys--own keymaps)))
+    (add-hook 'change-major-mode-hook (lambda () (delete-overlay overlay)) nil t))
+  (add-hook 'pre-command-hook #'mcp-server-ui-keys--keep-out-of-repeat nil t))
+
+(defun mcp-server-ui-keys--keep-out-of-repeat ()
+  "Keep evil from taking this key for the edit that its dot repeats."
+  (when (fboundp 'evil-repeat-abort)
+    (evil-repeat-abort)))
+
+(defun mcp-server-ui-keys--own (keymap)
+  "Return a copy of KEYMAP without its parent."
+  (let ((copy (copy-keymap keymap)))
+    (set-keymap-parent copy nil)
+    copy))
+
+;;;; Hints
+
+(defun mcp-server-ui-keys-fit (&rest wordings)
+  "Return the first of WORDINGS that fits this window, else the last.
+The value is for a mode line or a header line."
+  (mcp-server-ui-keys--literal
+   (or (seq-find #'mcp-server-ui-keys--fits-p wordings) (car (last wordings)))))
+
+(defun mcp-server-ui-keys-show-hints (function)
+  "Show the strings that FUNCTION returns in this buffer's header line.
+Those that do not fit there take the place of the mode line."
+  (setq mcp-server-ui-keys--hints function
+        header-line-format '(:eval (car (mcp-server-ui-keys--lines)))
+        mode-line-format `(:eval (or (cdr (mcp-server-ui-keys--lines)) ',mode-line-format))))
+
+(defun mcp-server-ui-keys--lines ()
+  "Return (FIRST . REST), the hints that fit one line and the others or nil."
+  (let* ((hints (funcall mcp-server-ui-keys--hints))
+         (line (concat " " (pop hints))))
+    (while (and hints (mcp-server-ui-keys--fits-p (concat line "  " (car hints))))
+      (setq line (concat line "  " (pop hints))))
+    (cons (mcp-server-ui-keys--literal line)
+          (and hints (mcp-server-ui-keys--literal (concat " " (string-join hints "  ")))))))
+
+(defun mcp-server-ui-keys--fits-p (text)
+  "Return non-nil if TEXT is no wider than the selected window."
+  (<= (string-width text) (window-body-width)))
+
+(defun mcp-server-ui-keys--literal (text)
+  "Return TEXT so that a mode line shows it as it is."
+  (string-replace "%" "%%" text))
+
+(provide 'mcp-server-base-keys)
+;;; mcp-server-base-keys.el ends here
