@@ -1,4 +1,4 @@
-//! Stamps the build with a hash of its sources. `mcp-server-sources-hash` computes the same one.
+//! Stamps the build with a hash of its sources. `mcp-server-loader-sources-hash` computes the same one.
 
 use std::path::Path;
 use std::{fs, io};

@@ -37,7 +37,7 @@ def subscribed(emacs: Emacs, uris: list[str]) -> Iterator[None]:
     with emacs.connect() as client:
         for uri in uris:
             client.request("resources/subscribe", {"uri": uri})
-        watched = "(length (bound-and-true-p mcp-server-watch--watchers))"
+        watched = "(length (bound-and-true-p mcp-server-content-resources--watch-watchers))"
         wait_until(lambda: emacs.value(watched) == len(uris))
         yield
         if uris:

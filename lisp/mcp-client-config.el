@@ -264,7 +264,7 @@ They see log messages, resource updates and other notifications.")
 
 ;;;;; Connections
 
-(cl-defstruct (mcp-client-connection (:constructor mcp-client-connection--make)
+(cl-defstruct (mcp-client-connection (:constructor mcp-client-config--connection-make)
                                      (:copier nil))
   "What Emacs knows of one server.
 OPTIONS are those given to `mcp-client-connect'.  STATUS is `starting',
@@ -287,7 +287,7 @@ holds (ON-READY . ON-ERROR) pairs.  ATTEMPT identifies the current start."
 An unknown NAME is an error unless CREATE is non-nil."
   (cond ((cdr (assoc name mcp-client-connection-all)))
         ((or create (assoc name (mcp-client-config-servers)))
-         (let ((connection (mcp-client-connection--make :name name)))
+         (let ((connection (mcp-client-config--connection-make :name name)))
            (setq mcp-client-connection-all
                  (append mcp-client-connection-all (list (cons name connection))))
            connection))

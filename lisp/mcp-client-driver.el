@@ -60,7 +60,7 @@ The server is told, and none of the request's callbacks runs."
       (remhash ticket (mcp-client-connection-requests connection))
       (mcp-server-native-client-cancel (mcp-client-connection-handle connection) ticket))))
 
-(defun mcp-client-pending-send (request)
+(defun mcp-client-driver--pending-send (request)
   "Hand REQUEST to the module, unless it has been cancelled."
   (unless (mcp-client-request-done request)
     (let ((connection (mcp-client-request-connection request)))
@@ -70,13 +70,13 @@ The server is told, and none of the request's callbacks runs."
                                 (mcp-client-connection-handle connection)
                                 (mcp-client-request-method request)
                                 (mcp-client-request-params request)
-                                (mcp-client-pending--times request)))
+                                (mcp-client-driver--pending-times request)))
                    request (mcp-client-connection-requests connection))
-        (error (mcp-client-pending-finish
+        (error (mcp-client-driver--pending-finish
                 request nil (mcp-client-connection-error
                              connection (error-message-string err))))))))
 
-(defun mcp-client-pending--times (request)
+(defun mcp-client-driver--pending-times (request)
   "Return the timeout and the maximum time of REQUEST, as a list of floats."
   (let* ((config (mcp-client-connection-config (mcp-client-request-connection request)))
          (timeout (or (mcp-client-request-timeout request) (plist-get config :timeout)
@@ -85,7 +85,7 @@ The server is told, and none of the request's callbacks runs."
           (float (or (mcp-client-request-max-time request) (plist-get config :max-time)
                      (max timeout mcp-client-max-time))))))
 
-(defun mcp-client-pending-finish (request result err)
+(defun mcp-client-driver--pending-finish (request result err)
   "End REQUEST with RESULT, or with ERR if that is non-nil."
   (unless (mcp-client-request-done request)
     (setf (mcp-client-request-done request) t)
@@ -96,7 +96,7 @@ The server is told, and none of the request's callbacks runs."
 
 ;;;;; Questions
 
-(defun mcp-client-pending-ask (connection number kind params)
+(defun mcp-client-driver--pending-ask (connection number kind params)
   "Have the question NUMBER from CONNECTION answered, given its KIND and PARAMS."
   (let* ((handle (mcp-client-connection-handle connection))
          (question (list number))
@@ -114,7 +114,7 @@ The server is told, and none of the request's callbacks runs."
        (funcall respond nil)
        (message "Could not answer an MCP server: %s" (error-message-string err))))))
 
-(defun mcp-client-pending-forget (connection number)
+(defun mcp-client-driver--pending-forget (connection number)
   "Drop the question NUMBER of CONNECTION, and return its withdrawing function."
   (when-let* ((question (assq number (mcp-client-connection-questions connection))))
     (cl-callf2 delq question (mcp-client-connection-questions connection))
@@ -142,8 +142,8 @@ Call ON-READY when it runs, or ON-ERROR with an error if it never does."
   "Send REQUEST as soon as its connection runs, and return it."
   (mcp-client-driver-start
    (mcp-client-request-connection request)
-   (lambda () (mcp-client-pending-send request))
-   (lambda (err) (mcp-client-pending-finish request nil err)))
+   (lambda () (mcp-client-driver--pending-send request))
+   (lambda (err) (mcp-client-driver--pending-finish request nil err)))
   request)
 
 (defun mcp-client-driver-wait (connection done-p)
@@ -229,7 +229,7 @@ With PROBE, try the stateless revision before the older handshake."
           (mcp-client-connection-lists connection) nil)
     (mcp-client-connection-changed connection)
     (dolist (question questions) (mcp-client-connection-call (cdr question)))
-    (dolist (request requests) (mcp-client-pending-finish request nil err))
+    (dolist (request requests) (mcp-client-driver--pending-finish request nil err))
     (dolist (waiter waiters) (mcp-client-connection-call (cdr waiter) err))
     (when (eq status 'failed)
       (unless (or (mcp-client-connection-notify connection :error-callback err)
@@ -270,7 +270,7 @@ With PROBE, try the stateless revision before the older handshake."
     (cl-flet ((finish (ticket result err)
                       (when-let* ((request (gethash ticket requests)))
                         (remhash ticket requests)
-                        (mcp-client-pending-finish request result err))))
+                        (mcp-client-driver--pending-finish request result err))))
       (pcase-exhaustive event
         (`(result ,ticket ,result) (finish ticket result nil))
         (`(failure ,ticket . ,details)
@@ -283,9 +283,9 @@ With PROBE, try the stateless revision before the older handshake."
         (`(list ,kind ,items) (mcp-client-connection-store connection (intern kind) items))
         (`(ready ,info) (mcp-client-driver--ready connection info))
         (`(question ,number ,kind ,params)
-         (mcp-client-pending-ask connection number kind params))
+         (mcp-client-driver--pending-ask connection number kind params))
         (`(withdrawn ,number)
-         (mcp-client-connection-call (mcp-client-pending-forget connection number)))
+         (mcp-client-connection-call (mcp-client-driver--pending-forget connection number)))
         (`(notification ,method ,params)
          (mcp-client-connection-call #'run-hook-with-args 'mcp-client-notification-functions
                                      (mcp-client-connection-name connection) method params))

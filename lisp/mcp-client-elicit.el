@@ -49,14 +49,14 @@
 Return a function that withdraws the question."
   (let (timer withdrawn)
     (cl-labels ((try ()
-                  (if (or mcp-client-elicit--asking (active-minibuffer-window))
-                      (setq timer (run-at-time mcp-client-elicit--retry-seconds nil #'try))
-                    (let ((result '(:action "cancel")))
-                      (unwind-protect
-                          (setq result (mcp-client-elicit--ask server params (lambda () withdrawn)))
-                        (when withdrawn
-                          (message "MCP server %s stopped waiting, so nothing was sent" server))
-                        (funcall respond result))))))
+                     (if (or mcp-client-elicit--asking (active-minibuffer-window))
+                         (setq timer (run-at-time mcp-client-elicit--retry-seconds nil #'try))
+                       (let ((result '(:action "cancel")))
+                         (unwind-protect
+                             (setq result (mcp-client-elicit--ask server params (lambda () withdrawn)))
+                           (when withdrawn
+                             (message "MCP server %s stopped waiting, so nothing was sent" server))
+                           (funcall respond result))))))
       (setq timer (run-at-time 0 nil #'try)))
     ;; A prompt stays: were it to vanish, what the user is typing would go to their buffer.
     (lambda ()

@@ -65,7 +65,7 @@
   ;; Those who move up with k must not stop a server by it.
   (let ((keys (copy-keymap mcp-client-hub-mode-map)))
     (define-key keys "k" nil)
-    (mcp-server-ui-keys-take keys))
+    (mcp-server-base-keys-take keys))
   (tabulated-list-init-header))
 
 ;;;###autoload

@@ -28,7 +28,7 @@
 ;; buffer as it is now shows where each edit has moved, and whether
 ;; anything has touched it, even after the file was closed and reopened.
 
-(cl-defstruct (mcp-server-activity-change (:constructor mcp-server-activity-change--create)
+(cl-defstruct (mcp-server-activity-change (:constructor mcp-server-activity--change-create)
                                           (:copier nil))
   "What one call did to one buffer."
   buffer name file
@@ -36,85 +36,85 @@
   (excerpt nil :documentation "Nil if TEXT is the whole, else its (POSITION . LINE).")
   (edits nil :documentation "List of (OFFSET OLD NEW), ascending in TEXT."))
 
-(defconst mcp-server-activity-change-whole-limit 1000000
+(defconst mcp-server-activity--change-whole-limit 1000000
   "The size above which only the changed part of a buffer is kept.")
 
-(defconst mcp-server-activity-change--margin 4
+(defconst mcp-server-activity--change-margin 4
   "The lines kept on each side of the changed part of a large buffer.")
 
 ;;;;; Public interface
 
-(defun mcp-server-activity-change-record (edits)
+(defun mcp-server-activity--change-record (edits)
   "Return a change for EDITS, just made in the current buffer.
 EDITS is as for `mcp-server-change-functions'."
   (mcp-server-with-buffer (current-buffer)
-    (pcase-let* ((large (> (buffer-size) mcp-server-activity-change-whole-limit))
+    (pcase-let* ((large (> (buffer-size) mcp-server-activity--change-whole-limit))
                  (`(,start . ,end) (if large
-                                       (mcp-server-activity-change--span edits)
+                                       (mcp-server-activity--change-span edits)
                                      (cons (point-min) (point-max)))))
-      (mcp-server-activity-change--create
+      (mcp-server-activity--change-create
        :buffer (current-buffer) :name (buffer-name) :file buffer-file-name
        :text (buffer-substring-no-properties start end)
        :excerpt (and large (cons start (line-number-at-pos start)))
        :edits (mapcar (lambda (edit) (cons (- (car edit) start) (cdr edit))) edits)))))
 
-(defun mcp-server-activity-change-size (change)
+(defun mcp-server-activity--change-size (change)
   "Return how many characters CHANGE holds on to."
   (cl-loop for (nil old new) in (mcp-server-activity-change-edits change)
            sum (+ (length old) (length new)) into size
            finally return (+ size (length (mcp-server-activity-change-text change)))))
 
-(defun mcp-server-activity-change-forget (change)
+(defun mcp-server-activity--change-forget (change)
   "Let go of the text in CHANGE."
   (setf (mcp-server-activity-change-text change) nil
         (mcp-server-activity-change-edits change) nil))
 
 (defun mcp-server-activity-change-diff (change)
   "Return CHANGE as a unified diff."
-  (mcp-server-activity-change--check-kept change)
+  (mcp-server-activity--change-check-kept change)
   (with-temp-buffer
     (insert (mcp-server-activity-change-text change))
-    (mcp-server-activity-change--revert (mcp-server-activity-change-edits change) 1)
+    (mcp-server-activity--change-revert (mcp-server-activity-change-edits change) 1)
     ;; The comparison takes its label from here.
     (let ((buffer-file-name (or (mcp-server-activity-change-file change)
                                 (mcp-server-activity-change-name change))))
-      (car (mcp-server-change-text-compare
+      (car (mcp-server-text-compare
             (buffer-string) (string-to-multibyte (mcp-server-activity-change-text change))
             (cdr (mcp-server-activity-change-excerpt change)))))))
 
 (defun mcp-server-activity-change-undo (changes)
   "Take back CHANGES, newest first, all or none.  Return the buffers changed.
 A buffer that had no unsaved text is saved, as it is after a tool."
-  (mapc #'mcp-server-activity-change--check-kept changes)
-  (let ((buffers (mapcar #'mcp-server-activity-change--live-buffer changes)))
+  (mapc #'mcp-server-activity--change-check-kept changes)
+  (let ((buffers (mapcar #'mcp-server-activity--change-live-buffer changes)))
     (condition-case failure
         (mcp-server-change
          (mapcar #'mcp-server-target-refresh (seq-uniq buffers))
-         (lambda () (cl-mapc #'mcp-server-activity-change--undo-one changes buffers)))
+         (lambda () (cl-mapc #'mcp-server-activity--change-undo-one changes buffers)))
       (mcp-server-error (user-error "%s" (cadr failure))))
     (seq-uniq buffers)))
 
 ;;;;; Recording
 
-(defun mcp-server-activity-change--span (edits)
+(defun mcp-server-activity--change-span (edits)
   "Return (START . END) of the lines that hold EDITS, with a margin."
   (pcase-let ((`(,last ,_ ,new) (car (last edits))))
     (cons (progn (goto-char (caar edits))
-                 (forward-line (- mcp-server-activity-change--margin))
+                 (forward-line (- mcp-server-activity--change-margin))
                  (point))
           (progn (goto-char (+ last (length new)))
-                 (forward-line mcp-server-activity-change--margin)
+                 (forward-line mcp-server-activity--change-margin)
                  (point)))))
 
 ;;;;; Undoing
 
-(defun mcp-server-activity-change--check-kept (change)
+(defun mcp-server-activity--change-check-kept (change)
   "Tell the user if CHANGE has been forgotten."
   (unless (mcp-server-activity-change-text change)
     (user-error "The change to %s was forgotten to save memory"
                 (mcp-server-activity-change-name change))))
 
-(defun mcp-server-activity-change--live-buffer (change)
+(defun mcp-server-activity--change-live-buffer (change)
   "Return the buffer of CHANGE, visiting its file again if need be."
   (let ((buffer (mcp-server-activity-change-buffer change))
         (file (mcp-server-activity-change-file change)))
@@ -122,22 +122,22 @@ A buffer that had no unsaved text is saved, as it is after a tool."
           ((and file (file-exists-p file)) (find-file-noselect file))
           (t (user-error "The buffer %s is gone" (mcp-server-activity-change-name change))))))
 
-(defun mcp-server-activity-change--undo-one (change buffer)
+(defun mcp-server-activity--change-undo-one (change buffer)
   "Take back CHANGE in BUFFER, or signal that later edits conflict."
   (mcp-server-with-buffer buffer
     (if (mcp-server-activity-change-excerpt change)
-        (mcp-server-activity-change--revert (mcp-server-activity-change-edits change)
-                                            (mcp-server-activity-change--find-excerpt change))
-      (mcp-server-activity-change--revert (mcp-server-activity-change--follow change) 1))))
+        (mcp-server-activity--change-revert (mcp-server-activity-change-edits change)
+                                            (mcp-server-activity--change-find-excerpt change))
+      (mcp-server-activity--change-revert (mcp-server-activity--change-follow change) 1))))
 
-(defun mcp-server-activity-change--revert (edits start)
+(defun mcp-server-activity--change-revert (edits start)
   "Put back the old text of EDITS, whose offsets count from position START."
   (pcase-dolist (`(,offset ,old ,new) (reverse edits))
     (goto-char (+ start offset))
     (insert old)
     (delete-char (length new))))
 
-(defun mcp-server-activity-change--find-excerpt (change)
+(defun mcp-server-activity--change-find-excerpt (change)
   "Return the one position at which the text of CHANGE now stands."
   (let* ((text (mcp-server-activity-change-text change))
          (now (buffer-substring-no-properties (point-min) (point-max)))
@@ -146,13 +146,13 @@ A buffer that had no unsaved text is saved, as it is after a tool."
     (cond ((and (<= offset (length now)) (eql offset (string-search text now offset)))
            (1+ offset))
           ((and found (not (string-search text now (1+ found)))) (1+ found))
-          (t (mcp-server-activity-change--conflict (1+ offset))))))
+          (t (mcp-server-activity--change-conflict (1+ offset))))))
 
-(defun mcp-server-activity-change--follow (change)
+(defun mcp-server-activity--change-follow (change)
   "Return the edits of CHANGE at their offsets in the current buffer."
   (let* ((then (mcp-server-activity-change-text change))
          (now (buffer-substring-no-properties (point-min) (point-max)))
-         (later (seq-partition (cdr (mcp-server-change-text-compare then now)) 4))
+         (later (seq-partition (cdr (mcp-server-text-compare then now)) 4))
          (shift 0))
     (mapcar
      (pcase-lambda (`(,start ,old ,new))
@@ -160,13 +160,13 @@ A buffer that had no unsaved text is saved, as it is after a tool."
          (pcase-let ((`(,_ ,then-end ,_ ,now-end) (pop later)))
            (setq shift (- now-end then-end))))
        (unless (and (or (null later) (>= (caar later) (+ start (length new))))
-                    (equal (mcp-server-activity-change--words then start (length new))
-                           (mcp-server-activity-change--words now (+ start shift) (length new))))
-         (mcp-server-activity-change--conflict (+ start shift 1)))
+                    (equal (mcp-server-activity--change-words then start (length new))
+                           (mcp-server-activity--change-words now (+ start shift) (length new))))
+         (mcp-server-activity--change-conflict (+ start shift 1)))
        (list (+ start shift) old new))
      (mcp-server-activity-change-edits change))))
 
-(defun mcp-server-activity-change--words (text start length)
+(defun mcp-server-activity--change-words (text start length)
   "Return LENGTH characters of TEXT from START, and the words that they are in.
 Undoing part of a word that has changed since would make nonsense of it."
   (let* ((end (+ start length))
@@ -179,7 +179,7 @@ Undoing part of a word that has changed since would make nonsense of it."
     (while (and right (funcall word-p end)) (cl-incf end))
     (and (<= end (length text)) (substring text start end))))
 
-(defun mcp-server-activity-change--conflict (position)
+(defun mcp-server-activity--change-conflict (position)
   "Signal that later edits near POSITION are in the way."
   (user-error "Later edits conflict near line %d of %s; nothing was undone"
               (line-number-at-pos (min position (point-max))) (buffer-name)))
@@ -190,110 +190,110 @@ Undoing part of a word that has changed since would make nonsense of it."
 ;; users' tools do not, so while one of those runs, each buffer is copied
 ;; just before its first change and compared afterwards.
 
-(defconst mcp-server-activity-watch--max-chars 8000000
+(defconst mcp-server-activity--watch-max-chars 8000000
   "How much text is copied for one call.  Changes beyond it go unrecorded.")
 
-(defvar mcp-server-activity-watch--calls nil
+(defvar mcp-server-activity--watch-calls nil
   "The open calls that are watched.")
 
-(defvar mcp-server-activity-watch--copies nil
+(defvar mcp-server-activity--watch-copies nil
   "Buffers changed and not yet compared, each as (BUFFER CALL EMPTY RECORD).
 EMPTY is nil unless the buffer was, and then a list of the file it visited.")
 
-(defvar mcp-server-activity-watch--copied 0
-  "The number of characters in `mcp-server-activity-watch--copies'.")
+(defvar mcp-server-activity--watch-copied 0
+  "The number of characters in `mcp-server-activity--watch-copies'.")
 
-(defvar mcp-server-activity-watch--resumptions nil
+(defvar mcp-server-activity--watch-resumptions nil
   "The functions that end the undo steps of the copied buffers.")
 
-(defvar mcp-server-activity-watch-functions nil
+(defvar mcp-server-activity--watch-functions nil
   "Like `mcp-server-change-functions', for the changes of watched calls.")
 
 ;;;;; Public interface
 
-(defun mcp-server-activity-watch-begin (call)
+(defun mcp-server-activity--watch-begin (call)
   "Watch CALL if it may change buffers without saying so."
-  (mcp-server-activity-watch--compare-all)
+  (mcp-server-activity--watch-compare-all)
   (unless (eq (mcp-server-call-trust call) 'dedicated)
-    (unless mcp-server-activity-watch--calls
-      (mcp-server-activity-watch--set-hook t))
-    (push call mcp-server-activity-watch--calls)))
+    (unless mcp-server-activity--watch-calls
+      (mcp-server-activity--watch-set-hook t))
+    (push call mcp-server-activity--watch-calls)))
 
-(defun mcp-server-activity-watch-end (call)
+(defun mcp-server-activity--watch-end (call)
   "Report what CALL changed, and stop watching it."
-  (when (mcp-server-activity-watch-p call)
-    (unless (setq mcp-server-activity-watch--calls (delq call mcp-server-activity-watch--calls))
-      (mcp-server-activity-watch--set-hook nil))
-    (mcp-server-activity-watch--compare-all)))
+  (when (mcp-server-activity--watch-p call)
+    (unless (setq mcp-server-activity--watch-calls (delq call mcp-server-activity--watch-calls))
+      (mcp-server-activity--watch-set-hook nil))
+    (mcp-server-activity--watch-compare-all)))
 
-(defun mcp-server-activity-watch-p (call)
+(defun mcp-server-activity--watch-p (call)
   "Return non-nil if CALL is being watched."
-  (memq call mcp-server-activity-watch--calls))
+  (memq call mcp-server-activity--watch-calls))
 
 ;;;;; Copying and comparing
 
-(defun mcp-server-activity-watch--set-hook (enable)
+(defun mcp-server-activity--watch-set-hook (enable)
   "Start listening for changes if ENABLE, else stop."
   ;; This runs for every evaluation, and `add-hook' is slow.
   (let ((hook (default-value 'before-change-functions))
-        (ours #'mcp-server-activity-watch--note))
+        (ours #'mcp-server-activity--watch-note))
     (when (functionp hook) (setq hook (list hook)))
     (set-default 'before-change-functions (if enable (cons ours hook) (remq ours hook)))))
 
-(defun mcp-server-activity-watch--note (_start _end)
+(defun mcp-server-activity--watch-note (_start _end)
   "Copy the current buffer, if a watched call is about to change it first."
   (when (and (listp buffer-undo-list)
              (not buffer-read-only)
-             (mcp-server-activity-watch-p mcp-server-current-call))
+             (mcp-server-activity--watch-p mcp-server-current-call))
     (let* ((buffer (or (buffer-base-buffer) (current-buffer)))
-           (copy (assq buffer mcp-server-activity-watch--copies)))
-      (when (and copy (or revert-buffer-in-progress-p (mcp-server-activity-watch--visit-p copy)))
-        (setq mcp-server-activity-watch--copies (delq copy mcp-server-activity-watch--copies)
+           (copy (assq buffer mcp-server-activity--watch-copies)))
+      (when (and copy (or revert-buffer-in-progress-p (mcp-server-activity--watch-visit-p copy)))
+        (setq mcp-server-activity--watch-copies (delq copy mcp-server-activity--watch-copies)
               copy nil))
       (unless (or copy revert-buffer-in-progress-p (string-prefix-p " " (buffer-name buffer)))
-        (mcp-server-activity-watch--copy buffer)))))
+        (mcp-server-activity--watch-copy buffer)))))
 
-(defun mcp-server-activity-watch--copy (buffer)
+(defun mcp-server-activity--watch-copy (buffer)
   "Keep the text of BUFFER, if there is room."
-  (when (< (+ mcp-server-activity-watch--copied (buffer-size buffer))
-           mcp-server-activity-watch--max-chars)
-    (cl-incf mcp-server-activity-watch--copied (buffer-size buffer))
+  (when (< (+ mcp-server-activity--watch-copied (buffer-size buffer))
+           mcp-server-activity--watch-max-chars)
+    (cl-incf mcp-server-activity--watch-copied (buffer-size buffer))
     (mcp-server-drafts-touch buffer)
-    (push (mcp-server-change-undo-interrupt) mcp-server-activity-watch--resumptions)
+    (push (mcp-server-text-undo-interrupt) mcp-server-activity--watch-resumptions)
     ;; If the call waits, what the user types meanwhile is not its doing.
-    (add-hook 'pre-command-hook #'mcp-server-activity-watch--compare-all)
+    (add-hook 'pre-command-hook #'mcp-server-activity--watch-compare-all)
     ;; If the guard refused the copy, Emacs would drop every change hook.
     (push (let ((buffer-access-fontify-functions nil))
             (list buffer mcp-server-current-call
                   (and (zerop (buffer-size buffer)) (list (buffer-file-name buffer)))
                   (mcp-server-change-record-start buffer t)))
-          mcp-server-activity-watch--copies)))
+          mcp-server-activity--watch-copies)))
 
-(defun mcp-server-activity-watch--visit-p (copy)
+(defun mcp-server-activity--watch-visit-p (copy)
   "Return non-nil if the change after COPY was only its file being read in."
   (pcase-let ((`(,buffer ,_ ,empty) copy))
     (and empty (not (equal (car empty) (buffer-file-name buffer))))))
 
-(defun mcp-server-activity-watch--compare-all ()
+(defun mcp-server-activity--watch-compare-all ()
   "Report the changes since the copies were made, and drop those."
-  (when (and (or mcp-server-activity-watch--copies (> mcp-server-activity-watch--copied 0))
+  (when (and (or mcp-server-activity--watch-copies (> mcp-server-activity--watch-copied 0))
              (not (and mcp-server-current-call executing-kbd-macro)))
-    (remove-hook 'pre-command-hook #'mcp-server-activity-watch--compare-all)
-    (while mcp-server-activity-watch--resumptions
-      (funcall (pop mcp-server-activity-watch--resumptions)))
-    (let ((copies (nreverse mcp-server-activity-watch--copies)))
-      (setq mcp-server-activity-watch--copies nil
-            mcp-server-activity-watch--copied 0)
+    (remove-hook 'pre-command-hook #'mcp-server-activity--watch-compare-all)
+    (while mcp-server-activity--watch-resumptions
+      (funcall (pop mcp-server-activity--watch-resumptions)))
+    (let ((copies (nreverse mcp-server-activity--watch-copies)))
+      (setq mcp-server-activity--watch-copies nil
+            mcp-server-activity--watch-copied 0)
       (dolist (copy copies)
-        (when (and (buffer-live-p (car copy)) (not (mcp-server-activity-watch--visit-p copy)))
-          (mcp-server-activity-watch--compare copy))))))
+        (when (and (buffer-live-p (car copy)) (not (mcp-server-activity--watch-visit-p copy)))
+          (mcp-server-activity--watch-compare copy))))))
 
-(defun mcp-server-activity-watch--compare (copy)
+(defun mcp-server-activity--watch-compare (copy)
   "Report how the buffer of COPY differs from it."
   (pcase-let ((`(,buffer ,call ,_ ,record) copy))
-    (when-let* (((< (buffer-size buffer) mcp-server-activity-watch--max-chars))
+    (when-let* (((< (buffer-size buffer) mcp-server-activity--watch-max-chars))
                 (edits (cdr (mcp-server-change-record-describe record))))
-      (run-hook-with-args 'mcp-server-activity-watch-functions call buffer edits))))
+      (run-hook-with-args 'mcp-server-activity--watch-functions call buffer edits))))
 
 ;;;; Remember the latest calls, and pause them
 
@@ -367,13 +367,13 @@ A flood of reading calls must not push out those that can be undone.")
   (aset mcp-server-activity--calls mcp-server-activity--next call)
   (setq mcp-server-activity--next
         (% (1+ mcp-server-activity--next) mcp-server-activity--max-calls))
-  (mcp-server-activity-watch-begin call))
+  (mcp-server-activity--watch-begin call))
 
 (defun mcp-server-activity--finished (call)
   "Complete the record of CALL."
   (setq mcp-server-activity--waiting (delq call mcp-server-activity--waiting))
-  (mcp-server-activity-watch-end call)
-  (mcp-server-activity-highlight-expire))
+  (mcp-server-activity--watch-end call)
+  (mcp-server-ui-indicator-highlight-expire))
 
 (defun mcp-server-activity--lighten (call)
   "Drop from the finished CALL what is too large to remember."
@@ -427,35 +427,35 @@ A flood of reading calls must not push out those that can be undone.")
 
 (defun mcp-server-activity--reported (call buffer edits)
   "Remember EDITS that CALL reports in BUFFER, unless they are seen anyway."
-  (unless (mcp-server-activity-watch-p call)
+  (unless (mcp-server-activity--watch-p call)
     (mcp-server-activity--changed call buffer edits)))
 
 (defun mcp-server-activity--changed (call buffer edits)
   "Remember and show that CALL made EDITS in BUFFER."
-  (push (with-current-buffer buffer (mcp-server-activity-change-record edits))
+  (push (with-current-buffer buffer (mcp-server-activity--change-record edits))
         (mcp-server-call-get call 'changes))
   (setq mcp-server-activity--changers
         (seq-take (cons call (delq call mcp-server-activity--changers))
                   mcp-server-activity--max-calls))
   (mcp-server-activity--limit-changes call)
-  (mcp-server-activity-highlight buffer edits))
+  (mcp-server-ui-indicator-highlight buffer edits))
 
 (defun mcp-server-activity--limit-changes (latest)
   "Forget the oldest changes that do not fit, but none of the call LATEST."
   (setf (mcp-server-call-get latest 'size)
         (+ (or (mcp-server-call-get latest 'size) 0)
-           (mcp-server-activity-change-size (car (mcp-server-activity-changes latest)))))
+           (mcp-server-activity--change-size (car (mcp-server-activity-changes latest)))))
   (let ((total (mcp-server-call-get latest 'size)))
     (dolist (call (cdr mcp-server-activity--changers))
       (when (> (cl-incf total (mcp-server-call-get call 'size))
                mcp-server-activity--max-change-chars)
-        (mapc #'mcp-server-activity-change-forget (mcp-server-activity-changes call))))))
+        (mapc #'mcp-server-activity--change-forget (mcp-server-activity-changes call))))))
 
 (add-hook 'mcp-server-call-started-functions #'mcp-server-activity--started)
 (add-hook 'mcp-server-call-finished-functions #'mcp-server-activity--finished)
 (add-hook 'mcp-server-call-finished-functions #'mcp-server-activity--lighten 100)
 (add-hook 'mcp-server-change-functions #'mcp-server-activity--reported)
-(add-hook 'mcp-server-activity-watch-functions #'mcp-server-activity--changed)
+(add-hook 'mcp-server-activity--watch-functions #'mcp-server-activity--changed)
 
 (provide 'mcp-server-activity)
 ;;; mcp-server-activity.el ends here

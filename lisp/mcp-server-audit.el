@@ -22,28 +22,28 @@
 ;; each call with what it was last told.  That costs less than a
 ;; microsecond, and nothing between calls, as a watcher would.
 
-(defvar mcp-server-redaction--enabled 'unknown
+(defvar mcp-server-audit--redaction-enabled 'unknown
   "The value of `mcp-server-security-redact-secrets' that the module has.")
 
-(defvar mcp-server-redaction--environment nil
+(defvar mcp-server-audit--redaction-environment nil
   "A copy of the `process-environment' that the module saw last.")
 
-(defun mcp-server-redaction-update (&optional _call)
+(defun mcp-server-audit-redaction-update (&optional _call)
   "Tell the module of any change to the option or to the environment."
-  (unless (and (eq mcp-server-redaction--enabled
+  (unless (and (eq mcp-server-audit--redaction-enabled
                    mcp-server-security-redact-secrets)
-               (equal mcp-server-redaction--environment process-environment))
+               (equal mcp-server-audit--redaction-environment process-environment))
     (mcp-server-native-redaction-configure
      mcp-server-security-redact-secrets
      (vconcat (seq-filter #'stringp
                           (append process-environment
                                   (default-value 'process-environment)
                                   initial-environment))))
-    (setq mcp-server-redaction--enabled mcp-server-security-redact-secrets
-          mcp-server-redaction--environment (copy-sequence process-environment))))
+    (setq mcp-server-audit--redaction-enabled mcp-server-security-redact-secrets
+          mcp-server-audit--redaction-environment (copy-sequence process-environment))))
 
-(add-hook 'mcp-server-start-hook #'mcp-server-redaction-update -90)
-(add-hook 'mcp-server-call-started-functions #'mcp-server-redaction-update)
+(add-hook 'mcp-server-start-hook #'mcp-server-audit-redaction-update -90)
+(add-hook 'mcp-server-call-started-functions #'mcp-server-audit-redaction-update)
 
 ;;;; The audit log
 

@@ -14,26 +14,26 @@
 (require 'seq)
 (require 'subr-x)
 
-(defvar-local mcp-server-ui-keys--hints nil
+(defvar-local mcp-server-base-keys--hints nil
   "A function that returns this buffer's hints, as a list of strings.")
 
 ;;;; Keys
 
-(defun mcp-server-ui-keys-take (&rest keymaps)
+(defun mcp-server-base-keys-take (&rest keymaps)
   "Put the keys of KEYMAPS before all others in this buffer.
 The keys that they inherit stay where they are."
   (let ((overlay (make-overlay (point-min) (point-max) nil nil t)))
     (overlay-put overlay 'keymap
-                 (make-composed-keymap (mapcar #'mcp-server-ui-keys--own keymaps)))
+                 (make-composed-keymap (mapcar #'mcp-server-base-keys--own keymaps)))
     (add-hook 'change-major-mode-hook (lambda () (delete-overlay overlay)) nil t))
-  (add-hook 'pre-command-hook #'mcp-server-ui-keys--keep-out-of-repeat nil t))
+  (add-hook 'pre-command-hook #'mcp-server-base-keys--keep-out-of-repeat nil t))
 
-(defun mcp-server-ui-keys--keep-out-of-repeat ()
+(defun mcp-server-base-keys--keep-out-of-repeat ()
   "Keep evil from taking this key for the edit that its dot repeats."
   (when (fboundp 'evil-repeat-abort)
     (evil-repeat-abort)))
 
-(defun mcp-server-ui-keys--own (keymap)
+(defun mcp-server-base-keys--own (keymap)
   "Return a copy of KEYMAP without its parent."
   (let ((copy (copy-keymap keymap)))
     (set-keymap-parent copy nil)
@@ -41,33 +41,33 @@ The keys that they inherit stay where they are."
 
 ;;;; Hints
 
-(defun mcp-server-ui-keys-fit (&rest wordings)
+(defun mcp-server-base-keys-fit (&rest wordings)
   "Return the first of WORDINGS that fits this window, else the last.
 The value is for a mode line or a header line."
-  (mcp-server-ui-keys--literal
-   (or (seq-find #'mcp-server-ui-keys--fits-p wordings) (car (last wordings)))))
+  (mcp-server-base-keys--literal
+   (or (seq-find #'mcp-server-base-keys--fits-p wordings) (car (last wordings)))))
 
-(defun mcp-server-ui-keys-show-hints (function)
+(defun mcp-server-base-keys-show-hints (function)
   "Show the strings that FUNCTION returns in this buffer's header line.
 Those that do not fit there take the place of the mode line."
-  (setq mcp-server-ui-keys--hints function
-        header-line-format '(:eval (car (mcp-server-ui-keys--lines)))
-        mode-line-format `(:eval (or (cdr (mcp-server-ui-keys--lines)) ',mode-line-format))))
+  (setq mcp-server-base-keys--hints function
+        header-line-format '(:eval (car (mcp-server-base-keys--lines)))
+        mode-line-format `(:eval (or (cdr (mcp-server-base-keys--lines)) ',mode-line-format))))
 
-(defun mcp-server-ui-keys--lines ()
+(defun mcp-server-base-keys--lines ()
   "Return (FIRST . REST), the hints that fit one line and the others or nil."
-  (let* ((hints (funcall mcp-server-ui-keys--hints))
+  (let* ((hints (funcall mcp-server-base-keys--hints))
          (line (concat " " (pop hints))))
-    (while (and hints (mcp-server-ui-keys--fits-p (concat line "  " (car hints))))
+    (while (and hints (mcp-server-base-keys--fits-p (concat line "  " (car hints))))
       (setq line (concat line "  " (pop hints))))
-    (cons (mcp-server-ui-keys--literal line)
-          (and hints (mcp-server-ui-keys--literal (concat " " (string-join hints "  ")))))))
+    (cons (mcp-server-base-keys--literal line)
+          (and hints (mcp-server-base-keys--literal (concat " " (string-join hints "  ")))))))
 
-(defun mcp-server-ui-keys--fits-p (text)
+(defun mcp-server-base-keys--fits-p (text)
   "Return non-nil if TEXT is no wider than the selected window."
   (<= (string-width text) (window-body-width)))
 
-(defun mcp-server-ui-keys--literal (text)
+(defun mcp-server-base-keys--literal (text)
   "Return TEXT so that a mode line shows it as it is."
   (string-replace "%" "%%" text))
 

@@ -32,7 +32,7 @@ delete."
   :type '(choice (const :tag "Under `user-emacs-directory'" nil) directory)
   :group 'mcp-server)
 
-(defvar mcp-server-build-cargo-directories
+(defvar mcp-server-build--cargo-directories
   '("~/.cargo/bin" "/opt/homebrew/bin" "/opt/homebrew/opt/rustup/bin"
     "/usr/local/bin" "/usr/local/opt/rustup/bin" "/home/linuxbrew/.linuxbrew/bin")
   "Where cargo may be when a graphical Emacs lacks the shell's PATH.")
@@ -79,9 +79,9 @@ is under way.  In batch mode, wait for the end."
 
 (defun mcp-server-build--launch (program buffer-name)
   "Start cargo on PROGRAM in the buffer BUFFER-NAME and return the process."
-  (let* ((root (or (mcp-server-sources-root)
+  (let* ((root (or (mcp-server-loader-sources-root)
                    (user-error "The MCP server was installed without its Rust sources; install the whole repository, or set `mcp-server-module-file'")))
-         (hash (mcp-server-sources-hash root))
+         (hash (mcp-server-loader-sources-hash root))
          (cargo (or (mcp-server-build-find-cargo)
                     (user-error "Building the MCP server needs cargo; install Rust from https://rustup.rs, or set `mcp-server-cargo-program'")))
          (command (mcp-server-build--command cargo program)))
@@ -137,7 +137,7 @@ is under way.  In batch mode, wait for the end."
                            (when-let* ((home (getenv "CARGO_HOME")))
                              (list (expand-file-name "bin" home)))
                            (mapcar #'expand-file-name
-                                   mcp-server-build-cargo-directories))))
+                                   mcp-server-build--cargo-directories))))
     (executable-find (or mcp-server-cargo-program "cargo"))))
 
 (defun mcp-server-build--environment (cargo hash)
@@ -205,7 +205,7 @@ Cargo looks for rustc on PATH."
                                   (propertize ":failed" 'face 'compilation-mode-line-fail)
                                 (propertize ":done" 'face 'compilation-mode-line-exit)))
       (let ((inhibit-read-only t)
-            (program (mcp-server-sources-program-file (process-get process 'program))))
+            (program (mcp-server-loader-sources-program-file (process-get process 'program))))
         (goto-char (point-max))
         (insert "\n" (or failure (concat "Installed " program)) "\n")))))
 
@@ -213,12 +213,12 @@ Cargo looks for rustc on PATH."
 
 (defun mcp-server-build--install (program root hash)
   "Install PROGRAM and what goes with it, built from ROOT with HASH."
-  (let ((receipt (mcp-server-sources-receipt-file program hash)))
+  (let ((receipt (mcp-server-loader-sources-receipt-file program hash)))
     (when (equal program "emacs-mcp")
       (mcp-server-build--install-module root hash)
       (mcp-server-build--install-wrappers root))
     (mcp-server-build--place (mcp-server-build--product program)
-                             (mcp-server-sources-program-file program))
+                             (mcp-server-loader-sources-program-file program))
     (make-directory (file-name-directory receipt) t)
     (write-region "" nil receipt nil 'silent)
     (mcp-server-build--prune receipt 1)))
@@ -232,9 +232,9 @@ Cargo looks for rustc on PATH."
   (let ((built (mcp-server-build--product
                 (concat "libmcp_server_native"
                         (if (eq system-type 'darwin) ".dylib" ".so"))))
-        (module (mcp-server-sources-module-file hash)))
-    (unless (and (equal hash (mcp-server-sources-hash root))
-                 (mcp-server-sources-stamped-p built hash))
+        (module (mcp-server-loader-sources-module-file hash)))
+    (unless (and (equal hash (mcp-server-loader-sources-hash root))
+                 (mcp-server-loader-sources-stamped-p built hash))
       (user-error "The MCP server's sources changed during the build; try again"))
     (mcp-server-build--place built module)
     (mcp-server-build--prune module mcp-server-build--modules-kept)))
@@ -243,13 +243,13 @@ Cargo looks for rustc on PATH."
   "Put the wrappers from ROOT beside the bridge, and a link where all look."
   (dolist (wrapper '("mcp-wrapper.sh" "mcp-wrapper.py"))
     (mcp-server-build--place (expand-file-name (concat "scripts/" wrapper) root)
-                             (mcp-server-sources-program-file wrapper)))
+                             (mcp-server-loader-sources-program-file wrapper)))
   ;; Only the wrappers left in the package's directory need the link.
   (ignore-error file-error
     (let ((link (expand-file-name "~/.local/state/emacs-mcp/emacs-mcp")))
       (with-file-modes #o700
         (make-directory (file-name-directory link) t))
-      (make-symbolic-link (mcp-server-sources-program-file "emacs-mcp") link t))))
+      (make-symbolic-link (mcp-server-loader-sources-program-file "emacs-mcp") link t))))
 
 (defun mcp-server-build--place (source destination)
   "Make DESTINATION an executable copy of SOURCE, in one step.

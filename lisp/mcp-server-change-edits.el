@@ -55,7 +55,7 @@ Errors call the buffer NAME, by default its own name."
   (let ((name (or name (buffer-name))))
     ;; Undoing the edits before a bad one would not bring back their overlays.
     (when (cdr edits)
-      (mcp-server-change-rehearse (lambda () (mcp-server-change-edits--apply-all edits name))))
+      (mcp-server-text-rehearse (lambda () (mcp-server-change-edits--apply-all edits name))))
     (mcp-server-change-edits--apply-all edits name)))
 
 ;;;; Applying
@@ -75,8 +75,8 @@ Errors call the buffer NAME, by default its own name."
 
 (defun mcp-server-change-edits--apply (edit name)
   "Apply EDIT to the current buffer, which is called NAME."
-  (let* ((old (mcp-server-change-text-for-buffer (alist-get 'old-text edit)))
-         (new (mcp-server-change-text-for-buffer (alist-get 'new-text edit)))
+  (let* ((old (mcp-server-text-for-buffer (alist-get 'old-text edit)))
+         (new (mcp-server-text-for-buffer (alist-get 'new-text edit)))
          (regexp (alist-get 'regexp edit))
          (all (alist-get 'replace-all edit))
          (matches (mcp-server-change-edits--find old new regexp all))
@@ -89,7 +89,7 @@ Errors call the buffer NAME, by default its own name."
           ((and (cdr matches) (not all))
            (mcp-server-change-edits--fail-ambiguous matches name)))
     (pcase-dolist (`(,start ,end ,text) matches)
-      (mcp-server-change-replace text (+ (point) (- start done)) (+ (point) (- end done)))
+      (mcp-server-text-replace text (+ (point) (- start done)) (+ (point) (- end done)))
       (setq done end))))
 
 (defun mcp-server-change-edits--find (old new regexp all)

@@ -158,7 +158,7 @@ Merge them with edit-buffer, then use save-buffer with on_conflict. From the dis
       (let ((disk (mcp-server-target-disk-text))
             (text (buffer-substring-no-properties (point-min) (point-max))))
         (unless (equal disk text)
-          (car (mcp-server-change-text-compare disk text)))))))
+          (car (mcp-server-text-compare disk text)))))))
 
 (defun mcp-server-change-check-lock ()
   "Fail if another Emacs has locked the current buffer's file."

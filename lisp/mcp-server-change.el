@@ -30,22 +30,22 @@
 ;; a record holds the old text of one span only, which grows to cover each
 ;; change just before it happens.
 
-(defconst mcp-server-change-record--copy-limit 50000
+(defconst mcp-server-change--record-copy-limit 50000
   "The size up to which a buffer is copied whole before a change.
 A copy also catches what is changed with the change hooks off.")
 
-(defconst mcp-server-change-record--original-limit 1000000
+(defconst mcp-server-change--record-original-limit 1000000
   "The size up to which a copy is kept in case the change is rolled back.")
 
-(defconst mcp-server-change-record--context-lines 3
+(defconst mcp-server-change--record-context-lines 3
   "The unchanged lines that a diff shows on each side of a change.")
 
-(defvar mcp-server-change-record--kept nil
+(defvar mcp-server-change--record-kept nil
   "The records of the changes in progress.")
 
-(cl-defstruct (mcp-server-change-record (:constructor mcp-server-change-record--create (buffer))
-                                        (:conc-name mcp-server-change-record--)
-                                        (:copier nil))
+(cl-defstruct (mcp-server-change--record (:constructor mcp-server-change--record-create (buffer))
+                                         (:conc-name mcp-server-change--record-)
+                                         (:copier nil))
   "What a change has done to BUFFER, a base buffer.
 HEAD and TAIL count the untouched characters at its ends.  The old text
 between them is the strings in BEFORE, then those in AFTER reversed.
@@ -60,108 +60,108 @@ COPY is all the old text, if that is not too much."
   "Return a new record for the base buffer BUFFER.
 With WHOLE it copies all the text, and so needs no hook to be kept."
   (mcp-server-with-buffer buffer
-    (let ((record (mcp-server-change-record--create buffer)))
-      (when (or whole (<= (buffer-size) mcp-server-change-record--copy-limit))
-        (mcp-server-change-record--cover record (point-min) (point-max)))
-      (when (<= (buffer-size) mcp-server-change-record--original-limit)
-        (setf (mcp-server-change-record--copy record)
-              (or (car (mcp-server-change-record--after record))
+    (let ((record (mcp-server-change--record-create buffer)))
+      (when (or whole (<= (buffer-size) mcp-server-change--record-copy-limit))
+        (mcp-server-change--record-cover record (point-min) (point-max)))
+      (when (<= (buffer-size) mcp-server-change--record-original-limit)
+        (setf (mcp-server-change--record-copy record)
+              (or (car (mcp-server-change--record-after record))
                   (buffer-substring-no-properties (point-min) (point-max)))))
       record)))
 
-(defun mcp-server-change-record-original (record)
+(defun mcp-server-change--record-original (record)
   "Return all the text that the buffer of RECORD had before the change."
-  (or (mcp-server-change-record--copy record)
-      (mcp-server-with-buffer (mcp-server-change-record--buffer record)
-        (concat (buffer-substring-no-properties 1 (1+ (or (mcp-server-change-record--head record) 0)))
-                (mcp-server-change-record--old-text record)
+  (or (mcp-server-change--record-copy record)
+      (mcp-server-with-buffer (mcp-server-change--record-buffer record)
+        (concat (buffer-substring-no-properties 1 (1+ (or (mcp-server-change--record-head record) 0)))
+                (mcp-server-change--record-old-text record)
                 (buffer-substring-no-properties
-                 (- (point-max) (or (mcp-server-change-record--tail record) (buffer-size))) (point-max))))))
+                 (- (point-max) (or (mcp-server-change--record-tail record) (buffer-size))) (point-max))))))
 
-(defun mcp-server-change-record-keep (records thunk)
+(defun mcp-server-change--record-keep (records thunk)
   "Call THUNK, noting in RECORDS what it changes, and return its value."
-  (let ((outermost (not mcp-server-change-record--kept))
-        (mcp-server-change-record--kept (append records mcp-server-change-record--kept))
-        (mcp-server-change-text-rewrite-functions (list #'mcp-server-change-record--foresee)))
+  (let ((outermost (not mcp-server-change--record-kept))
+        (mcp-server-change--record-kept (append records mcp-server-change--record-kept))
+        (mcp-server-text-rewrite-functions (list #'mcp-server-change--record-foresee)))
     (unwind-protect
-        (progn (add-hook 'before-change-functions #'mcp-server-change-record--note)
+        (progn (add-hook 'before-change-functions #'mcp-server-change--record-note)
                (funcall thunk))
       (when outermost
-        (remove-hook 'before-change-functions #'mcp-server-change-record--note)))))
+        (remove-hook 'before-change-functions #'mcp-server-change--record-note)))))
 
 (defun mcp-server-change-record-describe (record)
   "Return (DIFF . EDITS) for what RECORD holds so far.
 EDITS is as for `mcp-server-change-functions'."
-  (let ((buffer (mcp-server-change-record--buffer record)))
-    (if (not (and (buffer-live-p buffer) (mcp-server-change-record--head record)))
+  (let ((buffer (mcp-server-change--record-buffer record)))
+    (if (not (and (buffer-live-p buffer) (mcp-server-change--record-head record)))
         (list "")
       (mcp-server-with-buffer buffer
-        (unless (eql (mcp-server-change-record--tick record) (buffer-chars-modified-tick))
-          (setf (mcp-server-change-record--description record)
-                (mcp-server-change-record--compare record))
-          (setf (mcp-server-change-record--tick record) (buffer-chars-modified-tick)))
-        (mcp-server-change-record--description record)))))
+        (unless (eql (mcp-server-change--record-tick record) (buffer-chars-modified-tick))
+          (setf (mcp-server-change--record-description record)
+                (mcp-server-change--record-compare record))
+          (setf (mcp-server-change--record-tick record) (buffer-chars-modified-tick)))
+        (mcp-server-change--record-description record)))))
 
 ;;;;; Internals
 
-(defun mcp-server-change-record--note (start end)
+(defun mcp-server-change--record-note (start end)
   "Record the text from START to END, which is about to change."
-  (dolist (record (mcp-server-change-record--here))
+  (dolist (record (mcp-server-change--record-here))
     (save-restriction
       (widen)
-      (mcp-server-change-record--cover record start end))))
+      (mcp-server-change--record-cover record start end))))
 
-(defun mcp-server-change-record--foresee (old new comparison)
+(defun mcp-server-change--record-foresee (old new comparison)
   "Record that the current buffer is to go from OLD to NEW, as COMPARISON says."
-  (dolist (record (mcp-server-change-record--here))
-    (unless (mcp-server-change-record--head record)
-      (setf (mcp-server-change-record--head record) 0
-            (mcp-server-change-record--tail record) 0
-            (mcp-server-change-record--before record) (list old)
-            (mcp-server-change-record--foreseen record) (cons new comparison)))))
+  (dolist (record (mcp-server-change--record-here))
+    (unless (mcp-server-change--record-head record)
+      (setf (mcp-server-change--record-head record) 0
+            (mcp-server-change--record-tail record) 0
+            (mcp-server-change--record-before record) (list old)
+            (mcp-server-change--record-foreseen record) (cons new comparison)))))
 
-(defun mcp-server-change-record--here ()
+(defun mcp-server-change--record-here ()
   "Return the records that are kept of the current buffer."
-  (cl-remove (mcp-server-target-base (current-buffer)) mcp-server-change-record--kept
-             :key #'mcp-server-change-record--buffer :test-not #'eq))
+  (cl-remove (mcp-server-target-base (current-buffer)) mcp-server-change--record-kept
+             :key #'mcp-server-change--record-buffer :test-not #'eq))
 
-(defun mcp-server-change-record--cover (record start end)
+(defun mcp-server-change--record-cover (record start end)
   "Grow the span of RECORD to cover START to END of the widened buffer."
-  (cl-symbol-macrolet ((head (mcp-server-change-record--head record))
-                       (tail (mcp-server-change-record--tail record)))
+  (cl-symbol-macrolet ((head (mcp-server-change--record-head record))
+                       (tail (mcp-server-change--record-tail record)))
     (unless head
       (setf head (1- start) tail (- (point-max) start)))
     (when (<= start head)
       (push (buffer-substring-no-properties start (1+ head))
-            (mcp-server-change-record--before record))
+            (mcp-server-change--record-before record))
       (setf head (1- start)))
     (when (> end (- (point-max) tail))
       (push (buffer-substring-no-properties (- (point-max) tail) end)
-            (mcp-server-change-record--after record))
+            (mcp-server-change--record-after record))
       (setf tail (- (point-max) end)))))
 
-(defun mcp-server-change-record--old-text (record)
+(defun mcp-server-change--record-old-text (record)
   "Return the old text of the span of RECORD."
-  (apply #'concat (append (mcp-server-change-record--before record)
-                          (reverse (mcp-server-change-record--after record)))))
+  (apply #'concat (append (mcp-server-change--record-before record)
+                          (reverse (mcp-server-change--record-after record)))))
 
-(defun mcp-server-change-record--compare (record)
+(defun mcp-server-change--record-compare (record)
   "Compare the span of RECORD with the widened buffer, and return (DIFF . EDITS)."
-  (let ((end (progn (goto-char (- (point-max) (mcp-server-change-record--tail record)))
-                    (forward-line (1+ mcp-server-change-record--context-lines))
+  (let ((end (progn (goto-char (- (point-max) (mcp-server-change--record-tail record)))
+                    (forward-line (1+ mcp-server-change--record-context-lines))
                     (point)))
-        (start (progn (goto-char (1+ (mcp-server-change-record--head record)))
-                      (forward-line (- mcp-server-change-record--context-lines))
+        (start (progn (goto-char (1+ (mcp-server-change--record-head record)))
+                      (forward-line (- mcp-server-change--record-context-lines))
                       (point))))
-    (mcp-server-change-record--cover record start end)
-    (pcase-let* ((old (mcp-server-change-record--old-text record))
+    (mcp-server-change--record-cover record start end)
+    (pcase-let* ((old (mcp-server-change--record-old-text record))
                  (new (buffer-substring-no-properties start end))
-                 (foreseen (mcp-server-change-record--foreseen record))
+                 (foreseen (mcp-server-change--record-foreseen record))
                  (`(,diff . ,offsets)
                   (if (equal new (car foreseen))
                       (cdr foreseen)
-                    (mcp-server-change-text-compare old new (line-number-at-pos start)))))
-      (cons diff (mcp-server-change-text-edits offsets old new start)))))
+                    (mcp-server-text-compare old new (line-number-at-pos start)))))
+      (cons diff (mcp-server-text-edits offsets old new start)))))
 
 ;;;; Notice new code in an Org file
 
@@ -170,31 +170,31 @@ EDITS is as for `mcp-server-change-functions'."
 ;; permission.  Diary expressions count in every buffer, since any file
 ;; can become a diary or an Org file later.  This file does not load Org.
 
-(defconst mcp-server-org-code--opening "%%("
+(defconst mcp-server-change--org-code-opening "%%("
   "What starts a diary expression.")
 
-(defvar-local mcp-server-org-code--plain-tick nil
+(defvar-local mcp-server-change--org-code-plain-tick nil
   "The tick at which this buffer was last seen to have no such opening.")
 
-(defun mcp-server-org-code-guard (buffers function)
+(defun mcp-server-change--org-code-guard (buffers function)
   "Call FUNCTION, and require permission if it adds Org's code to BUFFERS.
 Call this inside a change, which a refusal rolls back.  Code may move
 among BUFFERS."
-  (let* ((known (cons "-*- mode: org -*-" (mapcan #'mcp-server-org-code--pieces buffers)))
-         (value (mcp-server-org-code--watch buffers function)))
+  (let* ((known (cons "-*- mode: org -*-" (mapcan #'mcp-server-change--org-code-pieces buffers)))
+         (value (mcp-server-change--org-code-watch buffers function)))
     (dolist (buffer buffers value)
-      (dolist (piece (seq-difference (mcp-server-org-code--pieces buffer) known))
+      (dolist (piece (seq-difference (mcp-server-change--org-code-pieces buffer) known))
         (mcp-server-permission-require
          'write-org-code piece
          (format "add %s to %s, where Emacs may run it" piece (buffer-name buffer)))))))
 
-(defun mcp-server-org-code--watch (buffers function)
+(defun mcp-server-change--org-code-watch (buffers function)
   "Call FUNCTION, and note which of the plain BUFFERS it leaves plain.
 That spares a small edit the search of a large buffer."
-  (let* ((plain (seq-filter #'mcp-server-org-code--plain-p buffers))
+  (let* ((plain (seq-filter #'mcp-server-change--org-code-plain-p buffers))
          (watcher (lambda (start end _length)
                     (save-match-data
-                      (when (mcp-server-org-code--opening-p (- start 2) (+ end 2))
+                      (when (mcp-server-change--org-code-opening-p (- start 2) (+ end 2))
                         (setq plain nil))))))
     (unwind-protect
         (progn (add-hook 'after-change-functions watcher)
@@ -203,30 +203,30 @@ That spares a small edit the search of a large buffer."
                    (with-current-buffer buffer
                      ;; Some of Org's commands work with the change hooks off.
                      (unless (derived-mode-p 'org-mode)
-                       (setq mcp-server-org-code--plain-tick (buffer-chars-modified-tick)))))))
+                       (setq mcp-server-change--org-code-plain-tick (buffer-chars-modified-tick)))))))
       (remove-hook 'after-change-functions watcher))))
 
-(defun mcp-server-org-code--plain-p (buffer)
+(defun mcp-server-change--org-code-plain-p (buffer)
   "Return non-nil if nothing in BUFFER could start a diary expression."
   (with-current-buffer buffer
-    (or (eql mcp-server-org-code--plain-tick (buffer-chars-modified-tick))
-        (and (not (mcp-server-org-code--opening-p 1 (1+ (buffer-size))))
-             (setq mcp-server-org-code--plain-tick (buffer-chars-modified-tick))))))
+    (or (eql mcp-server-change--org-code-plain-tick (buffer-chars-modified-tick))
+        (and (not (mcp-server-change--org-code-opening-p 1 (1+ (buffer-size))))
+             (setq mcp-server-change--org-code-plain-tick (buffer-chars-modified-tick))))))
 
-(defun mcp-server-org-code--opening-p (start end)
+(defun mcp-server-change--org-code-opening-p (start end)
   "Return non-nil if a diary expression could start between START and END."
   (mcp-server-with-buffer (current-buffer)
     (let ((case-fold-search nil))
       (goto-char start)
-      (search-forward mcp-server-org-code--opening (min end (point-max)) t))))
+      (search-forward mcp-server-change--org-code-opening (min end (point-max)) t))))
 
-(defun mcp-server-org-code--pieces (buffer)
+(defun mcp-server-change--org-code-pieces (buffer)
   "Return the pieces of BUFFER that Emacs evaluates without being asked."
   (mcp-server-with-buffer buffer
-    (nconc (and (derived-mode-p 'org-mode) (mcp-server-org-code--variables))
-           (and (not (mcp-server-org-code--plain-p buffer)) (mcp-server-org-code--expressions)))))
+    (nconc (and (derived-mode-p 'org-mode) (mcp-server-change--org-code-variables))
+           (and (not (mcp-server-change--org-code-plain-p buffer)) (mcp-server-change--org-code-expressions)))))
 
-(defun mcp-server-org-code--variables ()
+(defun mcp-server-change--org-code-variables ()
   "Return the mode line of this buffer, and a name for each block of variables."
   (let ((case-fold-search t) pieces)
     (goto-char (point-min))
@@ -238,21 +238,21 @@ That spares a small edit the search of a large buffer."
       (push "a block of local variables" pieces))
     pieces))
 
-(defun mcp-server-org-code--expressions ()
+(defun mcp-server-change--org-code-expressions ()
   "Return the diary expressions in this buffer."
   (let (pieces)
     (goto-char (point-min))
-    (while (search-forward mcp-server-org-code--opening nil t)
+    (while (search-forward mcp-server-change--org-code-opening nil t)
       (let ((start (match-beginning 0)))
         (when (cond ((eq (char-before start) ?<) (skip-chars-forward "^>\n"))
                     ;; The next visit may take a carriage return for a line's end,
                     ;; and drops a byte order mark.
                     ((looking-back "\\(?:^\\|[\r\ufeff]\\)&?%%(" (max (point-min) (- start 2)))
-                     (mcp-server-org-code--skip-expression)))
+                     (mcp-server-change--org-code-skip-expression)))
           (push (buffer-substring-no-properties start (point)) pieces))))
     pieces))
 
-(defun mcp-server-org-code--skip-expression ()
+(defun mcp-server-change--org-code-skip-expression ()
   "Move to the end of the list that has just opened, which may span lines."
   (goto-char (condition-case nil
                  (with-syntax-table emacs-lisp-mode-syntax-table
@@ -319,7 +319,7 @@ a hook or a formatter that ran after saving."
   "Fail if DIFF writes back what the client was shown in place of the real text.
 That is a redaction marker for a secret, or U+FFFD for a raw byte."
   (let ((marked (mcp-server-native-redaction-marker-p diff))
-        (replacement (mcp-server-change-text-as-bytes "\ufffd")))
+        (replacement (mcp-server-text-as-bytes "\ufffd")))
     (when (or marked (string-search replacement diff))
       (let ((added (mcp-server-change--lines diff ?+))
             (removed (mcp-server-change--lines diff ?-)))
@@ -346,7 +346,7 @@ Nothing was changed. Use edit-buffer on the text around them."))))))
                   (mcp-server-policy-keeping-withheld
                    buffers (lambda () (mcp-server-with-buffer (car buffers) (funcall thunk)))))))
     ;; Outside a call it is the user who accepts a proposal, or undoes one.
-    (if mcp-server-guard-scope (mcp-server-org-code-guard buffers change) (funcall change))))
+    (if mcp-server-guard-scope (mcp-server-change--org-code-guard buffers change) (funcall change))))
 
 (defun mcp-server-change--lines (diff sign)
   "Return the lines of DIFF that start with the character SIGN."
@@ -422,8 +422,8 @@ Nothing was changed. Use edit-buffer on the text around them."))))))
         (condition-case nil
             (progn (dolist (part parts)
                      (with-current-buffer (mcp-server-change--part-buffer part)
-                       (setf (mcp-server-change--part-step part) (mcp-server-change-undo-begin))))
-                   (prog1 (mcp-server-change-record-keep
+                       (setf (mcp-server-change--part-step part) (mcp-server-text-undo-begin))))
+                   (prog1 (mcp-server-change--record-keep
                            (mapcar #'mcp-server-change--part-record parts) thunk)
                      (setq done t)))
           (text-read-only
@@ -438,7 +438,7 @@ Nothing was changed. Use edit-buffer on the text around them."))))))
 (defun mcp-server-change--accept (part)
   "Make the changes in PART one finished undo step."
   (with-current-buffer (mcp-server-change--part-base part)
-    (mcp-server-change-undo-accept (mcp-server-change--part-step part))))
+    (mcp-server-text-undo-accept (mcp-server-change--part-step part))))
 
 (defun mcp-server-change--cancel (parts)
   "Undo the changes in PARTS, and in their files.
@@ -471,8 +471,8 @@ the hooks off, and they hear of it once, before and after."
   (mcp-server-with-buffer (mcp-server-change--part-base part)
     (let ((inhibit-read-only t)
           (inhibit-modification-hooks t))
-      (mcp-server-change-undo-cancel (mcp-server-change--part-step part)
-                                     (mcp-server-change-record-original (mcp-server-change--part-record part)))
+      (mcp-server-text-undo-cancel (mcp-server-change--part-step part)
+                                   (mcp-server-change--record-original (mcp-server-change--part-record part)))
       ;; The file's lock goes only when the flag is cleared with the hooks on.
       (set-buffer-modified-p t))
     (set-buffer-modified-p (mcp-server-change--part-modified part))

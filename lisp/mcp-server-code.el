@@ -35,39 +35,39 @@ the current buffer, whose own environment stands if it has one."
   (cond (directory (with-temp-buffer
                      (setq default-directory directory)
                      (mcp-server-code-environment-call function)))
-        ((or (mcp-server-code-environment--own-p (current-buffer)) (file-remote-p default-directory))
+        ((or (mcp-server-code--environment-own-p (current-buffer)) (file-remote-p default-directory))
          (funcall function))
-        (t (let* ((values (mcp-server-code-environment--of (expand-file-name default-directory)))
+        (t (let* ((values (mcp-server-code--environment-of (expand-file-name default-directory)))
                   (process-environment (car values))
                   (exec-path (cdr values)))
              (funcall function)))))
 
-(defun mcp-server-code-environment--of (directory)
+(defun mcp-server-code--environment-of (directory)
   "Return (ENVIRONMENT . PATH) for the local DIRECTORY."
   (with-temp-buffer
     (setq default-directory directory)
     ;; This is how a global mode gets to set up a new buffer.
     (with-demoted-errors "MCP server: %S" (fundamental-mode))
-    (with-current-buffer (or (and (not (mcp-server-code-environment--own-p (current-buffer)))
-                                  (mcp-server-code-environment--nearest directory))
+    (with-current-buffer (or (and (not (mcp-server-code--environment-own-p (current-buffer)))
+                                  (mcp-server-code--environment-nearest directory))
                              (current-buffer))
       (cons process-environment exec-path))))
 
-(defun mcp-server-code-environment--own-p (buffer)
+(defun mcp-server-code--environment-own-p (buffer)
   "Return non-nil if BUFFER has an environment of its own."
   (or (local-variable-p 'process-environment buffer) (local-variable-p 'exec-path buffer)))
 
-(defun mcp-server-code-environment--nearest (directory)
+(defun mcp-server-code--environment-nearest (directory)
   "Return the buffer whose own environment is meant for DIRECTORY, or nil.
 That is its project's nearest one above it, or else the nearest of the rest."
   (when-let* ((buffers (seq-filter (lambda (buffer)
                                      (with-current-buffer buffer
-                                       (and (mcp-server-code-environment--own-p buffer)
+                                       (and (mcp-server-code--environment-own-p buffer)
                                             (or buffer-file-name (derived-mode-p 'dired-mode))
                                             (not (file-remote-p default-directory)))))
                                    (buffer-list))))
     (let* ((directory (file-truename directory))
-           (scope (mcp-server-code-environment--scope directory))
+           (scope (mcp-server-code--environment-scope directory))
            (places (seq-uniq (mapcar (lambda (buffer)
                                        (cons (file-truename (buffer-local-value 'default-directory buffer)) buffer))
                                      buffers)
@@ -75,13 +75,13 @@ That is its project's nearest one above it, or else the nearest of the rest."
            (steps (lambda (place) (split-string (file-relative-name (car place) directory) "/" t))))
       (cdr (seq-find (lambda (place)
                        (and (or (car scope) (string-prefix-p directory (car place)))
-                            (equal (mcp-server-code-environment--scope (car place)) scope)))
+                            (equal (mcp-server-code--environment-scope (car place)) scope)))
                      (seq-sort-by (lambda (place)
                                     (+ (if (string-prefix-p (car place) directory) 0 1000)
                                        (length (remove "." (funcall steps place)))))
                                   #'< places))))))
 
-(defun mcp-server-code-environment--scope (directory)
+(defun mcp-server-code--environment-scope (directory)
   "Return the root of DIRECTORY's project and the place of its .envrc, or nils."
   (cons (when-let* ((project (project-current nil directory))) (file-truename (project-root project)))
         (locate-dominating-file directory ".envrc")))
@@ -92,14 +92,14 @@ That is its project's nearest one above it, or else the nearest of the rest."
 ;; file or a connection, and nothing that the policy protects is named.  A remote
 ;; project is looked at by one command of git's, since each round trip is slow.
 
-(defconst mcp-server-code-project--most-stamped 20000
+(defconst mcp-server-code--project-most-stamped 20000
   "Most files of a project whose time stamps are compared.")
 
 ;;;;; Interface
 
 (defun mcp-server-code-project-root (directory)
   "Return the root of the project that DIRECTORY is in, else DIRECTORY."
-  (if-let* ((project (mcp-server-code-project--at directory)))
+  (if-let* ((project (mcp-server-code--project-at directory)))
       (expand-file-name (project-root project))
     (if (file-remote-p directory) directory (expand-file-name directory))))
 
@@ -118,17 +118,17 @@ That is its project's nearest one above it, or else the nearest of the rest."
   "Return why the closed files below ROOT cannot be looked at, or nil if they can."
   (cond ((not (mcp-server-policy-file-allowed-p (directory-file-name root) 'read))
          (format "%s is not in mcp-server-security-allowed-directories" root))
-        ((not (mcp-server-code-project--at root)) (format "%s is in no project" root))
-        ((and (file-remote-p root) (not (mcp-server-code-project--git-p root)))
+        ((not (mcp-server-code--project-at root)) (format "%s is in no project" root))
+        ((and (file-remote-p root) (not (mcp-server-code--project-git-p root)))
          (format "%s is remote, and not the top of a git repository" root))))
 
 (defun mcp-server-code-project-holding (root word)
   "Return the text files of the project at ROOT that hold the whole WORD on disk."
   (unless (mcp-server-code-project-unsearchable root)
     (seq-filter (lambda (file)
-                  (and (not (mcp-server-code-project--copy-p file)) (mcp-server-policy-file-allowed-p file 'read)))
-                (mapcar (lambda (name) (mcp-server-code-project--name root name))
-                        (split-string (mcp-server-code-project--grep root word) "\0" t)))))
+                  (and (not (mcp-server-code--project-copy-p file)) (mcp-server-policy-file-allowed-p file 'read)))
+                (mapcar (lambda (name) (mcp-server-code--project-name root name))
+                        (split-string (mcp-server-code--project-grep root word) "\0" t)))))
 
 (defun mcp-server-code-project-code-file-p (file)
   "Return non-nil if the name of FILE calls for the mode of a programming language."
@@ -142,10 +142,10 @@ That is its project's nearest one above it, or else the nearest of the rest."
 If some files were not looked at, `mcp-server-code-project-unstamped' says so."
   (let ((stamps (make-hash-table :test #'equal)))
     (if (file-remote-p root)
-        (mcp-server-code-project--stamp-remote root stamps)
-      (dolist (file (mcp-server-code-project--files root))
-        (when-let* (((< (hash-table-count stamps) mcp-server-code-project--most-stamped))
-                    ((mcp-server-code-project--source-p (string-remove-prefix root file)))
+        (mcp-server-code--project-stamp-remote root stamps)
+      (dolist (file (mcp-server-code--project-files root))
+        (when-let* (((< (hash-table-count stamps) mcp-server-code--project-most-stamped))
+                    ((mcp-server-code--project-source-p (string-remove-prefix root file)))
                     (attributes (file-attributes file))
                     ((not (eq (file-attribute-type attributes) t))))
           (puthash file (cons (file-attribute-size attributes) (file-attribute-modification-time attributes))
@@ -154,70 +154,70 @@ If some files were not looked at, `mcp-server-code-project-unstamped' says so."
 
 (defun mcp-server-code-project-unstamped (root stamps)
   "Return a sentence on the files below ROOT that STAMPS lacks, or nil."
-  (cond ((>= (hash-table-count stamps) mcp-server-code-project--most-stamped)
+  (cond ((>= (hash-table-count stamps) mcp-server-code--project-most-stamped)
          (format "Only %d files of the project are compared, so a change on disk may have been missed."
-                 mcp-server-code-project--most-stamped))
+                 mcp-server-code--project-most-stamped))
         ((and (file-remote-p root) (hash-table-empty-p stamps))
          "Changes to closed files on the remote host were not looked for, since that takes git.")))
 
 ;;;;; Internals
 
-(defun mcp-server-code-project--at (directory)
+(defun mcp-server-code--project-at (directory)
   "Return the project of DIRECTORY, or nil if it has none or that needs connecting."
   (and (or (not (file-remote-p directory)) (file-remote-p directory nil t))
        (let ((default-directory directory)) (project-current nil directory))))
 
-(defun mcp-server-code-project--git-p (root)
+(defun mcp-server-code--project-git-p (root)
   "Return non-nil if the remote ROOT is connected, and the top of a git repository."
   (and (file-remote-p root nil t) (file-exists-p (concat root ".git"))))
 
-(defun mcp-server-code-project--copy-p (name)
+(defun mcp-server-code--project-copy-p (name)
   "Return non-nil if NAME is that of a backup, an auto-save file or a lock."
   (string-match-p "\\(?:\\`\\|/\\)\\.?#[^/]*\\'\\|~\\'" name))
 
-(defun mcp-server-code-project--source-p (name)
+(defun mcp-server-code--project-source-p (name)
   "Return nil if the relative NAME is Emacs's own, or in a hidden directory.
 Language servers keep their own index in such a directory."
-  (not (or (mcp-server-code-project--copy-p name) (string-match-p "\\(?:\\`\\|/\\)\\.[^/]*/" name))))
+  (not (or (mcp-server-code--project-copy-p name) (string-match-p "\\(?:\\`\\|/\\)\\.[^/]*/" name))))
 
-(defun mcp-server-code-project--name (root name)
+(defun mcp-server-code--project-name (root name)
   "Return the whole name of the file that a program below ROOT calls NAME."
   (if (string-prefix-p "/" name) name (concat root name)))
 
-(defun mcp-server-code-project--files (root)
+(defun mcp-server-code--project-files (root)
   "Return the files of the local project at ROOT, or of that directory alone."
   (if-let* (((mcp-server-policy-file-allowed-p root 'read))
-            (project (mcp-server-code-project--at root)))
+            (project (mcp-server-code--project-at root)))
       (mapcar (lambda (file) (expand-file-name file root))
               (mcp-server-code-environment-call (lambda () (project-files project)) root))
     (ignore-error file-error (directory-files root t directory-files-no-dot-files-regexp t))))
 
-(defun mcp-server-code-project--stamp-remote (root stamps)
+(defun mcp-server-code--project-stamp-remote (root stamps)
   "Put a checksum in the table STAMPS for each file of the remote project at ROOT."
-  (when (mcp-server-code-project--git-p root)
+  (when (mcp-server-code--project-git-p root)
     (dolist (line (split-string
-                   (mcp-server-code-project--output
+                   (mcp-server-code--project-output
                     root #'process-file "sh" nil '(t nil) nil "-c"
                     "git -c core.fsmonitor= ls-files -zco --exclude-standard | xargs -0 cksum -- 2>/dev/null")
                    "\n" t))
-      (when (and (< (hash-table-count stamps) mcp-server-code-project--most-stamped)
+      (when (and (< (hash-table-count stamps) mcp-server-code--project-most-stamped)
                  (string-match "\\`\\([0-9]+ [0-9]+\\) \\(.+\\)" line)
-                 (mcp-server-code-project--source-p (match-string 2 line)))
+                 (mcp-server-code--project-source-p (match-string 2 line)))
         (puthash (concat root (match-string 2 line)) (match-string 1 line) stamps)))))
 
-(defun mcp-server-code-project--grep (root word)
+(defun mcp-server-code--project-grep (root word)
   "Return the names of the files below ROOT that hold WORD, each ended by a NUL."
   (if (file-remote-p root)
-      (mcp-server-code-project--output root #'process-file "git" nil '(t nil) nil "-c" "core.fsmonitor="
+      (mcp-server-code--project-output root #'process-file "git" nil '(t nil) nil "-c" "core.fsmonitor="
                                        "grep" "--no-color" "--untracked" "-lIFwz" "-e" word)
-    (if-let* ((files (seq-filter #'file-regular-p (mcp-server-code-project--files root))))
+    (if-let* ((files (seq-filter #'file-regular-p (mcp-server-code--project-files root))))
         (let ((coding-system-for-write 'utf-8-unix))
-          (mcp-server-code-project--output
+          (mcp-server-code--project-output
            root #'call-process-region (mapconcat #'identity files "\0") nil "env" nil '(t nil) nil
-           "LC_ALL=C" "xargs" "-0" "grep" "-lIFw" "--null" "-e" word "-e" (mcp-server-code-project--latin-1 word) "--"))
+           "LC_ALL=C" "xargs" "-0" "grep" "-lIFw" "--null" "-e" word "-e" (mcp-server-code--project-latin-1 word) "--"))
       "")))
 
-(defun mcp-server-code-project--output (root function &rest arguments)
+(defun mcp-server-code--project-output (root function &rest arguments)
   "Return what FUNCTION inserts for ARGUMENTS, by a program that it runs in ROOT."
   (mcp-server-code-environment-call
    (lambda ()
@@ -227,7 +227,7 @@ Language servers keep their own index in such a directory."
        (buffer-string)))
    root))
 
-(defun mcp-server-code-project--latin-1 (word)
+(defun mcp-server-code--project-latin-1 (word)
   "Return WORD as a Latin-1 file has it, or as it is if it cannot be there."
   (if (string-match-p "[^\0-ÿ]" word) word (encode-coding-string word 'latin-1)))
 
@@ -288,8 +288,9 @@ If it had to be opened, it stays open until the current call ends."
     (when (with-timeout (1 t) (ignore (mcp-server-target-release buffer)))
       ;; The server's pipe is full.  Emacs has queued the notice, and sends it later.
       (with-current-buffer buffer
-        (dolist (notice '(eglot--signal-textDocument/didClose lsp--text-document-did-close))
-          (remove-hook 'kill-buffer-hook notice t)))
+        (dolist (function (ensure-list kill-buffer-hook))
+          (when (and (symbolp function) (string-match-p "did-?[Cc]lose" (symbol-name function)))
+            (remove-hook 'kill-buffer-hook function t))))
       (with-timeout (1) (mcp-server-target-release buffer)))))
 
 (add-hook 'mcp-server-call-finished-functions #'mcp-server-code--release)

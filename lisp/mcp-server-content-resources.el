@@ -20,11 +20,12 @@
 (require 'mcp-server-tools-buffers)
 (require 'mcp-server-tools-org)
 
-(autoload 'mcp-server-checkers-signature "mcp-server-tools-code-diagnostics")
-(autoload 'mcp-server-diagnostics "mcp-server-tools-code-diagnostics")
-(autoload 'mcp-server-info-manuals "mcp-server-tools-help-lookup")
-(autoload 'mcp-server-info-node "mcp-server-tools-help-lookup")
-(autoload 'mcp-server-info-nodes "mcp-server-tools-help-lookup")
+(autoload 'mcp-server-tools-code-checkers-follow "mcp-server-tools-code-diagnostics")
+(autoload 'mcp-server-tools-code-checkers-signature "mcp-server-tools-code-diagnostics")
+(autoload 'mcp-server-tools-code-diagnostics "mcp-server-tools-code-diagnostics")
+(autoload 'mcp-server-tools-help-info-manuals "mcp-server-tools-help-lookup")
+(autoload 'mcp-server-tools-help-info-node "mcp-server-tools-help-lookup")
+(autoload 'mcp-server-tools-help-info-nodes "mcp-server-tools-help-lookup")
 
 (declare-function org-agenda-files "org" (&optional unrestricted archives))
 
@@ -36,116 +37,114 @@
 ;; five times a second, and so reading a resource never announces a change.
 ;; With nothing watched, no hook, advice or timer is left.
 
-(defconst mcp-server-watch--delay 0.2
+(defconst mcp-server-content-resources--watch-delay 0.2
   "Seconds from a sign of change to the comparison of signatures.")
 
-(defconst mcp-server-watch--hooks
+(defconst mcp-server-content-resources--watch-hooks
   '( post-command-hook buffer-list-update-hook window-state-change-hook first-change-hook
      after-save-hook after-revert-hook after-change-major-mode-hook flycheck-after-syntax-check-hook)
   "The global hooks that are signs of change.")
 
-(defvar mcp-server-watch--watchers nil
+(defvar mcp-server-content-resources--watch-watchers nil
   "What is watched: lists of (LAST-SIGNATURE URI SIGNATURE SOURCES).")
 
-(defvar mcp-server-watch--buffers nil
+(defvar mcp-server-content-resources--watch-buffers nil
   "The buffers whose every change is a sign.")
 
-(defvar mcp-server-watch--directories nil
+(defvar mcp-server-content-resources--watch-directories nil
   "The directories whose every change is a sign, as (DIRECTORY . DESCRIPTOR).")
 
-(defvar mcp-server-watch--timer nil
+(defvar mcp-server-content-resources--watch-timer nil
   "The timer of the comparison that is due or running, or nil.")
 
 ;;;;; Interface
 
-(defun mcp-server-watch (uri signature &optional sources)
+(defun mcp-server-content-resources--watch (uri signature &optional sources)
   "Announce a change to URI whenever the value of the function SIGNATURE changes.
 SOURCES is a function that returns the buffers and files whose text the
 resource shows.  Return a function that stops watching."
   (let ((watcher (list (funcall signature) uri signature (or sources #'ignore))))
-    (push watcher mcp-server-watch--watchers)
-    (mcp-server-watch--listen t)
+    (push watcher mcp-server-content-resources--watch-watchers)
+    (mcp-server-content-resources--watch-listen t)
     (lambda ()
-      (setq mcp-server-watch--watchers (delq watcher mcp-server-watch--watchers))
-      (mcp-server-watch--listen mcp-server-watch--watchers))))
+      (setq mcp-server-content-resources--watch-watchers (delq watcher mcp-server-content-resources--watch-watchers))
+      (mcp-server-content-resources--watch-listen mcp-server-content-resources--watch-watchers))))
 
 ;;;;; Signs of change
 
-(defun mcp-server-watch--poke (&rest _)
+(defun mcp-server-content-resources--watch-poke (&rest _)
   "Have the signatures compared soon."
-  (unless (or mcp-server-watch--timer (not mcp-server-watch--watchers))
-    (setq mcp-server-watch--timer t)
+  (unless (or mcp-server-content-resources--watch-timer (not mcp-server-content-resources--watch-watchers))
+    (setq mcp-server-content-resources--watch-timer t)
     ;; Hooks also run inside calls, whose own timers stay under the guard.
-    (mcp-server-call-later #'mcp-server-watch--schedule)))
+    (mcp-server-call-later #'mcp-server-content-resources--watch-schedule)))
 
-(put 'mcp-server-watch--poke 'permanent-local-hook t)
+(put 'mcp-server-content-resources--watch-poke 'permanent-local-hook t)
 
-(defun mcp-server-watch--schedule ()
+(defun mcp-server-content-resources--watch-schedule ()
   "Start the timer that was asked for, if it is still wanted."
-  (when (eq mcp-server-watch--timer t)
-    (setq mcp-server-watch--timer
-          (run-at-time mcp-server-watch--delay nil #'mcp-server-call-later #'mcp-server-watch--compare))))
+  (when (eq mcp-server-content-resources--watch-timer t)
+    (setq mcp-server-content-resources--watch-timer
+          (run-at-time mcp-server-content-resources--watch-delay nil #'mcp-server-call-later #'mcp-server-content-resources--watch-compare))))
 
-(defun mcp-server-watch--after-call (call)
+(defun mcp-server-content-resources--watch-after-call (call)
   "Take the end of CALL for a sign of change, unless it only read a resource."
-  (when (eq (mcp-server-call-kind call) 'tool) (mcp-server-watch--poke)))
+  (when (eq (mcp-server-call-kind call) 'tool) (mcp-server-content-resources--watch-poke)))
 
-(defun mcp-server-watch--compare ()
+(defun mcp-server-content-resources--watch-compare ()
   "Announce each resource whose signature has changed."
   (unwind-protect
       (progn
-        (dolist (watcher mcp-server-watch--watchers)
+        (dolist (watcher mcp-server-content-resources--watch-watchers)
           (pcase-let ((`(,last ,uri ,signature) watcher))
             (with-demoted-errors "MCP server: while watching a resource: %S"
               (unless (equal last (setcar watcher (funcall signature)))
                 (mcp-server-resources-changed uri)))))
-        (mcp-server-watch--follow-sources))
-    (setq mcp-server-watch--timer nil)))
+        (mcp-server-content-resources--watch-follow-sources))
+    (setq mcp-server-content-resources--watch-timer nil)))
 
 ;;;;; Hooking and unhooking
 
-(defun mcp-server-watch--listen (on)
+(defun mcp-server-content-resources--watch-listen (on)
   "Listen for signs of change if ON is non-nil, and else stop."
   (let ((hook (if on #'add-hook #'remove-hook)))
-    (dolist (name mcp-server-watch--hooks)
-      (funcall hook name #'mcp-server-watch--poke))
-    (funcall hook 'mcp-server-call-finished-functions #'mcp-server-watch--after-call))
-  ;; Flymake has no hook for a report.
-  (if on
-      (advice-add 'flymake--handle-report :after #'mcp-server-watch--poke)
-    (advice-remove 'flymake--handle-report #'mcp-server-watch--poke)
-    (when (timerp mcp-server-watch--timer) (cancel-timer mcp-server-watch--timer))
-    (setq mcp-server-watch--timer nil))
-  (mcp-server-watch--follow-sources))
+    (dolist (name mcp-server-content-resources--watch-hooks)
+      (funcall hook name #'mcp-server-content-resources--watch-poke))
+    (funcall hook 'mcp-server-call-finished-functions #'mcp-server-content-resources--watch-after-call))
+  (mcp-server-tools-code-checkers-follow #'mcp-server-content-resources--watch-poke on)
+  (unless on
+    (when (timerp mcp-server-content-resources--watch-timer) (cancel-timer mcp-server-content-resources--watch-timer))
+    (setq mcp-server-content-resources--watch-timer nil))
+  (mcp-server-content-resources--watch-follow-sources))
 
-(defun mcp-server-watch--follow-sources ()
+(defun mcp-server-content-resources--watch-follow-sources ()
   "Listen to the buffers and files that the watched resources show now."
   (let ((sources (seq-mapcat (lambda (watcher) (ignore-errors (funcall (nth 3 watcher))))
-                             mcp-server-watch--watchers)))
-    (mcp-server-watch--follow-buffers (seq-filter #'buffer-live-p sources))
-    (mcp-server-watch--follow-directories
+                             mcp-server-content-resources--watch-watchers)))
+    (mcp-server-content-resources--watch-follow-buffers (seq-filter #'buffer-live-p sources))
+    (mcp-server-content-resources--watch-follow-directories
      (delete-dups (mapcar #'file-name-directory (seq-remove #'file-remote-p (seq-filter #'stringp sources)))))))
 
-(defun mcp-server-watch--follow-buffers (buffers)
+(defun mcp-server-content-resources--watch-follow-buffers (buffers)
   "Take each change in BUFFERS for a sign, and none in other buffers."
-  (unless (equal buffers mcp-server-watch--buffers)
-    (dolist (buffer (seq-filter #'buffer-live-p mcp-server-watch--buffers))
-      (with-current-buffer buffer (remove-hook 'after-change-functions #'mcp-server-watch--poke t)))
-    (dolist (buffer (setq mcp-server-watch--buffers buffers))
-      (with-current-buffer buffer (add-hook 'after-change-functions #'mcp-server-watch--poke nil t)))))
+  (unless (equal buffers mcp-server-content-resources--watch-buffers)
+    (dolist (buffer (seq-filter #'buffer-live-p mcp-server-content-resources--watch-buffers))
+      (with-current-buffer buffer (remove-hook 'after-change-functions #'mcp-server-content-resources--watch-poke t)))
+    (dolist (buffer (setq mcp-server-content-resources--watch-buffers buffers))
+      (with-current-buffer buffer (add-hook 'after-change-functions #'mcp-server-content-resources--watch-poke nil t)))))
 
-(defun mcp-server-watch--follow-directories (directories)
+(defun mcp-server-content-resources--watch-follow-directories (directories)
   "Take each change in DIRECTORIES for a sign, and none in other directories."
-  (dolist (entry mcp-server-watch--directories)
+  (dolist (entry mcp-server-content-resources--watch-directories)
     (unless (member (car entry) directories)
       (file-notify-rm-watch (cdr entry))
-      (setq mcp-server-watch--directories (remq entry mcp-server-watch--directories))))
+      (setq mcp-server-content-resources--watch-directories (remq entry mcp-server-content-resources--watch-directories))))
   (dolist (directory directories)
-    (unless (assoc directory mcp-server-watch--directories)
+    (unless (assoc directory mcp-server-content-resources--watch-directories)
       ;; Without notifications, the next other sign finds the change.
       (ignore-error file-error
-        (push (cons directory (file-notify-add-watch directory '(change) #'mcp-server-watch--poke))
-              mcp-server-watch--directories)))))
+        (push (cons directory (file-notify-add-watch directory '(change) #'mcp-server-content-resources--watch-poke))
+              mcp-server-content-resources--watch-directories)))))
 
 ;;;; The resources that the server offers
 
@@ -154,11 +153,11 @@ resource shows.  Return a function that stops watching."
 
 ;;;;; Shared with the prompts
 
-(defun mcp-server-builtin-scoped (function)
+(defun mcp-server-content-scoped (function)
   "Return FUNCTION as a handler that keeps the user's place."
   (lambda (arguments) (mcp-server-target-scope (lambda () (funcall function arguments)))))
 
-(defun mcp-server-builtin-complete (text candidates)
+(defun mcp-server-content-complete (text candidates)
   "Return the CANDIDATES that hold TEXT in any case, as their start first."
   (let* ((text (downcase text))
          (matches (seq-filter (lambda (each) (string-search text (downcase each))) candidates))
@@ -169,28 +168,28 @@ resource shows.  Return a function that stops watching."
 
 (mcp-server-resources-register
  "emacs://context" "context"
- (mcp-server-builtin-scoped (lambda (_) (mcp-server-json (mcp-server-context))))
+ (mcp-server-content-scoped (lambda (_) (mcp-server-json (mcp-server-tools-buffers-context))))
  :title "What the user is looking at" :group 'buffers :mime-type "application/json"
  :description "The current buffer, position, region, project and windows."
- :watch (lambda (uri _) (mcp-server-watch uri #'mcp-server-builtin-resources--context-signature)))
+ :watch (lambda (uri _) (mcp-server-content-resources--watch uri #'mcp-server-content-resources--context-signature)))
 
 (mcp-server-resources-register
  "emacs://buffers" "buffers"
- (mcp-server-builtin-scoped (lambda (_) (mcp-server-json (mcp-server-buffer-listing))))
+ (mcp-server-content-scoped (lambda (_) (mcp-server-json (mcp-server-tools-buffers-listing))))
  :title "Open buffers" :group 'buffers :mime-type "application/json"
  :description "The open buffers, with their files, modes and state."
- :watch (lambda (uri _) (mcp-server-watch uri #'mcp-server-builtin-resources--buffers-signature)))
+ :watch (lambda (uri _) (mcp-server-content-resources--watch uri #'mcp-server-content-resources--buffers-signature)))
 
 (mcp-server-resources-register
  "emacs://buffer/{name}" "buffer"
- (mcp-server-builtin-scoped #'mcp-server-builtin-resources--buffer)
+ (mcp-server-content-scoped #'mcp-server-content-resources--buffer)
  :title "A buffer's text" :group 'buffers :mime-type "text/plain"
  :description "The text of a buffer, with unsaved changes. The name is percent-encoded."
  :complete (lambda (_ text _context)
-             (mcp-server-builtin-complete text (mapcar #'buffer-name (mcp-server-builtin-resources--listed))))
- :watch #'mcp-server-builtin-resources--watch-buffer)
+             (mcp-server-content-complete text (mapcar #'buffer-name (mcp-server-content-resources--listed))))
+ :watch #'mcp-server-content-resources--watch-buffer)
 
-(defun mcp-server-builtin-resources--buffer (variables)
+(defun mcp-server-content-resources--buffer (variables)
   "Return the text of the buffer that VARIABLES name."
   (let ((name (alist-get 'name variables)))
     (unless (and (not (equal name "")) (get-buffer name))
@@ -201,35 +200,35 @@ resource shows.  Return a function that stops watching."
       (mcp-server-policy-visible-text
        1 (min (point-max) (if mcp-server-max-result-chars (+ mcp-server-max-result-chars 100000) (point-max)))))))
 
-(defun mcp-server-builtin-resources--watch-buffer (uri variables)
+(defun mcp-server-content-resources--watch-buffer (uri variables)
   "Watch URI, the buffer that VARIABLES name, for as long as that may be read."
   (let ((sources (lambda ()
                    (when-let ((buffer (get-buffer (alist-get 'name variables)))
                               ((mcp-server-policy-buffer-allowed-p buffer 'read)))
                      (delq nil (list buffer (buffer-file-name buffer)))))))
-    (mcp-server-watch uri (lambda () (mapcar #'mcp-server-builtin-resources--version (funcall sources))) sources)))
+    (mcp-server-content-resources--watch uri (lambda () (mapcar #'mcp-server-content-resources--version (funcall sources))) sources)))
 
-(defun mcp-server-builtin-resources--version (source)
+(defun mcp-server-content-resources--version (source)
   "Return a value that changes with the text of SOURCE, a buffer or a file."
   (cond ((bufferp source) (cons source (buffer-chars-modified-tick source)))
         ((not (file-remote-p source))
          (let ((attributes (file-attributes (file-chase-links source))))
            (list source (file-attribute-modification-time attributes) (file-attribute-size attributes))))))
 
-(defun mcp-server-builtin-resources--listed ()
+(defun mcp-server-content-resources--listed ()
   "Return the buffers that are not internal."
   (seq-remove (lambda (buffer) (eq (aref (buffer-name buffer) 0) ?\s)) (buffer-list)))
 
-(defun mcp-server-builtin-resources--buffers-signature ()
+(defun mcp-server-content-resources--buffers-signature ()
   "Return the signature of the list of buffers, which their sizes are no part of."
   (seq-sort-by #'car #'string<
                (mapcar (lambda (buffer)
                          (with-current-buffer buffer
                            (list (buffer-name) buffer-file-name major-mode buffer-read-only
                                  (and (buffer-modified-p) t) (and (get-buffer-window nil t) t))))
-                       (mcp-server-builtin-resources--listed))))
+                       (mcp-server-content-resources--listed))))
 
-(defun mcp-server-builtin-resources--context-signature ()
+(defun mcp-server-content-resources--context-signature ()
   "Return the signature of what the user is looking at."
   (let ((window (mcp-server-user-window)))
     (with-current-buffer (window-buffer window)
@@ -244,19 +243,19 @@ resource shows.  Return a function that stops watching."
 
 (mcp-server-resources-register
  "emacs://diagnostics" "diagnostics"
- (mcp-server-builtin-scoped
-  (lambda (_) (mcp-server-diagnostics nil nil nil mcp-server-code-timeout #'mcp-server-json)))
+ (mcp-server-content-scoped
+  (lambda (_) (mcp-server-tools-code-diagnostics nil nil nil mcp-server-code-timeout #'mcp-server-json)))
  :title "Errors and warnings" :group 'code :mime-type "application/json"
  :description "What the checkers report for the project's open files."
- :watch (lambda (uri _) (mcp-server-watch uri #'mcp-server-builtin-resources--diagnostics-signature)))
+ :watch (lambda (uri _) (mcp-server-content-resources--watch uri #'mcp-server-content-resources--diagnostics-signature)))
 
-(defun mcp-server-builtin-resources--diagnostics-signature ()
+(defun mcp-server-content-resources--diagnostics-signature ()
   "Return the signature of the diagnostics in all files."
   (seq-sort-by #'car #'string<
                (mapcan (lambda (buffer)
                          (with-current-buffer buffer
                            (when-let ((buffer-file-name)
-                                      (diagnostics (mcp-server-checkers-signature))
+                                      (diagnostics (mcp-server-tools-code-checkers-signature))
                                       ((mcp-server-policy-buffer-allowed-p buffer 'read)))
                              (list (cons buffer-file-name diagnostics)))))
                        (buffer-list))))
@@ -265,47 +264,47 @@ resource shows.  Return a function that stops watching."
 
 (mcp-server-resources-register
  "emacs://agenda" "agenda"
- (mcp-server-builtin-scoped (lambda (_) (mcp-server-json (mcp-server-org-agenda))))
+ (mcp-server-content-scoped (lambda (_) (mcp-server-json (mcp-server-tools-org-agenda))))
  :title "Today's agenda" :group 'org :mime-type "application/json"
  :description "The entries of today's Org agenda."
  :watch (lambda (uri _)
           (require 'org)
-          (mcp-server-watch uri #'mcp-server-builtin-resources--agenda-signature
-                            #'mcp-server-builtin-resources--agenda-sources)))
+          (mcp-server-content-resources--watch uri #'mcp-server-content-resources--agenda-signature
+                                               #'mcp-server-content-resources--agenda-sources)))
 
-(defun mcp-server-builtin-resources--agenda-sources ()
+(defun mcp-server-content-resources--agenda-sources ()
   "Return the agenda files, and the buffers that visit them."
   (let ((files (mapcar #'expand-file-name (org-agenda-files t))))
     (append files (delq nil (mapcar #'get-file-buffer files)))))
 
-(defun mcp-server-builtin-resources--agenda-signature ()
+(defun mcp-server-content-resources--agenda-signature ()
   "Return the signature of today's agenda, which opening a file does not change."
   (cons (format-time-string "%F")
-        (mapcar #'mcp-server-builtin-resources--version
+        (mapcar #'mcp-server-content-resources--version
                 (seq-filter (lambda (source) (or (stringp source) (buffer-modified-p source)))
-                            (mcp-server-builtin-resources--agenda-sources)))))
+                            (mcp-server-content-resources--agenda-sources)))))
 
 ;;;;; Manuals
 
 (mcp-server-resources-register
  "emacs://info/{manual}/{node}" "info"
- (mcp-server-builtin-scoped #'mcp-server-builtin-resources--info)
+ (mcp-server-content-scoped #'mcp-server-content-resources--info)
  :title "A node of an Info manual" :group 'help :mime-type "text/plain"
  :description "A node of an installed manual, such as elisp/Top. The node is percent-encoded."
  :complete (lambda (argument text context)
-             (mcp-server-builtin-complete
+             (mcp-server-content-complete
               text (if (eq argument 'manual)
-                       (mcp-server-info-manuals)
-                     (mcp-server-info-nodes (or (alist-get 'manual context) "elisp"))))))
+                       (mcp-server-tools-help-info-manuals)
+                     (mcp-server-tools-help-info-nodes (or (alist-get 'manual context) "elisp"))))))
 
-(defun mcp-server-builtin-resources--info (variables)
+(defun mcp-server-content-resources--info (variables)
   "Return the text of the Info node that VARIABLES name."
   (let-alist variables
-    (cond ((mcp-server-info-node .manual .node))
-          ((mcp-server-info-nodes .manual)
+    (cond ((mcp-server-tools-help-info-node .manual .node))
+          ((mcp-server-tools-help-info-nodes .manual)
            (mcp-server-resource-not-found "The manual %s has no node %S. Its node Top has a menu." .manual .node))
           (t (mcp-server-resource-not-found "No manual is called %S. Give a bare name, one of: %s"
-                                            .manual (mapconcat #'identity (mcp-server-info-manuals) ", "))))))
+                                            .manual (mapconcat #'identity (mcp-server-tools-help-info-manuals) ", "))))))
 
 (provide 'mcp-server-content-resources)
 ;;; mcp-server-content-resources.el ends here

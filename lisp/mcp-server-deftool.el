@@ -60,14 +60,14 @@ With any but `eval', the body runs inside `mcp-server-target-scope'."
            :function (lambda (,values)
                        (ignore ,values)
                        (let ,(mapcar (lambda (variable)
-                                       `(,variable (mcp-server-deftool-value
+                                       `(,variable (mcp-server-deftool--value
                                                     ,values ',(mcp-server-deftool--field variable fields))))
                                      variables)
                          ,form))))))))
 
 ;;;; Arguments at run time
 
-(defun mcp-server-deftool-value (arguments field)
+(defun mcp-server-deftool--value (arguments field)
   "Return the Lisp value of FIELD among ARGUMENTS, an alist from the client."
   (pcase-let* ((`(,_name ,key ,type . ,options) field)
                (entry (assq key arguments)))
@@ -83,7 +83,7 @@ With any but `eval', the body runs inside `mcp-server-target-scope'."
     ('boolean (eq value t))
     (`(array ,item) (mapcar (lambda (element) (mcp-server-deftool--convert element item)) value))
     (`(object . ,fields)
-     (mapcar (lambda (field) (cons (car field) (mcp-server-deftool-value value field))) fields))
+     (mapcar (lambda (field) (cons (car field) (mcp-server-deftool--value value field))) fields))
     (_ value)))
 
 ;;;; Declarations at compile time

@@ -26,11 +26,11 @@
 
 ;; The module redacts and shortens each message; this shows them.
 
-(defconst mcp-server-traffic-max-chars 500000
+(defconst mcp-server-dispatch--traffic-max-chars 500000
   "Most characters in the log.  The oldest lines make room.
 The log can then stay on without filling memory.")
 
-(defun mcp-server-traffic-show ()
+(defun mcp-server-dispatch--traffic-show ()
   "Add the messages that the module has kept to the log."
   (let ((lines (mcp-server-native-take-traffic))
         (inhibit-read-only t))
@@ -44,25 +44,25 @@ The log can then stay on without filling memory.")
         (goto-char (point-max))
         (insert-before-markers
          (replace-regexp-in-string "^[0-9]" (format-time-string "%T \\&") lines t))
-        (when (> (buffer-size) mcp-server-traffic-max-chars)
-          (goto-char (- (point-max) mcp-server-traffic-max-chars))
+        (when (> (buffer-size) mcp-server-dispatch--traffic-max-chars)
+          (goto-char (- (point-max) mcp-server-dispatch--traffic-max-chars))
           (delete-region (point-min) (line-beginning-position 2)))))))
 
-(defun mcp-server-traffic--follow (_option value _operation buffer)
+(defun mcp-server-dispatch--traffic-follow (_option value _operation buffer)
   "Log or not as VALUE says, unless it is local to BUFFER."
   (unless buffer (mcp-server-native-log-traffic value)))
 
-(defun mcp-server-traffic--start ()
+(defun mcp-server-dispatch--traffic-start ()
   "Follow `mcp-server-debug'."
   (mcp-server-native-log-traffic mcp-server-debug)
-  (add-variable-watcher 'mcp-server-debug #'mcp-server-traffic--follow))
+  (add-variable-watcher 'mcp-server-debug #'mcp-server-dispatch--traffic-follow))
 
-(defun mcp-server-traffic--stop ()
+(defun mcp-server-dispatch--traffic-stop ()
   "Stop following `mcp-server-debug'."
-  (remove-variable-watcher 'mcp-server-debug #'mcp-server-traffic--follow))
+  (remove-variable-watcher 'mcp-server-debug #'mcp-server-dispatch--traffic-follow))
 
-(add-hook 'mcp-server-start-hook #'mcp-server-traffic--start)
-(add-hook 'mcp-server-stop-hook #'mcp-server-traffic--stop)
+(add-hook 'mcp-server-start-hook #'mcp-server-dispatch--traffic-start)
+(add-hook 'mcp-server-stop-hook #'mcp-server-dispatch--traffic-stop)
 
 ;;;; Find the handler of a request, and run it
 
@@ -71,19 +71,19 @@ The log can then stay on without filling memory.")
 
 ;;;;; Running
 
-(defun mcp-server-handlers-start (call)
+(defun mcp-server-dispatch--handlers-start (call)
   "Serve CALL, which has just arrived."
   (if (eq (mcp-server-call-kind call) 'directories)
-      (mcp-server-handlers--send-directories call)
+      (mcp-server-dispatch--handlers-send-directories call)
     (let ((refusal (condition-case failure
-                       (ignore (mcp-server-handlers--assign call))
+                       (ignore (mcp-server-dispatch--handlers-assign call))
                      (error (mcp-server-output-error failure)))))
       (mcp-server-call-begin call)
       (if refusal
           (mcp-server-reply-error call refusal)
-        (mcp-server-handlers-continue call (mcp-server-call-handler call))))))
+        (mcp-server-dispatch--handlers-continue call (mcp-server-call-handler call))))))
 
-(defun mcp-server-handlers-continue (call function)
+(defun mcp-server-dispatch--handlers-continue (call function)
   "Run FUNCTION as part of CALL, and reply unless it defers."
   (cond
    ((not (mcp-server-call-open-p call)))
@@ -94,7 +94,7 @@ Ask them to run M-x mcp-server-resume.")
    (t
     (setf (mcp-server-call-deferred call) nil)
     (let* ((processes (process-list))
-           (ending (mcp-server-drafts-protect call (lambda () (mcp-server-handlers--run call function)))))
+           (ending (mcp-server-drafts-protect call (lambda () (mcp-server-dispatch--handlers-run call function)))))
       (pcase ending
         (`(value . ,result)
          (unless (mcp-server-call-deferred call)
@@ -110,10 +110,10 @@ Ask them to run M-x mcp-server-resume.")
                                  (mcp-server-output-error failure)))
         (`(throw . ,_) (mcp-server-reply-error call (mcp-server-watchdog-explain ending)))
         (`(,reason)
-         (mcp-server-handlers--kill-new-processes processes)
+         (mcp-server-dispatch--handlers-kill-new-processes processes)
          (mcp-server-call-finish call reason (mcp-server-watchdog-explain ending))))))))
 
-(defun mcp-server-handlers--run (call function)
+(defun mcp-server-dispatch--handlers-run (call function)
   "Run FUNCTION for CALL where the user is, and return how it ended."
   (let* ((mcp-server-current-call call)
          ;; The user's own command may be waiting further up the stack, with its bindings.
@@ -131,7 +131,7 @@ Ask them to run M-x mcp-server-resume.")
       (with-selected-window window
         (mcp-server-watchdog-call guarded (mcp-server-call-id call))))))
 
-(defun mcp-server-handlers--kill-new-processes (before)
+(defun mcp-server-dispatch--handlers-kill-new-processes (before)
   "End the processes that a client's code has added to those BEFORE it."
   (dolist (process (process-list))
     (when (and (process-get process 'mcp-server-clients) (not (memq process before)))
@@ -140,7 +140,7 @@ Ask them to run M-x mcp-server-resume.")
 
 ;;;;; Finding
 
-(defun mcp-server-handlers--assign (call)
+(defun mcp-server-dispatch--handlers-assign (call)
   "Give CALL its handler, or signal an error."
   (let ((name (mcp-server-call-name call))
         (arguments (mcp-server-call-arguments call)))
@@ -152,25 +152,25 @@ Ask them to run M-x mcp-server-resume.")
                             (mcp-server-call-effect call) (mcp-server-tool-effect tool)
                             (mcp-server-call-more call) (mcp-server-tool-more tool))
                       (mcp-server-tool-function tool)))
-             ('resource (mcp-server-resource-function (mcp-server-handlers--get 'resources name)))
-             ('prompt (mcp-server-prompt-function (mcp-server-handlers--get 'prompts name)))
-             ('completion (apply-partially #'mcp-server-handlers--complete name)))
+             ('resource (mcp-server-resource-function (mcp-server-dispatch--handlers-get 'resources name)))
+             ('prompt (mcp-server-prompt-function (mcp-server-dispatch--handlers-get 'prompts name)))
+             ('completion (apply-partially #'mcp-server-dispatch--handlers-complete name)))
            arguments))))
 
-(defun mcp-server-handlers--get (section name)
+(defun mcp-server-dispatch--handlers-get (section name)
   "Return what is registered in SECTION as NAME."
-  (or (mcp-server-catalog-get section name)
+  (or (mcp-server-registry-catalog-get section name)
       (mcp-server-fail "%s has just been removed. See %s/list." name section)))
 
-(defun mcp-server-handlers--complete (name request)
+(defun mcp-server-dispatch--handlers-complete (name request)
   "Answer REQUEST, which is for completions in the prompt or resource NAME."
   (let-alist request
     (let ((complete (if (equal .of "prompt")
-                        (mcp-server-prompt-complete (mcp-server-handlers--get 'prompts name))
-                      (mcp-server-resource-complete (mcp-server-handlers--get 'resources name)))))
+                        (mcp-server-prompt-complete (mcp-server-dispatch--handlers-get 'prompts name))
+                      (mcp-server-resource-complete (mcp-server-dispatch--handlers-get 'resources name)))))
       (mcp-server-json (vconcat (and complete (funcall complete (intern .argument) .value .context)))))))
 
-(defun mcp-server-handlers--send-directories (call)
+(defun mcp-server-dispatch--handlers-send-directories (call)
   "Answer CALL, from a bridge that looks for its project.  No observer hears of it."
   (pcase (mcp-server-watchdog-call #'mcp-server-policy-project-roots)
     (`(value . ,roots)
@@ -241,7 +241,7 @@ Ask them to run M-x mcp-server-resume.")
   ;; An error that left the filter would kill a batch Emacs and stall any other.
   (condition-case failure
       (let ((work (mcp-server-call-next-work)))
-        (cond ((car work) (mcp-server-handlers-continue (car work) (cdr work)) t)
+        (cond ((car work) (mcp-server-dispatch--handlers-continue (car work) (cdr work)) t)
               (work (funcall (cdr work)) t)
               (t (let ((event (mcp-server-native-next)))
                    (when event (mcp-server-dispatch--handle event) t)))))
@@ -250,20 +250,20 @@ Ask them to run M-x mcp-server-resume.")
 (defun mcp-server-dispatch--handle (event)
   "Act on EVENT, from the module."
   (pcase event
-    (`(,(pred integerp) . ,_) (mcp-server-handlers-start (apply #'mcp-server-call-create event)))
+    (`(,(pred integerp) . ,_) (mcp-server-dispatch--handlers-start (apply #'mcp-server-call-create event)))
     (`(cancelled ,id)
      (let ((call (mcp-server-call-find id)))
        (when call (mcp-server-call-cancel call "The client cancelled the call."))))
     (`(answered ,id ,results . ,failure)
      (let ((call (mcp-server-call-find id)))
        (when call
-         (mcp-server-handlers-continue
+         (mcp-server-dispatch--handlers-continue
           call (apply-partially (mcp-server-call-on-answer call) results (car failure))))))
     (`(answered-late ,key ,result) (run-hook-with-args 'mcp-server-late-answer-functions key result))
     (`(local-reply . ,message) (mcp-server-local-deliver message))
     ('(clients-changed) (run-hooks 'mcp-server-clients-changed-hook))
     ('(subscriptions-changed) (mcp-server-resources-follow-subscriptions))
-    ('(traffic) (mcp-server-traffic-show))))
+    ('(traffic) (mcp-server-dispatch--traffic-show))))
 
 ;;;; Call a tool from Lisp, and wait for it
 
@@ -271,10 +271,10 @@ Ask them to run M-x mcp-server-resume.")
 ;; from Lisp is a real one too.  It passes no queue: it runs here and now, in the
 ;; caller's buffer, and the module, which never heard of it, drops its reply.
 
-(defvar mcp-server-direct--last-id most-positive-fixnum
+(defvar mcp-server-dispatch--direct-last-id most-positive-fixnum
   "The id of the latest call.  These count down, as the module's count up.")
 
-(defvar mcp-server-direct--threads-borrowed nil
+(defvar mcp-server-dispatch--direct-threads-borrowed nil
   "Non-nil while the module's threads run only for a call from Lisp.")
 
 ;;;###autoload
@@ -297,27 +297,27 @@ handler's call, and if it replies later, its reply is that call's."
                       (mcp-server-current-call
                        (mcp-server-call-result-of
                         'tool (funcall (mcp-server-tool-function tool) arguments)))
-                      (t (mcp-server-direct--with-threads
-                          (lambda () (mcp-server-direct--serve name arguments))))))
+                      (t (mcp-server-dispatch--direct-with-threads
+                          (lambda () (mcp-server-dispatch--direct-serve name arguments))))))
             (error (concat "Error: " (error-message-string failure))))))
     (when (mcp-server-json-p result)
       (setq result (mcp-server-json-text result)))
     (if (vectorp result) result (vector `((type . "text") (text . ,result))))))
 
-(defun mcp-server-direct--with-threads (thunk)
+(defun mcp-server-dispatch--direct-with-threads (thunk)
   "Call THUNK while the module's threads run, which the watchdog needs."
   (cond (mcp-server-watchdog-active
          (mcp-server-fail "A call is running. Call the tool when it has ended."))
-        ((or mcp-server-running mcp-server-direct--threads-borrowed) (funcall thunk))
+        ((or mcp-server-running mcp-server-dispatch--direct-threads-borrowed) (funcall thunk))
         (t (mcp-server-dispatch-open #'ignore)
            (unwind-protect
-               (let ((mcp-server-direct--threads-borrowed t)) (funcall thunk))
+               (let ((mcp-server-dispatch--direct-threads-borrowed t)) (funcall thunk))
              (unless mcp-server-running (mcp-server-dispatch-close))))))
 
-(defun mcp-server-direct--serve (name arguments)
+(defun mcp-server-dispatch--direct-serve (name arguments)
   "Return the result of a new call of the tool NAME with ARGUMENTS."
   (let ((call (mcp-server-call-create
-               (setq mcp-server-direct--last-id (1- mcp-server-direct--last-id))
+               (setq mcp-server-dispatch--direct-last-id (1- mcp-server-dispatch--direct-last-id))
                'tool name arguments 0 "Emacs" nil))
         ;; The user cannot answer while the caller holds the command loop.
         (mcp-server-review-wait-seconds 0)
@@ -326,8 +326,8 @@ handler's call, and if it replies later, its reply is that call's."
     (setf (mcp-server-call-get call 'caller-buffer) (current-buffer)
           (mcp-server-call-get call 'on-result) (lambda (value) (setq result value)))
     (unwind-protect
-        (progn (mcp-server-handlers-start call)
-               (with-local-quit (mcp-server-direct--await call)))
+        (progn (mcp-server-dispatch--handlers-start call)
+               (with-local-quit (mcp-server-dispatch--direct-await call)))
       (mcp-server-call-cancel call)
       (setf (mcp-server-call-get call 'on-result) nil)
       ;; No client was served while the handler ran.
@@ -336,29 +336,29 @@ handler's call, and if it replies later, its reply is that call's."
         result
       (concat "Error: " result))))
 
-(defun mcp-server-direct--started (call)
+(defun mcp-server-dispatch--direct-started (call)
   "Have the handler of CALL run in its caller's buffer, if it is a call from Lisp."
   (when-let* ((buffer (mcp-server-call-get call 'caller-buffer))
               (handler (mcp-server-call-handler call)))
     (setf (mcp-server-call-handler call)
           (lambda () (with-current-buffer buffer (funcall handler))))))
 
-(defun mcp-server-direct--finished (call)
+(defun mcp-server-dispatch--direct-finished (call)
   "Hand over the result of CALL, before the activity list shortens it."
   (when-let* ((on-result (mcp-server-call-get call 'on-result)))
     (funcall on-result (mcp-server-call-result call))))
 
-(add-hook 'mcp-server-call-started-functions #'mcp-server-direct--started)
-(add-hook 'mcp-server-call-finished-functions #'mcp-server-direct--finished -90)
+(add-hook 'mcp-server-call-started-functions #'mcp-server-dispatch--direct-started)
+(add-hook 'mcp-server-call-finished-functions #'mcp-server-dispatch--direct-finished -90)
 
-(defun mcp-server-direct--await (call)
+(defun mcp-server-dispatch--direct-await (call)
   "Wait until CALL has ended.
 The dispatcher may be further up the stack, so do its work meanwhile."
   (while (mcp-server-call-open-p call)
     (pcase (mcp-server-call-next-work)
       ('nil (accept-process-output nil 0.02))
       (`(nil . ,function) (funcall function))
-      (`(,owner . ,function) (mcp-server-handlers-continue owner function)))))
+      (`(,owner . ,function) (mcp-server-dispatch--handlers-continue owner function)))))
 
 (provide 'mcp-server-dispatch)
 ;;; mcp-server-dispatch.el ends here

@@ -32,8 +32,8 @@
 
 (defconst mcp-server-doctor--options
   '(mcp-server-socket-name mcp-server-emacs-tools-enabled mcp-server-paused
-    mcp-server-security-read-only mcp-server-security-prompt-for-permissions
-    mcp-server-security-max-execution-time)
+                           mcp-server-security-read-only mcp-server-security-prompt-for-permissions
+                           mcp-server-security-max-execution-time)
   "The settings that a bug report should show.  None can hold a secret.")
 
 ;;;; The report
@@ -56,7 +56,7 @@ directory and holds no text from your buffers.  Return it as a string."
 
 (defun mcp-server-doctor--report ()
   "Run the checks and return the report."
-  (let* ((default-directory mcp-server-sources-lisp-directory)
+  (let* ((default-directory mcp-server-loader-sources-lisp-directory)
          (report (concat (mapconcat #'mcp-server-doctor--run mcp-server-doctor--checks "")
                          "\n" (mcp-server-doctor--surroundings))))
     (string-replace (expand-file-name "~/") "~/" report)))
@@ -73,7 +73,7 @@ directory and holds no text from your buffers.  Return it as a string."
 (defun mcp-server-doctor--surroundings ()
   "Return the part of the report that describes this Emacs."
   (concat
-   (format "mcp-server %s in %s\n" mcp-server-version mcp-server-sources-lisp-directory)
+   (format "mcp-server %s in %s\n" mcp-server-version mcp-server-loader-sources-lisp-directory)
    (format "Emacs %s on %s, %s%s\n" emacs-version system-configuration
            (cond (noninteractive "batch") ((daemonp) "daemon")
                  ((display-graphic-p) "graphical") (t "terminal"))

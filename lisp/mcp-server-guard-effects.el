@@ -25,25 +25,25 @@
 ;; call runs.  Its regexp matches at the end of a name, because the
 ;; handler whose match starts last goes first.
 
-(defconst mcp-server-guard-file-handler '("\\'" . mcp-server-guard--handle-file)
+(defconst mcp-server-guard-file-handler '("\\'" . mcp-server-guard-effects--handle-file)
   "The guard's entry in `file-name-handler-alist'.")
 
-(put 'mcp-server-guard--handle-file 'operations
+(put 'mcp-server-guard-effects--handle-file 'operations
      '(insert-file-contents write-region copy-file rename-file add-name-to-file
-       make-symbolic-link delete-file delete-directory make-directory
-       make-directory-internal set-file-modes set-file-times set-file-acl
-       set-file-selinux-context directory-files directory-files-and-attributes
-       file-name-all-completions file-name-completion insert-directory))
+                            make-symbolic-link delete-file delete-directory make-directory
+                            make-directory-internal set-file-modes set-file-times set-file-acl
+                            set-file-selinux-context directory-files directory-files-and-attributes
+                            file-name-all-completions file-name-completion insert-directory))
 
 (defun mcp-server-guard-file-needs (function arguments)
   "Return the needs of the sensitive files among FUNCTION's ARGUMENTS."
   (mapcan (pcase-lambda (`(,position . ,use))
             (let ((file (nth position arguments)))
-              (and (stringp file) (mcp-server-guard--use-needs file use))))
-          (gethash function mcp-server-scan-file-arguments)))
+              (and (stringp file) (mcp-server-guard-effects--use-needs file use))))
+          (gethash function mcp-server-guard-scan-file-arguments)))
 
-(defun mcp-server-guard--use-needs (file use)
-  "Return the needs of USE of FILE, as in `mcp-server-scan-file-arguments'."
+(defun mcp-server-guard-effects--use-needs (file use)
+  "Return the needs of USE of FILE, as in `mcp-server-guard-scan-file-arguments'."
   (pcase use
     ;; A directory's name can match a word without its files being sensitive.
     ('list (and (mcp-server-guard-effects-p)
@@ -59,19 +59,19 @@
             'write))
     (_ (mcp-server-policy-sensitive-file-needs file use))))
 
-(defun mcp-server-guard--handle-file (operation &rest arguments)
+(defun mcp-server-guard-effects--handle-file (operation &rest arguments)
   "Apply OPERATION to ARGUMENTS if the running call may."
   (when mcp-server-guard-scope
-    (save-match-data (mcp-server-guard--check-file operation arguments)))
+    (save-match-data (mcp-server-guard-effects--check-file operation arguments)))
   (let* ((inhibit-file-name-handlers
-          (cons #'mcp-server-guard--handle-file
+          (cons #'mcp-server-guard-effects--handle-file
                 (and (eq inhibit-file-name-operation operation) inhibit-file-name-handlers)))
          (inhibit-file-name-operation operation))
     (if (and (eq operation 'insert-file-contents) (nth 1 arguments))
-        (mcp-server-guard--visit arguments)
+        (mcp-server-guard-effects--visit arguments)
       (apply operation arguments))))
 
-(defun mcp-server-guard--visit (arguments)
+(defun mcp-server-guard-effects--visit (arguments)
   "Visit a file by applying `insert-file-contents' to ARGUMENTS."
   (when (and mcp-server-guard-scope (not buffer-file-name))
     (setq mcp-server-policy-opened-by-client t))
@@ -79,25 +79,25 @@
     ;; Emacs decodes what a handler says it inserted again, and would forget the format.
     (if buffer-file-format (list (car result) 0) result)))
 
-(defun mcp-server-guard--check-file (operation arguments)
+(defun mcp-server-guard-effects--check-file (operation arguments)
   "Ask or refuse unless the running call may apply OPERATION to ARGUMENTS."
   (let ((needs (mcp-server-guard-file-needs operation arguments)))
-    (unless (and needs (mcp-server-guard--saving-permitted-file-p))
+    (unless (and needs (mcp-server-guard-effects--saving-permitted-file-p))
       (mcp-server-guard-require needs)))
   (when (and (eq operation 'write-region) (featurep 'org-crypt) (listp (mcp-server-guard-callers)))
     (let ((mcp-server-guard-scope nil))
       (mcp-server-policy-check-write (nth 0 arguments) (nth 1 arguments) (nth 2 arguments))))
-  (when (and (mcp-server-guard-effects-p) (mcp-server-guard--changes-p operation arguments))
+  (when (and (mcp-server-guard-effects-p) (mcp-server-guard-effects--changes-p operation arguments))
     (mcp-server-guard-check-effect 'file operation arguments)))
 
-(defun mcp-server-guard--changes-p (operation arguments)
+(defun mcp-server-guard-effects--changes-p (operation arguments)
   "Return non-nil if applying OPERATION to ARGUMENTS would change a file."
   (pcase operation
     ('write-region (not (equal (nth 2 arguments) null-device)))
     ('make-directory (not (file-directory-p (car arguments))))
     (_ (memq operation mcp-server-security-effect-functions))))
 
-(defun mcp-server-guard--saving-permitted-file-p ()
+(defun mcp-server-guard-effects--saving-permitted-file-p ()
   "Return non-nil while a sensitive file that may be written is being saved.
 Saving goes through temporary files whose names nobody was asked about."
   (when-let* ((needs (and buffer-file-name
@@ -133,21 +133,21 @@ Saving goes through temporary files whose names nobody was asked about."
 
 (defun mcp-server-guard-effects-install ()
   "Put the advice on the guarded primitives."
-  (dolist (primitive mcp-server-scan-guarded-primitives)
+  (dolist (primitive mcp-server-guard-scan-guarded-primitives)
     (mcp-server-guard-advise primitive :before
                              (lambda (&rest arguments)
                                (when mcp-server-guard-scope
                                  (save-match-data
-                                   (mcp-server-guard--check-primitive primitive arguments))))))
+                                   (mcp-server-guard-effects--check-primitive primitive arguments))))))
   (setq mcp-server-guard-fallback-handler
         (unless (mcp-server-guard-catches-processes-p)
-          '("\\'" . mcp-server-guard--handle-process-start))))
+          '("\\'" . mcp-server-guard-effects--handle-process-start))))
 
 (defun mcp-server-guard-effects-uninstall ()
   "Take the advice off the guarded primitives."
-  (mapc #'mcp-server-guard-unadvise mcp-server-scan-guarded-primitives))
+  (mapc #'mcp-server-guard-unadvise mcp-server-guard-scan-guarded-primitives))
 
-(defun mcp-server-guard--check-primitive (primitive arguments)
+(defun mcp-server-guard-effects--check-primitive (primitive arguments)
   "Ask or refuse unless the running call may apply PRIMITIVE to ARGUMENTS."
   (let ((command (pcase primitive
                    ('call-process arguments)
@@ -183,17 +183,17 @@ A program can open any file, so this only catches the plain cases."
 
 ;;;;; Without trampolines
 
-(put 'mcp-server-guard--handle-process-start 'operations '(unhandled-file-name-directory))
+(put 'mcp-server-guard-effects--handle-process-start 'operations '(unhandled-file-name-directory))
 
-(defun mcp-server-guard--handle-process-start (operation &rest arguments)
+(defun mcp-server-guard-effects--handle-process-start (operation &rest arguments)
   "Apply OPERATION to ARGUMENTS, if the running call may start a process."
   (when (mcp-server-guard-effects-p)
     (let ((callers (mcp-server-guard-callers)))
       ;; With a frame for the primitive, the advice has had its say.
-      (unless (and (listp callers) (memq (caar callers) mcp-server-scan-guarded-primitives))
+      (unless (and (listp callers) (memq (caar callers) mcp-server-guard-scan-guarded-primitives))
         (save-match-data (mcp-server-guard-check-effect 'process 'call-process nil)))))
   (let ((inhibit-file-name-handlers
-         (cons #'mcp-server-guard--handle-process-start
+         (cons #'mcp-server-guard-effects--handle-process-start
                (and (eq inhibit-file-name-operation operation) inhibit-file-name-handlers)))
         (inhibit-file-name-operation operation))
     (apply operation arguments)))
@@ -228,15 +228,15 @@ A program can open any file, so this only catches the plain cases."
     (when (and (mcp-server-guard-effects-p)
                (not (memq buffer (mcp-server-guard-scope-writable scope)))
                (not (and (eq access 'read) (memq buffer (mcp-server-guard-scope-readable scope))))
-               (not (mcp-server-guard--own-minibuffer-p buffer))
-               (not (mcp-server-guard--own-messages-p buffer)))
+               (not (mcp-server-guard-effects--own-minibuffer-p buffer))
+               (not (mcp-server-guard-effects--own-messages-p buffer)))
       (let ((needs (save-match-data (mcp-server-policy-lisp-buffer-needs buffer access))))
         (when (or (not needs) (save-match-data (mcp-server-guard-require needs)))
           (if (or (not needs) (eq access 'write))
-              (cl-callf mcp-server-guard--remember (mcp-server-guard-scope-writable scope) buffer)
-            (cl-callf mcp-server-guard--remember (mcp-server-guard-scope-readable scope) buffer)))))))
+              (cl-callf mcp-server-guard-effects--remember (mcp-server-guard-scope-writable scope) buffer)
+            (cl-callf mcp-server-guard-effects--remember (mcp-server-guard-scope-readable scope) buffer)))))))
 
-(defun mcp-server-guard--remember (buffers buffer)
+(defun mcp-server-guard-effects--remember (buffers buffer)
   "Return BUFFER and the first few of BUFFERS, so that looking through is quick."
   (cons buffer (if (length< buffers 16) buffers (seq-take buffers 8))))
 
@@ -246,7 +246,7 @@ A program can open any file, so this only catches the plain cases."
              '(read . current)
            (if (and (eq function 'buffer-local-value) (eq (car arguments) 'buffer-undo-list))
                '(read . argument)
-             (gethash function mcp-server-scan-text-access)))
+             (gethash function mcp-server-guard-scan-text-access)))
     (`(,access . ,which)
      (when (or (not (eq which 'argument))
                (and (memq function '(buffer-hash buffer-local-variables compare-buffer-substrings))
@@ -254,23 +254,23 @@ A program can open any file, so this only catches the plain cases."
        (mcp-server-guard-check-text (current-buffer) access))
      (unless (eq which 'current)
        (dolist (argument arguments)
-         (when-let* ((buffer (mcp-server-guard--buffer-of function argument)))
+         (when-let* ((buffer (mcp-server-guard-effects--buffer-of function argument)))
            (mcp-server-guard-check-text buffer access)))))))
 
-(defun mcp-server-guard--buffer-of (function argument)
+(defun mcp-server-guard-effects--buffer-of (function argument)
   "Return the live buffer that ARGUMENT stands for when given to FUNCTION, or nil."
   (cond ((buffer-live-p argument) argument)
         ((markerp argument) (marker-buffer argument))
         ((and (stringp argument) (not (memq function '(md5 read secure-hash))))
          (get-buffer argument))))
 
-(defun mcp-server-guard--own-minibuffer-p (buffer)
+(defun mcp-server-guard-effects--own-minibuffer-p (buffer)
   "Return non-nil if BUFFER is the minibuffer of a question that the call put."
   (and (minibufferp buffer)
        (> (minibuffer-depth) (mcp-server-guard-scope-minibuffer-depth mcp-server-guard-scope))
        (eq buffer (window-buffer (active-minibuffer-window)))))
 
-(defun mcp-server-guard--own-messages-p (buffer)
+(defun mcp-server-guard-effects--own-messages-p (buffer)
   "Return non-nil if ERT is collecting from BUFFER what a test has logged."
   (and (equal (buffer-name buffer) "*Messages*")
        (let ((callers (mcp-server-guard-callers)))
@@ -283,27 +283,27 @@ A program can open any file, so this only catches the plain cases."
   "Ask or refuse unless the running Lisp may copy the current buffer's text."
   (mcp-server-guard-check-text (current-buffer) 'read))
 
-(defvar mcp-server-guard--plain-copier nil
+(defvar mcp-server-guard-effects--plain-copier nil
   "The definition of `buffer-substring-no-properties' between calls.")
 
-(defvar mcp-server-guard--checking-copier nil
+(defvar mcp-server-guard-effects--checking-copier nil
   "The definition of `buffer-substring-no-properties' during a call.")
 
 (defun mcp-server-guard-text-engage ()
   "Make `buffer-substring-no-properties' check.  Return nil if it did already."
   (let ((current (symbol-function 'buffer-substring-no-properties)))
-    (unless (eq current mcp-server-guard--checking-copier)
-      (unless (eq current mcp-server-guard--plain-copier)
-        (setq mcp-server-guard--plain-copier current
-              mcp-server-guard--checking-copier current)
-        (add-function :before mcp-server-guard--checking-copier #'mcp-server-guard-check-copy))
+    (unless (eq current mcp-server-guard-effects--checking-copier)
+      (unless (eq current mcp-server-guard-effects--plain-copier)
+        (setq mcp-server-guard-effects--plain-copier current
+              mcp-server-guard-effects--checking-copier current)
+        (add-function :before mcp-server-guard-effects--checking-copier #'mcp-server-guard-check-copy))
       (mcp-server-without-trampolines
-        (fset 'buffer-substring-no-properties mcp-server-guard--checking-copier)))))
+        (fset 'buffer-substring-no-properties mcp-server-guard-effects--checking-copier)))))
 
 (defun mcp-server-guard-text-release ()
   "Undo `mcp-server-guard-text-engage'."
-  (if (eq (symbol-function 'buffer-substring-no-properties) mcp-server-guard--checking-copier)
-      (fset 'buffer-substring-no-properties mcp-server-guard--plain-copier)
+  (if (eq (symbol-function 'buffer-substring-no-properties) mcp-server-guard-effects--checking-copier)
+      (fset 'buffer-substring-no-properties mcp-server-guard-effects--plain-copier)
     ;; The call has added advice of its own on top.
     (advice-remove 'buffer-substring-no-properties #'mcp-server-guard-check-copy)))
 
@@ -319,41 +319,41 @@ A program can open any file, so this only catches the plain cases."
 ;; such as a checker that runs it, and make Org read another file or a URL.
 
 (defconst mcp-server-guard-visits-advice
-  '((set-auto-mode-0 :before-while mcp-server-guard--may-set-mode-p)
-    (hack-one-local-variable :before-while mcp-server-guard--may-set-variable-p)
-    (org-file-contents :before mcp-server-guard--check-setup-file))
+  '((set-auto-mode-0 :before-while mcp-server-guard-effects--may-set-mode-p)
+    (hack-one-local-variable :before-while mcp-server-guard-effects--may-set-variable-p)
+    (org-file-contents :before mcp-server-guard-effects--check-setup-file))
   "The arguments of `mcp-server-guard-advise' that put this guard in place.")
 
-(defun mcp-server-guard--dedicated-p ()
+(defun mcp-server-guard-effects--dedicated-p ()
   "Return non-nil while a dedicated tool, a resource or a prompt is at work."
   (and mcp-server-guard-scope
        (not (mcp-server-guard-effects-p))
        mcp-server-current-call
        (eq (mcp-server-call-trust mcp-server-current-call) 'dedicated)))
 
-(defun mcp-server-guard--may-set-mode-p (mode &rest _)
+(defun mcp-server-guard-effects--may-set-mode-p (mode &rest _)
   "Return nil if a dedicated tool is opening a file that names the minor MODE."
-  (not (and (mcp-server-guard--dedicated-p)
+  (not (and (mcp-server-guard-effects--dedicated-p)
             (symbolp mode)
             (not (rassq mode auto-mode-alist))
             (progn (autoload-do-load (indirect-function mode) mode)
-                   (mcp-server-guard--minor-mode-p mode)))))
+                   (mcp-server-guard-effects--minor-mode-p mode)))))
 
-(defun mcp-server-guard--minor-mode-p (mode)
+(defun mcp-server-guard-effects--minor-mode-p (mode)
   "Return non-nil if the symbol MODE is a minor mode, or an alias of one."
   (or (memq mode minor-mode-list)
       (let ((definition (symbol-function mode)))
-        (and definition (symbolp definition) (mcp-server-guard--minor-mode-p definition)))))
+        (and definition (symbolp definition) (mcp-server-guard-effects--minor-mode-p definition)))))
 
-(defun mcp-server-guard--may-set-variable-p (variable value)
+(defun mcp-server-guard-effects--may-set-variable-p (variable value)
   "Return nil if the local VARIABLE's VALUE names a mode that may not be set."
   (or (not (eq variable 'mode))
       (member (cons variable value) dir-local-variables-alist)
-      (mcp-server-guard--may-set-mode-p (intern-soft (concat (downcase (format "%s" value)) "-mode")))))
+      (mcp-server-guard-effects--may-set-mode-p (intern-soft (concat (downcase (format "%s" value)) "-mode")))))
 
-(defun mcp-server-guard--check-setup-file (file &rest _)
+(defun mcp-server-guard-effects--check-setup-file (file &rest _)
   "Ask or refuse unless a dedicated tool may have Org read FILE, a name or URL."
-  (when (mcp-server-guard--dedicated-p)
+  (when (mcp-server-guard-effects--dedicated-p)
     (save-match-data
       (cond ((not (string-match-p "\\`[[:alpha:]][[:alnum:]+.-]*:" file))
              (mcp-server-policy-check-file file 'read))

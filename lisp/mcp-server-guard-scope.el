@@ -78,7 +78,7 @@ be changed from inside a call. Ask the user to do it in Emacs." symbol))
 (defun mcp-server-guard-data (function arguments)
   "Return what an answer about applying FUNCTION to ARGUMENTS is kept under.
 That is the files that it takes, or else all of its arguments."
-  (let ((files (gethash function mcp-server-scan-file-arguments)))
+  (let ((files (gethash function mcp-server-guard-scan-file-arguments)))
     (mcp-server-guard-fingerprint
      (mapconcat (lambda (value) (if (stringp value) value (mcp-server-guard-print value)))
                 (if files (mapcar (lambda (file) (nth (car file) arguments)) files) arguments)
@@ -110,7 +110,7 @@ That is the files that it takes, or else all of its arguments."
 
 (defun mcp-server-guard-call-need (function arguments &optional remark)
   "Return the need of applying FUNCTION to ARGUMENTS, with REMARK for the user."
-  (let* ((files (gethash function mcp-server-scan-file-arguments))
+  (let* ((files (gethash function mcp-server-guard-scan-file-arguments))
          (relative (seq-some (lambda (file)
                                (let ((name (nth (car file) arguments)))
                                  (and (stringp name) (not (file-name-absolute-p name)))))
@@ -123,9 +123,9 @@ That is the files that it takes, or else all of its arguments."
 
 ;;;; On whose behalf
 
-(defconst mcp-server-guard--interruptions
+(defconst mcp-server-guard-scope--interruptions
   '(redisplay_internal\ \(C\ function\) Automatic\ GC file-notify-handle-event
-    dbus-handle-event handle-focus-in handle-focus-out)
+                                        dbus-handle-event handle-focus-in handle-focus-out)
   "Frames below which Emacs runs the user's code in the middle of a call.")
 
 (defun mcp-server-guard-callers ()
@@ -138,17 +138,17 @@ running has merely interrupted the call, as a process filter does."
        (lambda (evaluated function arguments _flags)
          (cond ((not evaluated))
                ((eq function 'mcp-server-guard-run) (throw 'done nil))
-               ((mcp-server-guard--interruption-p function arguments)
+               ((mcp-server-guard-scope--interruption-p function arguments)
                 (setq callers 'user)
                 (throw 'done nil))
-               ((and (symbolp function) (not (mcp-server-scan-own-name-p function)))
+               ((and (symbolp function) (not (mcp-server-guard-scan-own-name-p function)))
                 (push (cons function arguments) callers))))
        #'mcp-server-guard-callers))
     (if (listp callers) (nreverse callers) callers)))
 
-(defun mcp-server-guard--interruption-p (function arguments)
+(defun mcp-server-guard-scope--interruption-p (function arguments)
   "Return non-nil if Emacs, and not the call, applied FUNCTION to ARGUMENTS."
-  (or (memq function mcp-server-guard--interruptions)
+  (or (memq function mcp-server-guard-scope--interruptions)
       (and (processp (car arguments))
            (or (eq function (process-filter (car arguments)))
                (eq function (process-sentinel (car arguments)))))))
@@ -161,22 +161,22 @@ running has merely interrupted the call, as a process filter does."
 
 ;;;; Effects
 
-(defconst mcp-server-guard--housekeeping
+(defconst mcp-server-guard-scope--housekeeping
   '(jka-compr-handler native--compile-async comp-subr-trampoline-install
-    org-id-locations-save org-persist-load org-persist-load-all org-persist-read
-    org-persist-register org-persist-write-all-buffer org-persist-unregister)
+                      org-id-locations-save org-persist-load org-persist-load-all org-persist-read
+                      org-persist-register org-persist-write-all-buffer org-persist-unregister)
   "Functions whose files and processes are Emacs's own business.")
 
-(defconst mcp-server-guard--lookups
+(defconst mcp-server-guard-scope--lookups
   '(after-find-file dired-revert run-mode-hooks project-files project-try-vc
-    vc-backend vc-refresh-state vc-registered vc-responsible-backend vc-state
-    vc-working-revision)
+                    vc-backend vc-refresh-state vc-registered vc-responsible-backend vc-state
+                    vc-working-revision)
   "Functions that may run the programs that they need in order to look.")
 
-(defconst mcp-server-guard--conversations
+(defconst mcp-server-guard-scope--conversations
   '(jsonrpc-connection-send lsp-process-send lsp--send-no-wait ispell-send-string
-    flymake-start flycheck-buffer emacsql-send-message tramp-send-string
-    server-send-string)
+                            flymake-start flycheck-buffer emacsql-send-message tramp-send-string
+                            server-send-string)
   "Functions that talk to a helper process, which takes no commands from them.")
 
 (defun mcp-server-guard-check-effect (kind primitive arguments)
@@ -186,11 +186,11 @@ KIND is `process' if that starts a program, and `input' if it feeds one."
     (throw 'mcp-server-guard-probe t))
   (let ((callers (mcp-server-guard-callers)))
     (unless (or (eq callers 'user)
-                (mcp-server-guard--housekeeping-p kind callers)
-                (mcp-server-guard--permitted-p (cons (cons primitive arguments) callers)))
+                (mcp-server-guard-scope--housekeeping-p kind callers)
+                (mcp-server-guard-scope--permitted-p (cons (cons primitive arguments) callers)))
       (let* ((outermost (seq-remove (lambda (caller) (mcp-server-guard-runner-p (car caller)))
                                     (reverse callers)))
-             (culprit (or (seq-find #'mcp-server-guard--effect-caller-p outermost)
+             (culprit (or (seq-find #'mcp-server-guard-scope--effect-caller-p outermost)
                           (cons primitive arguments))))
         (mcp-server-policy-require
          (list (mcp-server-guard-call-need
@@ -200,13 +200,13 @@ KIND is `process' if that starts a program, and `input' if it feeds one."
 
 (defun mcp-server-guard-runner-p (function)
   "Return non-nil if the job of FUNCTION is to run whatever it is given."
-  (or (gethash function mcp-server-scan-roles) (memq function mcp-server-scan-evaluators)))
+  (or (gethash function mcp-server-guard-scan-roles) (memq function mcp-server-guard-scan-evaluators)))
 
-(defun mcp-server-guard--effect-caller-p (caller)
+(defun mcp-server-guard-scope--effect-caller-p (caller)
   "Return non-nil if CALLER is a call of a function that is known for its effect."
   (memq (car caller) mcp-server-security-effect-functions))
 
-(defun mcp-server-guard--permitted-p (callers)
+(defun mcp-server-guard-scope--permitted-p (callers)
   "Return non-nil if one of CALLERS is permitted, and so the effect is its job."
   (catch 'verdict
     (pcase-dolist (`(,function . ,arguments) callers)
@@ -216,20 +216,20 @@ KIND is `process' if that starts a program, and `input' if it feeds one."
             ((listp (gethash function mcp-server-guard-definitions t))
              (throw 'verdict nil))))))
 
-(defun mcp-server-guard--housekeeping-p (kind callers)
+(defun mcp-server-guard-scope--housekeeping-p (kind callers)
   "Return non-nil if an effect of KIND under CALLERS is none of the client's doing."
-  (or (mcp-server-guard--loading-installed-library-p)
+  (or (mcp-server-guard-scope--loading-installed-library-p)
       (catch 'verdict
         (pcase-dolist (`(,function) callers)
-          (cond ((or (memq function mcp-server-guard--housekeeping)
-                     (and (memq kind '(process input)) (memq function mcp-server-guard--lookups))
-                     (and (eq kind 'input) (memq function mcp-server-guard--conversations)))
+          (cond ((or (memq function mcp-server-guard-scope--housekeeping)
+                     (and (memq kind '(process input)) (memq function mcp-server-guard-scope--lookups))
+                     (and (eq kind 'input) (memq function mcp-server-guard-scope--conversations)))
                  (throw 'verdict t))
                 ((or (eq function 'load)
                      (listp (gethash function mcp-server-guard-definitions t)))
                  (throw 'verdict nil)))))))
 
-(defun mcp-server-guard--loading-installed-library-p ()
+(defun mcp-server-guard-scope--loading-installed-library-p ()
   "Return non-nil while a library of Emacs's or an installed package loads."
   (and load-in-progress load-file-name
        (let ((mcp-server-guard-scope nil))

@@ -11,7 +11,7 @@
 
 (require 'seq)
 
-(defun mcp-server-scan--table (groups)
+(defun mcp-server-guard-tables--table (groups)
   "Return a hash table from GROUPS, each of the form (VALUE NAME...)."
   (let ((table (make-hash-table :test #'eq)))
     (dolist (group groups table)
@@ -20,8 +20,8 @@
 
 ;;;; Functions
 
-(defconst mcp-server-scan-file-arguments
-  (mcp-server-scan--table
+(defconst mcp-server-guard-scan-file-arguments
+  (mcp-server-guard-tables--table
    '((((0 . read))
       find-alternate-file find-file find-file-existing find-file-literally
       find-file-noselect find-file-other-frame find-file-other-tab
@@ -45,8 +45,8 @@
 USE is `read', `write', `list' or `create' for a directory, or `move'
 for a file or tree.")
 
-(defconst mcp-server-scan-roles
-  (mcp-server-scan--table
+(defconst mcp-server-guard-scan-roles
+  (mcp-server-guard-tables--table
    '((((0 . call))
       apply apply-partially funcall funcall-interactively mapatoms mapc mapcan
       mapcar mapconcat maphash map-apply map-do cl-every cl-find-if cl-mapc
@@ -79,8 +79,8 @@ The argument is a function to `call' now or a `function' to keep, a
 `form' to evaluate, a variable to `read' or `set', a symbol to `define',
 or one to `unguard' by taking its advice away.")
 
-(defconst mcp-server-scan-text-access
-  (mcp-server-scan--table
+(defconst mcp-server-guard-scan-text-access
+  (mcp-server-guard-tables--table
    '(((read . current)
       append-to-file buffer-string buffer-substring buffer-substring-no-properties
       call-process-region char-after char-before decode-coding-region
@@ -106,67 +106,67 @@ WHICH says whose: the `current' buffer's, an `argument''s, or `both'.
 Most library functions are missing, since they are caught when they
 copy text out.")
 
-(defconst mcp-server-scan-inspectors
+(defconst mcp-server-guard-scan-inspectors
   '(advice-add advice-member-p advice-remove bind-key commandp define-key
-    describe-function documentation eq equal fboundp find-function-library
-    find-function-noselect func-arity functionp get global-set-key
-    help-function-arglist indirect-function interactive-form keymap-global-set
-    keymap-local-set keymap-set local-set-key subrp symbol-file symbol-function
-    symbol-name symbol-plist where-is-internal)
+               describe-function documentation eq equal fboundp find-function-library
+               find-function-noselect func-arity functionp get global-set-key
+               help-function-arglist indirect-function interactive-form keymap-global-set
+               keymap-local-set keymap-set local-set-key subrp symbol-file symbol-function
+               symbol-name symbol-plist where-is-internal)
   "Functions that can be given the name of a function without calling it.")
 
-(defconst mcp-server-scan-evaluators
+(defconst mcp-server-guard-scan-evaluators
   '(eval-buffer eval-defun eval-last-sexp eval-region execute-extended-command
-    execute-kbd-macro load load-file load-library load-with-code-conversion
-    require run-hook-with-args run-hooks)
-  "Functions besides those in `mcp-server-scan-roles' that run others' code.
+                execute-kbd-macro load load-file load-library load-with-code-conversion
+                require run-hook-with-args run-hooks)
+  "Functions besides those in `mcp-server-guard-scan-roles' that run others' code.
 Allowing one does not allow what that code does.")
 
 ;;;; What belongs to the guard
 
-(defconst mcp-server-scan-guarded-primitives
+(defconst mcp-server-guard-scan-guarded-primitives
   '(call-process call-process-region make-process mcp-server-native-client-open
-    process-send-string process-send-region
-    make-network-process kill-emacs auth-source-search password-read-from-cache)
+                 process-send-string process-send-region
+                 make-network-process kill-emacs auth-source-search password-read-from-cache)
   "Functions that are guarded by advice, whoever calls them.")
 
-(defconst mcp-server-scan-guard-variables
+(defconst mcp-server-guard-scan-guard-variables
   '(file-name-handler-alist inhibit-file-name-handlers inhibit-file-name-operation
-    buffer-access-fontify-functions)
+                            buffer-access-fontify-functions)
   "Variables of Emacs that the guard depends on.")
 
-(defconst mcp-server-scan-label-variables '(buffer-file-name buffer-file-truename major-mode)
+(defconst mcp-server-guard-scan-label-variables '(buffer-file-name buffer-file-truename major-mode)
   "Variables by which a buffer is known to be sensitive.")
 
-(defconst mcp-server-scan--harmless-names
+(defconst mcp-server-guard-tables--harmless-names
   '(mcp-server-debug mcp-server-max-result-chars mcp-server-toggle-debug
-    mcp-server-status mcp-server-list-clients mcp-server-get-socket-path
-    mcp-server-defer mcp-server-reply mcp-server-reply-error mcp-server-progress
-    mcp-server-log mcp-server-json mcp-server-fail mcp-server-bool
-    mcp-server-ask-client mcp-server-ask-client-all mcp-server-client-supports-p
-    mcp-server-register-tool mcp-server-tools-register
-    mcp-server-resources-register mcp-server-prompts-register
-    mcp-server-security-safe-eval mcp-server-guard-funcall mcp-server-guard-late
-    mcp-server-guard-relabel)
+                     mcp-server-status mcp-server-list-clients mcp-server-get-socket-path
+                     mcp-server-defer mcp-server-reply mcp-server-reply-error mcp-server-progress
+                     mcp-server-log mcp-server-json mcp-server-fail mcp-server-bool
+                     mcp-server-ask-client mcp-server-ask-client-all mcp-server-client-supports-p
+                     mcp-server-register-tool mcp-server-tools-register
+                     mcp-server-resources-register mcp-server-prompts-register
+                     mcp-server-security-safe-eval mcp-server-guard-funcall mcp-server-guard-late
+                     mcp-server-guard-relabel)
   "Names in this package that a client's Lisp may use.")
 
-(defconst mcp-server-scan--directory (file-name-directory (or load-file-name buffer-file-name))
+(defconst mcp-server-guard-tables--directory (file-name-directory (or load-file-name buffer-file-name))
   "The directory of this package's Lisp.")
 
-(defvar mcp-server-scan--foreign (make-hash-table :test #'eq)
+(defvar mcp-server-guard-tables--foreign (make-hash-table :test #'eq)
   "For each defined name with our prefix, whether another package defines it.")
 
-(defun mcp-server-scan-own-name-p (symbol)
+(defun mcp-server-guard-scan-own-name-p (symbol)
   "Return non-nil if SYMBOL is part of this server, and closed to clients.
 A name with our prefix is, unless another package's file has defined it."
   (and (eq t (compare-strings "mcp-server-" nil nil (symbol-name symbol) nil 11))
-       (not (memq symbol mcp-server-scan--harmless-names))
+       (not (memq symbol mcp-server-guard-tables--harmless-names))
        (not (and (or (fboundp symbol) (boundp symbol))
-                 (car (or (gethash symbol mcp-server-scan--foreign)
-                          (puthash symbol (list (mcp-server-scan--foreign-p symbol))
-                                   mcp-server-scan--foreign)))))))
+                 (car (or (gethash symbol mcp-server-guard-tables--foreign)
+                          (puthash symbol (list (mcp-server-guard-tables--foreign-p symbol))
+                                   mcp-server-guard-tables--foreign)))))))
 
-(defun mcp-server-scan--foreign-p (symbol)
+(defun mcp-server-guard-tables--foreign-p (symbol)
   "Return non-nil if files define SYMBOL, and none of them is ours."
   (let ((files (delq nil (list (symbol-file symbol 'defun) (symbol-file symbol 'defvar)))))
     (and files
@@ -176,7 +176,7 @@ A name with our prefix is, unless another package's file has defined it."
          (not (seq-some (lambda (file)
                           (let ((name (file-name-base file)))
                             (or (string-match-p "\\`mcp-server\\(?:-module\\)?-autoloads" name)
-                                (file-exists-p (format "%s%s.el" mcp-server-scan--directory name)))))
+                                (file-exists-p (format "%s%s.el" mcp-server-guard-tables--directory name)))))
                         files)))))
 
 (provide 'mcp-server-guard-tables)

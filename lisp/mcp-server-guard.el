@@ -50,7 +50,7 @@ counts as having had an effect, so a later question cannot restart it."
   (setf (mcp-server-guard-scope-forms mcp-server-guard-scope)
         (when mcp-server-current-call
           (list (mcp-server-call-arguments mcp-server-current-call))))
-  (mcp-server-guard-check-findings (mcp-server-scan-name 'function command)))
+  (mcp-server-guard-check-findings (mcp-server-guard-scan-name 'function command)))
 
 (defun mcp-server-guard-permitted (thunk)
   "Call THUNK with only sensitive files guarded, and return its value.
@@ -125,7 +125,7 @@ A mode that a client turns on must go on working as it does for the user."
              ((or (not (symbolp function))
                   (mcp-server-guard-runner-p function)
                   (string-match-p "\\`\\(?:timer-\\|mcp-server-guard-\\)" (symbol-name function))))
-             (t (throw 'verdict (not (mcp-server-scan-compiled-p function))))))
+             (t (throw 'verdict (not (mcp-server-guard-scan-compiled-p function))))))
      #'mcp-server-guard--adopt-timer)))
 
 (defun mcp-server-guard--run-timer (handler timer)
@@ -164,23 +164,23 @@ A dedicated tool's, such as a language server, are the user's to keep."
 
 (defconst mcp-server-guard--pinned
   '(mcp-server-security-dangerous-functions mcp-server-security-effect-functions
-    mcp-server-security-allowed-dangerous-functions mcp-server-security-sensitive-file-patterns
-    mcp-server-security-allowed-sensitive-files mcp-server-security-allowed-directories
-    mcp-server-security-sensitive-buffer-patterns mcp-server-security-allowed-sensitive-buffers
-    mcp-server-security-prompt-for-permissions mcp-server-security-ask-through-client
-    mcp-server-security-read-only mcp-server-security-max-execution-time
-    mcp-server-security-max-memory-usage mcp-server-security-redact-secrets
-    mcp-server-security-audit-file mcp-server-security-audit-max-bytes
-    mcp-server-security-quiet-seconds mcp-server-security-answer-seconds mcp-server-answer-key
-    mcp-server-emacs-tools-org-allowed-roots
-    mcp-server-emacs-tools-enabled mcp-server-tools-filter mcp-server-paused)
+                                            mcp-server-security-allowed-dangerous-functions mcp-server-security-sensitive-file-patterns
+                                            mcp-server-security-allowed-sensitive-files mcp-server-security-allowed-directories
+                                            mcp-server-security-sensitive-buffer-patterns mcp-server-security-allowed-sensitive-buffers
+                                            mcp-server-security-prompt-for-permissions mcp-server-security-ask-through-client
+                                            mcp-server-security-read-only mcp-server-security-max-execution-time
+                                            mcp-server-security-max-memory-usage mcp-server-security-redact-secrets
+                                            mcp-server-security-audit-file mcp-server-security-audit-max-bytes
+                                            mcp-server-security-quiet-seconds mcp-server-security-answer-seconds mcp-server-answer-key
+                                            mcp-server-emacs-tools-org-allowed-roots
+                                            mcp-server-emacs-tools-enabled mcp-server-tools-filter mcp-server-paused)
   "Variables that no call may set or bind.")
 
 (defconst mcp-server-guard--deciders
   '(mcp-server-security-grant-permission mcp-server-security-deny-permission
-    mcp-server-security-clear-permissions mcp-server-security-clear-audit-log
-    mcp-server-security-remove-permission mcp-server-security-revoke-permission
-    mcp-server-security-review-requests)
+                                         mcp-server-security-clear-permissions mcp-server-security-clear-audit-log
+                                         mcp-server-security-remove-permission mcp-server-security-revoke-permission
+                                         mcp-server-security-review-requests)
   "Functions that no call may use, by whatever route.")
 
 (defun mcp-server-guard--refuse-inside-call (symbol)
@@ -213,7 +213,7 @@ A dedicated tool's, such as a language server, are the user's to keep."
   "Let the user's exit hooks run, as SIGTERM has them do in the middle of a call."
   (setq mcp-server-guard-scope nil))
 
-(defun mcp-server-guard-install ()
+(defun mcp-server-guard--install ()
   "Put in place what the guard needs between calls."
   (mcp-server-guard-effects-install)
   (mcp-server-guard-text-install)
@@ -226,8 +226,8 @@ A dedicated tool's, such as a language server, are the user's to keep."
   (dolist (variable mcp-server-guard--pinned)
     (add-variable-watcher variable #'mcp-server-guard--watch)))
 
-(defun mcp-server-guard-uninstall ()
-  "Undo `mcp-server-guard-install', and cancel the timers that clients have set."
+(defun mcp-server-guard--uninstall ()
+  "Undo `mcp-server-guard--install', and cancel the timers that clients have set."
   (mcp-server-guard--release)
   (mcp-server-guard-effects-uninstall)
   (remove-hook 'kill-emacs-hook #'mcp-server-guard--stand-down)
@@ -241,8 +241,8 @@ A dedicated tool's, such as a language server, are the user's to keep."
   (mapc #'cancel-timer (hash-table-keys mcp-server-guard--timers))
   (clrhash mcp-server-guard--timers))
 
-(add-hook 'mcp-server-start-hook #'mcp-server-guard-install)
-(add-hook 'mcp-server-stop-hook #'mcp-server-guard-uninstall)
+(add-hook 'mcp-server-start-hook #'mcp-server-guard--install)
+(add-hook 'mcp-server-stop-hook #'mcp-server-guard--uninstall)
 
 ;;;; Evaluate a form as a client's would be
 
@@ -262,9 +262,9 @@ limits on time and memory hold only while the server runs."
     (if (or mcp-server-running mcp-server-guard-scope)
         (mcp-server-watchdog-run evaluate)
       (mcp-server-loader-require)
-      (mcp-server-guard-install)
+      (mcp-server-guard--install)
       (unwind-protect (funcall evaluate)
-        (mcp-server-guard-uninstall)))))
+        (mcp-server-guard--uninstall)))))
 
 (provide 'mcp-server-guard)
 ;;; mcp-server-guard.el ends here

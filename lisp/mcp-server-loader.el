@@ -21,7 +21,7 @@
 ;; without changing its version.  This file finds the Rust sources in any of
 ;; those layouts and names what is built from them by their hash.
 
-(defconst mcp-server-sources-lisp-directory
+(defconst mcp-server-loader-sources-lisp-directory
   (file-name-directory
    (file-truename
     (concat (file-name-sans-extension (or load-file-name buffer-file-name))
@@ -31,25 +31,25 @@ With straight.el and elpaca, only the .el files link back to it.")
 
 ;;;;; Sources
 
-(defun mcp-server-sources-root ()
+(defun mcp-server-loader-sources-root ()
   "Return the directory with the Rust sources, or nil if it is not installed."
-  (let ((here mcp-server-sources-lisp-directory))
+  (let ((here mcp-server-loader-sources-lisp-directory))
     (seq-find (lambda (directory)
                 (file-exists-p
                  (expand-file-name "src/bin/emacs-mcp/main.rs" directory)))
               (list here (expand-file-name "../" here)))))
 
-(defun mcp-server-sources-hash (root)
+(defun mcp-server-loader-sources-hash (root)
   "Return the hash of the Rust sources in ROOT, as build.rs computes it."
   (with-temp-buffer
     (set-buffer-multibyte nil)
-    (dolist (file (mcp-server-sources--files root))
+    (dolist (file (mcp-server-loader--sources-files root))
       (insert file)
       (insert-file-contents-literally (concat root file))
       (goto-char (point-max)))
     (substring (secure-hash 'sha1 (current-buffer)) 0 16)))
 
-(defun mcp-server-sources--files (root)
+(defun mcp-server-loader--sources-files (root)
   "Return the sorted names of the Rust sources, relative to ROOT."
   (sort (append (list "Cargo.lock" "Cargo.toml" "build.rs")
                 (mapcar (lambda (file) (substring file (length root)))
@@ -59,29 +59,29 @@ With straight.el and elpaca, only the .el files link back to it.")
 
 ;;;;; Products
 
-(defun mcp-server-sources-stamp (hash)
+(defun mcp-server-loader--sources-stamp (hash)
   "Return the text that marks a module built from sources with HASH.
 If HASH is nil, return the part that any module of this version has."
   (format "mcp-server-native %s from sources %s" mcp-server-version (or hash "")))
 
-(defun mcp-server-sources-stamped-p (file hash)
+(defun mcp-server-loader-sources-stamped-p (file hash)
   "Return non-nil if FILE is a module built from sources with HASH."
   (and (file-regular-p file)
        (with-temp-buffer
          (set-buffer-multibyte nil)
          (insert-file-contents-literally file)
          (let ((case-fold-search nil))
-           (search-forward (mcp-server-sources-stamp hash) nil t)))))
+           (search-forward (mcp-server-loader--sources-stamp hash) nil t)))))
 
-(defun mcp-server-sources-module-file (hash)
+(defun mcp-server-loader-sources-module-file (hash)
   "Return where the module built from sources with HASH is kept."
   (mcp-server-state-file (concat "modules/" hash module-file-suffix)))
 
-(defun mcp-server-sources-program-file (name)
+(defun mcp-server-loader-sources-program-file (name)
   "Return where the program NAME is kept, whatever its version."
   (mcp-server-state-file (concat "bin/" name)))
 
-(defun mcp-server-sources-receipt-file (name hash)
+(defun mcp-server-loader-sources-receipt-file (name hash)
   "Return the file whose presence shows that program NAME came from HASH."
   (mcp-server-state-file (format "receipts/%s/%s" name hash)))
 
@@ -116,13 +116,13 @@ cannot be had, call ON-FAILURE with a message, or else tell the user."
   "Load the module and return t, or return nil if it must be built first."
   (unless (boundp mcp-server-loader--checked)
     (mcp-server-loader--check-module-support)
-    (let* ((root (mcp-server-sources-root))
-           (hash (and root (mcp-server-sources-hash root))))
+    (let* ((root (mcp-server-loader-sources-root))
+           (hash (and root (mcp-server-loader-sources-hash root))))
       (unless (featurep 'mcp-server-native)
         (when-let* ((file (mcp-server-loader--find root hash)))
           (module-load file)))
       (when (featurep 'mcp-server-native)
-        (unless (string-prefix-p (mcp-server-sources-stamp hash)
+        (unless (string-prefix-p (mcp-server-loader--sources-stamp hash)
                                  (mcp-server-native-stamp))
           (user-error "The MCP server was upgraded, and Emacs cannot unload the old module; restart Emacs"))
         (set mcp-server-loader--checked t))))
@@ -137,17 +137,17 @@ cannot be had, call ON-FAILURE with a message, or else tell the user."
   "Return a module for the sources in ROOT with HASH, or nil to build one."
   (let ((chosen (and mcp-server-module-file (expand-file-name mcp-server-module-file)))
         (shipped (locate-file "mcp-server-native"
-                              (cons mcp-server-sources-lisp-directory load-path)
+                              (cons mcp-server-loader-sources-lisp-directory load-path)
                               (list module-file-suffix ".so")))
-        (cached (and hash (mcp-server-sources-module-file hash))))
+        (cached (and hash (mcp-server-loader-sources-module-file hash))))
     (cond
      (chosen
-      (unless (mcp-server-sources-stamped-p chosen hash)
+      (unless (mcp-server-loader-sources-stamped-p chosen hash)
         (user-error "%s is not a module for this version of the MCP server; change `mcp-server-module-file'"
                     chosen))
       chosen)
-     ((and shipped (mcp-server-sources-stamped-p shipped hash)) shipped)
-     ((and cached (mcp-server-sources-stamped-p cached hash)) cached)
+     ((and shipped (mcp-server-loader-sources-stamped-p shipped hash)) shipped)
+     ((and cached (mcp-server-loader-sources-stamped-p cached hash)) cached)
      ;; What `make' byte-compiled is as old as its module, so building is not enough.
      ((and shipped root (file-in-directory-p shipped root))
       (user-error "%s is older than its sources; run make in %s" shipped root)))))
@@ -163,14 +163,14 @@ ON-FAILURE is as for `mcp-server-loader-ensure'."
 
 (defun mcp-server-loader-find-program (name)
   "Return the path of the program NAME, or nil if it must be built first."
-  (let* ((root (mcp-server-sources-root))
-         (kept (mcp-server-sources-program-file name))
-         (default-directory mcp-server-sources-lisp-directory))
+  (let* ((root (mcp-server-loader-sources-root))
+         (kept (mcp-server-loader-sources-program-file name))
+         (default-directory mcp-server-loader-sources-lisp-directory))
     (seq-find
      (lambda (file) (and file (file-executable-p file)))
      (list (and root
-                (file-exists-p (mcp-server-sources-receipt-file
-                                name (mcp-server-sources-hash root)))
+                (file-exists-p (mcp-server-loader-sources-receipt-file
+                                name (mcp-server-loader-sources-hash root)))
                 kept)
            (and mcp-server-module-file
                 (expand-file-name

@@ -21,10 +21,10 @@
 (require 'mcp-server-base)
 (require 'mcp-server-call)
 
-(defconst mcp-server-answer--default-key "C-M-y"
+(defconst mcp-server-permission-answer--default-key "C-M-y"
   "A chord that a terminal can send, and that Emacs and evil leave unbound.")
 
-(defcustom mcp-server-answer-key mcp-server-answer--default-key
+(defcustom mcp-server-answer-key mcp-server-permission-answer--default-key
   "The chord that runs `mcp-server-answer', in the syntax of `kbd'.
 It is bound in every buffer, but only while a question or a proposal
 waits.  It cannot begin with a key that types text.  Nil binds none."
@@ -39,37 +39,37 @@ Keys wait as long if it took the place of one that you did not decide."
   :risky t
   :group 'mcp-server)
 
-(defconst mcp-server-answer--shared-side-width 120
+(defconst mcp-server-permission-answer--shared-side-width 120
   "The least width of a frame in which side windows stand beside each other.")
 
-(defvar mcp-server-answer--offers nil
+(defvar mcp-server-permission-answer--offers nil
   "What waits for the user, as (FUNCTION . RANK), the most urgent first.")
 
-(defvar mcp-server-answer--keymaps nil
+(defvar mcp-server-permission-answer--keymaps nil
   "Our entry in `emulation-mode-map-alists' while anything waits.")
 
-(defvar mcp-server-answer--key nil
+(defvar mcp-server-permission-answer--key nil
   "The key sequence that is bound in that entry, if any.")
 
-(defvar-local mcp-server-answer--strict nil
+(defvar-local mcp-server-permission-answer--strict nil
   "Non-nil if moving between windows does not count as choosing this buffer.")
 
-(defvar-local mcp-server-answer--chosen nil
+(defvar-local mcp-server-permission-answer--chosen nil
   "Non-nil if the user chose to come to this buffer.")
 
-(defvar-local mcp-server-answer--from-minibuffer nil
+(defvar-local mcp-server-permission-answer--from-minibuffer nil
   "Non-nil if the user came to this buffer from the minibuffer.")
 
-(defvar-local mcp-server-answer--last-command nil
+(defvar-local mcp-server-permission-answer--last-command nil
   "The `num-input-keys' of the last command that ended in this buffer.")
 
-(defvar-local mcp-server-answer--stray-command nil
+(defvar-local mcp-server-permission-answer--stray-command nil
   "The `num-input-keys' of the last command that began here unchosen.")
 
-(defvar-local mcp-server-answer--shown-at 0
+(defvar-local mcp-server-permission-answer--shown-at 0
   "When this buffer last appeared by itself.")
 
-(defvar-local mcp-server-answer--wary-since 0
+(defvar-local mcp-server-permission-answer--wary-since 0
   "When there was last a reason to doubt what the next key is meant for.")
 
 ;;;; Commands
@@ -80,29 +80,29 @@ Keys wait as long if it took the place of one that you did not decide."
 Answering brings you back."
   (interactive)
   (mcp-server-audit-check-user "answer a question")
-  (cond ((not mcp-server-answer--offers) (user-error "Nothing waits for your answer"))
+  (cond ((not mcp-server-permission-answer--offers) (user-error "Nothing waits for your answer"))
         ;; Evil takes this command for a motion, and would apply its operator.
         ((eq (bound-and-true-p evil-state) 'operator)
-         (mcp-server-answer--again-soon)
+         (mcp-server-permission-answer--again-soon)
          (keyboard-quit))
         ;; Ending evil's search leaves a recursive edit, and this command with it.
         (isearch-mode
-         (mcp-server-answer--again-soon)
+         (mcp-server-permission-answer--again-soon)
          (isearch-clean-overlays)
          (isearch-done))
-        (t (funcall (caar mcp-server-answer--offers)))))
+        (t (funcall (caar mcp-server-permission-answer--offers)))))
 
-(defun mcp-server-answer--again-soon ()
+(defun mcp-server-permission-answer--again-soon ()
   "Run `mcp-server-answer' once the present command is over."
   (run-at-time 0 nil #'mcp-server-call-later #'mcp-server-answer))
 
-(defun mcp-server-answer-go-back ()
+(defun mcp-server-permission-answer-go-back ()
   "Select the window from which the user came to this buffer."
-  (let ((home (if mcp-server-answer--from-minibuffer
+  (let ((home (if mcp-server-permission-answer--from-minibuffer
                   (or (active-minibuffer-window) mcp-server-came-from)
                 mcp-server-came-from)))
-    (setq mcp-server-answer--chosen nil
-          mcp-server-answer--from-minibuffer nil
+    (setq mcp-server-permission-answer--chosen nil
+          mcp-server-permission-answer--from-minibuffer nil
           mcp-server-came-from nil)
     (when (eq (current-buffer) (window-buffer))
       (select-window (if (window-live-p home)
@@ -111,29 +111,29 @@ Answering brings you back."
 
 ;;;; The chord
 
-(defun mcp-server-answer-offer (function rank)
+(defun mcp-server-permission-answer-offer (function rank)
   "Have `mcp-server-answer' call FUNCTION, unless another has a lower RANK.
 A RANK of nil takes the offer back."
-  (setq mcp-server-answer--offers
+  (setq mcp-server-permission-answer--offers
         (seq-sort-by #'cdr #'< (append (and rank (list (cons function rank)))
-                                       (assq-delete-all function mcp-server-answer--offers))))
-  (if (and mcp-server-answer--offers mcp-server-running)
-      (mcp-server-answer--bind)
-    (mcp-server-answer--unbind))
+                                       (assq-delete-all function mcp-server-permission-answer--offers))))
+  (if (and mcp-server-permission-answer--offers mcp-server-running)
+      (mcp-server-permission-answer--bind)
+    (mcp-server-permission-answer--unbind))
   (force-mode-line-update t))
 
-(defun mcp-server-answer-waiting-p ()
+(defun mcp-server-permission-answer-waiting-p ()
   "Return non-nil if anything waits for the user."
-  (and mcp-server-answer--offers t))
+  (and mcp-server-permission-answer--offers t))
 
-(defun mcp-server-answer-key-text ()
+(defun mcp-server-permission-answer-key-text ()
   "Return what the user types to run `mcp-server-answer'."
-  (propertize (if mcp-server-answer--key
-                  (key-description mcp-server-answer--key)
+  (propertize (if mcp-server-permission-answer--key
+                  (key-description mcp-server-permission-answer--key)
                 "M-x mcp-server-answer")
               'face 'help-key-binding))
 
-(defun mcp-server-answer--read-option ()
+(defun mcp-server-permission-answer--read-option ()
   "Return the key sequence that `mcp-server-answer-key' stands for, or nil."
   (when-let* ((option mcp-server-answer-key))
     (let* ((key (if (vectorp option) option (ignore-errors (kbd option))))
@@ -141,90 +141,90 @@ A RANK of nil takes the offer back."
       (if (and first (not (and (characterp first) (or (>= first ?\s) (memq first '(?\t ?\r))))))
           key
         (message "MCP: mcp-server-answer-key must be a chord, not %S; using %s"
-                 option mcp-server-answer--default-key)
-        (kbd mcp-server-answer--default-key)))))
+                 option mcp-server-permission-answer--default-key)
+        (kbd mcp-server-permission-answer--default-key)))))
 
-(defun mcp-server-answer--bind ()
+(defun mcp-server-permission-answer--bind ()
   "Bind the chord in every buffer."
   (let ((map (make-sparse-keymap)))
-    (when (setq mcp-server-answer--key (mcp-server-answer--read-option))
-      (define-key map mcp-server-answer--key #'mcp-server-answer)
+    (when (setq mcp-server-permission-answer--key (mcp-server-permission-answer--read-option))
+      (define-key map mcp-server-permission-answer--key #'mcp-server-answer)
       ;; An incremental search's keys come before all, but can be remapped.
-      (let ((command (lookup-key isearch-mode-map mcp-server-answer--key)))
+      (let ((command (lookup-key isearch-mode-map mcp-server-permission-answer--key)))
         (when (and (symbolp command) (commandp command))
           (define-key map (vector 'remap command) #'mcp-server-answer))))
-    (setq mcp-server-answer--keymaps `((t . ,map))))
-  (mcp-server-answer--come-first)
+    (setq mcp-server-permission-answer--keymaps `((t . ,map))))
+  (mcp-server-permission-answer--come-first)
   ;; Evil puts its own entry first whenever it starts in a buffer.
-  (add-hook 'evil-local-mode-hook #'mcp-server-answer--come-first))
+  (add-hook 'evil-local-mode-hook #'mcp-server-permission-answer--come-first))
 
-(defun mcp-server-answer--come-first ()
+(defun mcp-server-permission-answer--come-first ()
   "Put the chord before the keys of modal editors."
   (setq emulation-mode-map-alists
-        (cons 'mcp-server-answer--keymaps
-              (remq 'mcp-server-answer--keymaps emulation-mode-map-alists))))
+        (cons 'mcp-server-permission-answer--keymaps
+              (remq 'mcp-server-permission-answer--keymaps emulation-mode-map-alists))))
 
-(defun mcp-server-answer--unbind ()
+(defun mcp-server-permission-answer--unbind ()
   "Give the chord back."
-  (remove-hook 'evil-local-mode-hook #'mcp-server-answer--come-first)
-  (setq mcp-server-answer--key nil
-        emulation-mode-map-alists (remq 'mcp-server-answer--keymaps emulation-mode-map-alists)))
+  (remove-hook 'evil-local-mode-hook #'mcp-server-permission-answer--come-first)
+  (setq mcp-server-permission-answer--key nil
+        emulation-mode-map-alists (remq 'mcp-server-permission-answer--keymaps emulation-mode-map-alists)))
 
 ;;;; The window
 
-(defun mcp-server-answer-side ()
+(defun mcp-server-permission-answer-side ()
   "Return the side of the selected frame on which a new window is readable."
   (if (and (window-with-parameter 'window-side 'bottom)
-           (or (< (frame-width) mcp-server-answer--shared-side-width)
+           (or (< (frame-width) mcp-server-permission-answer--shared-side-width)
                (nth 3 window-sides-slots)))
       'top
     'bottom))
 
-(defun mcp-server-answer-note-shown (&optional replacing)
+(defun mcp-server-permission-answer-note-shown (&optional replacing)
   "Note that this buffer has just appeared.
 REPLACING means in the place of one that the user did not decide."
-  (setq mcp-server-answer--shown-at (float-time))
+  (setq mcp-server-permission-answer--shown-at (float-time))
   (when replacing
-    (setq mcp-server-answer--wary-since (float-time))))
+    (setq mcp-server-permission-answer--wary-since (float-time))))
 
-(defun mcp-server-answer-seen-p ()
+(defun mcp-server-permission-answer-seen-p ()
   "Return non-nil if the user has had the time to notice this buffer."
-  (mcp-server-answer--long-ago-p mcp-server-answer--shown-at))
+  (mcp-server-permission-answer--long-ago-p mcp-server-permission-answer--shown-at))
 
-(defun mcp-server-answer-visit (window)
+(defun mcp-server-permission-answer-visit (window)
   "Select WINDOW, as the user has asked, and remember the way back."
   (let ((home (mcp-server-user-window))
-        (from-minibuffer (or (minibufferp) mcp-server-answer--from-minibuffer)))
+        (from-minibuffer (or (minibufferp) mcp-server-permission-answer--from-minibuffer)))
     (unless (eq (window-frame window) (selected-frame))
       (select-frame-set-input-focus (window-frame window)))
     (select-window window)
     (setq mcp-server-came-from (unless (eq home window) home)
-          mcp-server-answer--from-minibuffer from-minibuffer)
+          mcp-server-permission-answer--from-minibuffer from-minibuffer)
     ;; Evil's Ex line, for one, aborts from the global hook when it is left.
     (setq-local post-command-hook (append (remq t post-command-hook) (unless from-minibuffer '(t))))
-    (mcp-server-answer-choose)))
+    (mcp-server-permission-answer-choose)))
 
-(defun mcp-server-answer-visiting-p (buffer)
+(defun mcp-server-permission-answer-visiting-p (buffer)
   "Return non-nil if the user is in BUFFER by their own choice."
   (and (eq buffer (window-buffer))
-       (buffer-local-value 'mcp-server-answer--chosen buffer)))
+       (buffer-local-value 'mcp-server-permission-answer--chosen buffer)))
 
-(defun mcp-server-answer-close (buffer)
+(defun mcp-server-permission-answer-close (buffer)
   "Kill BUFFER and its windows.  A user who is still in it is taken back."
-  (let ((visiting (mcp-server-answer-visiting-p buffer)))
+  (let ((visiting (mcp-server-permission-answer-visiting-p buffer)))
     (with-current-buffer buffer
       (when visiting
-        (mcp-server-answer--absorb-key (current-local-map)))
-      (mcp-server-answer-go-back))
+        (mcp-server-permission-answer--absorb-key (current-local-map)))
+      (mcp-server-permission-answer-go-back))
     (save-selected-window (quit-windows-on buffer))
     (kill-buffer buffer)))
 
-(defun mcp-server-answer--absorb-key (keymap)
+(defun mcp-server-permission-answer--absorb-key (keymap)
   "Keep a decision of KEYMAP that is on its way out of the user's own buffer."
   (let ((map (make-sparse-keymap))
         (tell (lambda () (interactive) (message "MCP: that no longer waits for your answer"))))
     (map-keymap (lambda (_event command)
-                  (when (mcp-server-answer--decides-p command)
+                  (when (mcp-server-permission-answer--decides-p command)
                     (dolist (key (where-is-internal command (list keymap)))
                       (define-key map key tell))))
                 keymap)
@@ -233,67 +233,67 @@ REPLACING means in the place of one that the user did not decide."
 
 ;;;; Whose keys these are
 
-(defun mcp-server-answer-guard (&optional strict)
+(defun mcp-server-permission-answer-guard (&optional strict)
   "Let no stray key decide anything in this buffer.
 The user chooses it with `mcp-server-answer' or a click, and unless
 STRICT with any command that selects its window."
-  (setq mcp-server-answer--strict strict)
-  (add-hook 'pre-command-hook #'mcp-server-answer--before-command nil t)
-  (add-hook 'post-command-hook #'mcp-server-answer--after-command nil t))
+  (setq mcp-server-permission-answer--strict strict)
+  (add-hook 'pre-command-hook #'mcp-server-permission-answer--before-command nil t)
+  (add-hook 'post-command-hook #'mcp-server-permission-answer--after-command nil t))
 
-(defun mcp-server-answer-choose ()
+(defun mcp-server-permission-answer-choose ()
   "Note that the user has asked to come to this buffer."
-  (setq mcp-server-answer--chosen t
-        mcp-server-answer--last-command num-input-keys)
-  (mcp-server-answer--note-unread-keys)
+  (setq mcp-server-permission-answer--chosen t
+        mcp-server-permission-answer--last-command num-input-keys)
+  (mcp-server-permission-answer--note-unread-keys)
   (force-mode-line-update))
 
-(defun mcp-server-answer--long-ago-p (time)
+(defun mcp-server-permission-answer--long-ago-p (time)
   "Return non-nil if the user has had the time to react to what was at TIME."
   (>= (- (float-time) time) mcp-server-security-quiet-seconds))
 
-(defun mcp-server-answer--decides-p (command)
+(defun mcp-server-permission-answer--decides-p (command)
   "Return non-nil if COMMAND gives an answer or a verdict."
   (and (symbolp command) (get command 'mcp-server-decides)))
 
-(defun mcp-server-answer--before-command ()
+(defun mcp-server-permission-answer--before-command ()
   "Stop a key from deciding unless it was meant for this buffer."
-  (unless (eql mcp-server-answer--last-command (1- num-input-keys))
-    (setq mcp-server-answer--chosen nil))
-  (unless mcp-server-answer--chosen
-    (setq mcp-server-answer--stray-command num-input-keys))
-  (when-let* (((mcp-server-answer--decides-p this-command))
+  (unless (eql mcp-server-permission-answer--last-command (1- num-input-keys))
+    (setq mcp-server-permission-answer--chosen nil))
+  (unless mcp-server-permission-answer--chosen
+    (setq mcp-server-permission-answer--stray-command num-input-keys))
+  (when-let* (((mcp-server-permission-answer--decides-p this-command))
               (objection
                (cond (executing-kbd-macro "A keyboard macro cannot decide this")
-                     ((not mcp-server-answer--chosen)
+                     ((not mcp-server-permission-answer--chosen)
                       (format "Nothing was decided.  To decide, first type %s"
-                              (mcp-server-answer-key-text)))
-                     ((not (mcp-server-answer--long-ago-p mcp-server-answer--wary-since))
+                              (mcp-server-permission-answer-key-text)))
+                     ((not (mcp-server-permission-answer--long-ago-p mcp-server-permission-answer--wary-since))
                       "This has just changed.  Read it, then press the key again"))))
     (setq this-command (lambda () (interactive) (user-error "%s" objection)))))
 
-(defun mcp-server-answer--after-command ()
+(defun mcp-server-permission-answer--after-command ()
   "Note whether the command that has ended was the user's way to this buffer."
   (when (eq (current-buffer) (window-buffer))
-    (when (and (not mcp-server-answer--chosen)
-               (mcp-server-answer-seen-p)
+    (when (and (not mcp-server-permission-answer--chosen)
+               (mcp-server-permission-answer-seen-p)
                (if (consp last-command-event)
                    (mouse-event-p last-command-event)
-                 (not (or mcp-server-answer--strict
-                          (eql mcp-server-answer--stray-command num-input-keys)))))
+                 (not (or mcp-server-permission-answer--strict
+                          (eql mcp-server-permission-answer--stray-command num-input-keys)))))
       (when (window-parameter nil 'window-side)
         (setq mcp-server-came-from (get-mru-window nil nil t)))
-      (mcp-server-answer-choose))
-    (setq mcp-server-answer--last-command num-input-keys)))
+      (mcp-server-permission-answer-choose))
+    (setq mcp-server-permission-answer--last-command num-input-keys)))
 
-(defun mcp-server-answer--note-unread-keys (&optional _call)
+(defun mcp-server-permission-answer--note-unread-keys (&optional _call)
   "Keep the keys that Lisp has left to be read from deciding."
   (when (or unread-command-events unread-post-input-method-events unread-input-method-events)
     (with-current-buffer (window-buffer)
-      (when mcp-server-answer--chosen
-        (setq mcp-server-answer--wary-since (float-time))))))
+      (when mcp-server-permission-answer--chosen
+        (setq mcp-server-permission-answer--wary-since (float-time))))))
 
-(add-hook 'mcp-server-call-finished-functions #'mcp-server-answer--note-unread-keys)
+(add-hook 'mcp-server-call-finished-functions #'mcp-server-permission-answer--note-unread-keys)
 
 (provide 'mcp-server-permission-answer)
 ;;; mcp-server-permission-answer.el ends here

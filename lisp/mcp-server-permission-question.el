@@ -33,8 +33,8 @@
   "Face of the name of a call's argument."
   :group 'mcp-server)
 
-(cl-defstruct (mcp-server-question (:constructor mcp-server-question-create)
-                                   (:copier nil))
+(cl-defstruct (mcp-server-permission-question (:constructor mcp-server-permission-question-create)
+                                              (:copier nil))
   "A request for one or more permissions."
   (items nil :documentation "List of (KEY DESCRIPTION OPTION), the worst first.")
   (client nil :documentation "The client's name.")
@@ -48,11 +48,11 @@
   (forms nil :documentation "The forms that a client has yet to bring answers to.")
   (only-once nil :documentation "Non-nil if the answer to an earlier form was `once'."))
 
-(defconst mcp-server-question-answers
+(defconst mcp-server-permission-question-answers
   '((once ?y "once") (session ?! "this session") (no ?n "no") (never ?N "never this session"))
   "The answers, each with its key and its label.")
 
-(defconst mcp-server-question--severities
+(defconst mcp-server-permission-question--severities
   (list (rx (or "shell" "compil" "comint" "eval" "load" "execute" "startup" "code" "thread"
                 "-send-" "call-process" "make-process" "start-process" "file-process"
                 "process-file" "process-lines" (seq (or "term" "eat") eos)))
@@ -67,69 +67,69 @@
 They run code, destroy, disclose, connect, write, create and read.  Nil
 is the place of an operation that none matches.")
 
-(defconst mcp-server-question--max-chars 20000
+(defconst mcp-server-permission-question--max-chars 20000
   "How much of one argument is shown.")
 
-(defconst mcp-server-question--max-arguments 20
+(defconst mcp-server-permission-question--max-arguments 20
   "How many arguments are shown.")
 
-(defconst mcp-server-question--max-summary 10
+(defconst mcp-server-permission-question--max-summary 10
   "How many permissions a summary names.
 The summary has to fit in a message.")
 
-(defconst mcp-server-question--blanks
+(defconst mcp-server-permission-question--blanks
   "[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
   "Matches the letters, marks and signs that leave no ink.")
 
-(defun mcp-server-question-answer-for-key (key)
+(defun mcp-server-permission-question-answer-for-key (key)
   "Return the answer that KEY stands for, or nil."
-  (car (seq-find (lambda (answer) (eql key (cadr answer))) mcp-server-question-answers)))
+  (car (seq-find (lambda (answer) (eql key (cadr answer))) mcp-server-permission-question-answers)))
 
-(defun mcp-server-question-answers-hint ()
+(defun mcp-server-permission-question-answers-hint ()
   "Return a line that names each answer with its key."
   (mapconcat (pcase-lambda (`(,_ ,key ,label)) (format "%c %s" key label))
-             mcp-server-question-answers ", "))
+             mcp-server-permission-question-answers ", "))
 
-(defun mcp-server-question-worst-first (items)
+(defun mcp-server-permission-question-worst-first (items)
   "Return ITEMS in the order of the harm that their operations can do."
-  (mapcar #'cdr (sort (mapcar (lambda (item) (cons (mcp-server-question--rank (caar item)) item))
+  (mapcar #'cdr (sort (mapcar (lambda (item) (cons (mcp-server-permission-question--rank (caar item)) item))
                               items)
                       #'car-less-than-car)))
 
-(defun mcp-server-question--rank (operation)
-  "Return the index of OPERATION in `mcp-server-question--severities'."
-  (or (seq-position mcp-server-question--severities (symbol-name operation)
+(defun mcp-server-permission-question--rank (operation)
+  "Return the index of OPERATION in `mcp-server-permission-question--severities'."
+  (or (seq-position mcp-server-permission-question--severities (symbol-name operation)
                     (lambda (regexp name) (and regexp (string-match-p regexp name))))
-      (seq-position mcp-server-question--severities nil)))
+      (seq-position mcp-server-permission-question--severities nil)))
 
-(defun mcp-server-question-visible (text &optional limit)
+(defun mcp-server-permission-question-visible (text &optional limit)
   "Return TEXT on one line, with its invisible characters spelled out.
 Say how much is left out past LIMIT characters."
-  (let ((limit (or limit mcp-server-question--max-chars))
+  (let ((limit (or limit mcp-server-permission-question--max-chars))
         (text (format "%s" text)))
     (concat (replace-regexp-in-string
-             (concat "[^ -~[:alnum:]]\\|" mcp-server-question--blanks)
-             #'mcp-server-question--spell
+             (concat "[^ -~[:alnum:]]\\|" mcp-server-permission-question--blanks)
+             #'mcp-server-permission-question--spell
              (string-to-multibyte (substring-no-properties text 0 (min limit (length text))))
              t t)
             (when (> (length text) limit)
               (format "… [%d more characters]" (- (length text) limit))))))
 
-(defun mcp-server-question--spell (string)
+(defun mcp-server-permission-question--spell (string)
   "Return STRING, one character, or a way to write it if it cannot be seen."
   (let ((char (aref string 0)))
     (cond ((< char 128) (format "^%c" (logxor char 64)))
           ((> char #x10ffff) (format "\\x%X" (logand char #xff)))
           ((or (memq (get-char-code-property char 'general-category) '(Cc Cf Cs Zl Zp Zs))
-               (string-match-p mcp-server-question--blanks string))
+               (string-match-p mcp-server-permission-question--blanks string))
            (format (if (> char #xffff) "\\U%08X" "\\u%04X") char))
           (t string))))
 
-(defun mcp-server-question-keys (question)
+(defun mcp-server-permission-question-keys (question)
   "Return the keys of the permissions that QUESTION asks for."
-  (mapcar #'car (mcp-server-question-items question)))
+  (mapcar #'car (mcp-server-permission-question-items question)))
 
-(defun mcp-server-question-describe (item &optional filter)
+(defun mcp-server-permission-question--describe (item &optional filter)
   "Return one line on ITEM: its description, and what that leaves unsaid.
 The function FILTER may change the text before it is made visible."
   (pcase-let* ((`((,operation . ,data) ,description) item)
@@ -138,70 +138,70 @@ The function FILTER may change the text before it is made visible."
                                      (or (string-search part description)
                                          (string-search (prin1-to-string part) description)))
                                    (list (symbol-name operation) (or data "")))))
-    (mcp-server-question-visible
+    (mcp-server-permission-question-visible
      (funcall (or filter #'identity)
               (string-trim-left
                (concat description (and unsaid (format " (%s)" (string-join unsaid " ")))))))))
 
-(defun mcp-server-question-summary (items)
+(defun mcp-server-permission-question-summary (items)
   "Return one line on ITEMS, of a length fit for a message."
   (concat (mapconcat (lambda (item)
-                       (mcp-server-question-visible (mcp-server-question-describe item) 400))
-                     (seq-take items mcp-server-question--max-summary) "; ")
-          (when-let* ((rest (nthcdr mcp-server-question--max-summary items)))
+                       (mcp-server-permission-question-visible (mcp-server-permission-question--describe item) 400))
+                     (seq-take items mcp-server-permission-question--max-summary) "; ")
+          (when-let* ((rest (nthcdr mcp-server-permission-question--max-summary items)))
             (format "; and %d more" (length rest)))))
 
-(defun mcp-server-question-text (question)
+(defun mcp-server-permission-question-text (question)
   "Return QUESTION in full: the client, the operations and the arguments."
   (concat
-   (propertize (mcp-server-question-visible (mcp-server-question-client question) 60) 'face 'bold)
+   (propertize (mcp-server-permission-question-visible (mcp-server-permission-question-client question) 60) 'face 'bold)
    " asks for permission in Emacs"
-   (if (cdr (mcp-server-question-items question))
-       (format " for %d operations:" (length (mcp-server-question-items question)))
+   (if (cdr (mcp-server-permission-question-items question))
+       (format " for %d operations:" (length (mcp-server-permission-question-items question)))
      ":")
    (mapconcat (lambda (item)
-                (mcp-server-question--line
-                 "  - " (propertize (mcp-server-question-describe item)
+                (mcp-server-permission-question--line
+                 "  - " (propertize (mcp-server-permission-question--describe item)
                                     'face 'mcp-server-ask-operation)))
-              (mcp-server-question-items question) "")
-   (mcp-server-question-cause question)))
+              (mcp-server-permission-question-items question) "")
+   (mcp-server-permission-question-cause question)))
 
-(defun mcp-server-question-call-text (tool arguments)
+(defun mcp-server-permission-question-call-text (tool arguments)
   "Return lines that show a call of TOOL with ARGUMENTS, each after a newline."
-  (concat "\nIt called " (propertize (mcp-server-question-visible tool 200) 'face 'bold)
+  (concat "\nIt called " (propertize (mcp-server-permission-question-visible tool 200) 'face 'bold)
           (and (consp arguments) " with")
-          (mcp-server-question-arguments arguments)))
+          (mcp-server-permission-question-arguments arguments)))
 
-(defun mcp-server-question-arguments (arguments)
+(defun mcp-server-permission-question-arguments (arguments)
   "Return lines that show the alist ARGUMENTS, each after a newline."
   (when (proper-list-p arguments)
-    (concat (mapconcat #'mcp-server-question--argument
-                       (seq-take arguments mcp-server-question--max-arguments) "")
-            (mcp-server-question--omission
-             (- (length arguments) mcp-server-question--max-arguments) "arguments"))))
+    (concat (mapconcat #'mcp-server-permission-question--argument
+                       (seq-take arguments mcp-server-permission-question--max-arguments) "")
+            (mcp-server-permission-question--omission
+             (- (length arguments) mcp-server-permission-question--max-arguments) "arguments"))))
 
-(defun mcp-server-question--argument (argument)
+(defun mcp-server-permission-question--argument (argument)
   "Return the lines that show ARGUMENT, a pair of name and value."
   (let* ((value (if (stringp (cdr-safe argument))
                     (cdr argument)
                   (let (print-length print-level) (prin1-to-string (cdr-safe argument)))))
-         (shown (substring value 0 (min (length value) mcp-server-question--max-chars)))
-         (lines (mapcar #'mcp-server-question-visible (split-string shown "\n")))
-         (name (propertize (concat (mcp-server-question-visible (car-safe argument) 60) ":")
+         (shown (substring value 0 (min (length value) mcp-server-permission-question--max-chars)))
+         (lines (mapcar #'mcp-server-permission-question-visible (split-string shown "\n")))
+         (name (propertize (concat (mcp-server-permission-question-visible (car-safe argument) 60) ":")
                            'face 'mcp-server-ask-argument)))
-    (concat (mcp-server-question--line "  " (if (cdr lines) name (concat name " " (car lines))))
+    (concat (mcp-server-permission-question--line "  " (if (cdr lines) name (concat name " " (car lines))))
             (when (cdr lines)
               (mapconcat (lambda (line)
-                           (mcp-server-question--line (propertize "    | " 'face 'shadow) line))
+                           (mcp-server-permission-question--line (propertize "    | " 'face 'shadow) line))
                          lines ""))
-            (mcp-server-question--omission (- (length value) (length shown)) "characters"))))
+            (mcp-server-permission-question--omission (- (length value) (length shown)) "characters"))))
 
-(defun mcp-server-question--omission (count things)
+(defun mcp-server-permission-question--omission (count things)
   "Return a line that owns up to COUNT THINGS left out, if COUNT is positive."
   (when (> count 0)
     (propertize (format "\n  [%d more %s are not shown]" count things) 'face 'error)))
 
-(defun mcp-server-question--line (margin text)
+(defun mcp-server-permission-question--line (margin text)
   "Return a newline, MARGIN and TEXT, which stays indented if it wraps."
   (concat "\n" (propertize (concat margin text) 'wrap-prefix (make-string 6 ?\s))))
 
@@ -212,16 +212,16 @@ The function FILTER may change the text before it is made visible."
 ;; the terminal.  So all that a form asks for stands in those lines, and a
 ;; question that needs more becomes several forms.
 
-(defconst mcp-server-form--columns 72
+(defconst mcp-server-permission-question--form-columns 72
   "The width of a line, which leaves a host its margins in 80 columns.")
 
-(defconst mcp-server-form--lines 3
+(defconst mcp-server-permission-question--form-lines 3
   "How many lines of operations follow the first line of a form.")
 
-(defconst mcp-server-form--max-forms 6
+(defconst mcp-server-permission-question--form-max-forms 6
   "The most forms that one question becomes.")
 
-(cl-defstruct (mcp-server-form (:constructor mcp-server-form--create) (:copier nil))
+(cl-defstruct (mcp-server-permission-form (:constructor mcp-server-permission-question--form-create) (:copier nil))
   "One part of a question."
   (key nil :documentation "The symbol by which its answer is known, however late it comes.")
   (items nil :documentation "The question's items that it shows.")
@@ -230,35 +230,35 @@ The function FILTER may change the text before it is made visible."
 
 ;;;;; Public interface
 
-(defun mcp-server-form-split (question)
+(defun mcp-server-permission-form-split (question)
   "Return the forms that put QUESTION, or nil if it would take too many."
-  (when-let* ((parts (mcp-server-form--parts (mcp-server-question-items question))))
+  (when-let* ((parts (mcp-server-permission-question--form-parts (mcp-server-permission-question-items question))))
     (seq-map-indexed
      (lambda (lines index)
-       (mcp-server-form--create
+       (mcp-server-permission-question--form-create
         ;; The module passes on late answers to keys with this prefix.
         :key (intern (format "permission-%012x" (random (ash 1 48))))
         :items (seq-uniq (mapcar #'car lines) #'eq)
-        :message (concat (mcp-server-form--heading question (1+ index) (length parts))
+        :message (concat (mcp-server-permission-question--form-heading question (1+ index) (length parts))
                          "\n" (mapconcat #'cdr lines "\n")
                          ;; A fifth line would hide the fourth.
-                         (and (length< lines mcp-server-form--lines)
-                              (mcp-server-question-cause question)))))
+                         (and (length< lines mcp-server-permission-question--form-lines)
+                              (mcp-server-permission-question-cause question)))))
      parts)))
 
-(defun mcp-server-form-parameters (form)
+(defun mcp-server-permission-form-parameters (form)
   "Return the parameters of the elicitation that shows FORM."
-  (list :message (mcp-server-form-message form)
+  (list :message (mcp-server-permission-form-message form)
         :requestedSchema
         (list :type "object"
               :properties
               (list :answer
                     (list :type "string" :title "Allow?"
-                          :enum (vconcat (mapcar #'car mcp-server-question-answers))
-                          :enumNames (vconcat (mapcar #'caddr mcp-server-question-answers))))
+                          :enum (vconcat (mapcar #'car mcp-server-permission-question-answers))
+                          :enumNames (vconcat (mapcar #'caddr mcp-server-permission-question-answers))))
               :required ["answer"])))
 
-(defun mcp-server-form-answer (result)
+(defun mcp-server-permission-form-answer (result)
   "Return the answer in RESULT, a client's reply to a form, or nil.
 It is `declined' if the client turned the form down, which may or may
 not have been the user's doing."
@@ -266,44 +266,44 @@ not have been the user's doing."
     (pcase (alist-get 'action result)
       ("decline" 'declined)
       ((and "accept" (guard (listp content)))
-       (car (assoc (alist-get 'answer content) mcp-server-question-answers
+       (car (assoc (alist-get 'answer content) mcp-server-permission-question-answers
                    (lambda (answer choice) (equal (symbol-name answer) choice))))))))
 
 ;;;;; Layout
 
-(defun mcp-server-form--heading (question number total)
+(defun mcp-server-permission-question--form-heading (question number total)
   "Return the first line of form NUMBER of the TOTAL that put QUESTION."
-  (let* ((items (mcp-server-question-items question))
+  (let* ((items (mcp-server-permission-question-items question))
          (start (if (cdr items)
                     (format "%d operations in Emacs, the worst: " (length items))
                   "1 operation in Emacs: "))
          (end (if (> total 1) (format " (part %d of %d)" number total) "")))
     (concat start
-            (truncate-string-to-width (mcp-server-question-visible (caaar items))
-                                      (- mcp-server-form--columns (length start) (length end))
+            (truncate-string-to-width (mcp-server-permission-question-visible (caaar items))
+                                      (- mcp-server-permission-question--form-columns (length start) (length end))
                                       nil nil "...")
             end)))
 
-(defun mcp-server-form--parts (items)
+(defun mcp-server-permission-question--form-parts (items)
   "Return the lines of each form for ITEMS, or nil if they are too many.
 A line is (ITEM . TEXT).  An item is split only if no form can hold it."
   (let (parts)
-    (while (and items (not (length> parts mcp-server-form--max-forms)))
+    (while (and items (not (length> parts mcp-server-permission-question--form-max-forms)))
       (let* ((item (pop items))
-             (lines (mapcar (lambda (text) (cons item text)) (mcp-server-form--wrap item))))
-        (if (and parts (<= (+ (length (car parts)) (length lines)) mcp-server-form--lines))
+             (lines (mapcar (lambda (text) (cons item text)) (mcp-server-permission-question--form-wrap item))))
+        (if (and parts (<= (+ (length (car parts)) (length lines)) mcp-server-permission-question--form-lines))
             (setcar parts (append (car parts) lines))
-          (setq parts (nconc (nreverse (seq-partition lines mcp-server-form--lines)) parts)))))
-    (unless (length> parts mcp-server-form--max-forms)
+          (setq parts (nconc (nreverse (seq-partition lines mcp-server-permission-question--form-lines)) parts)))))
+    (unless (length> parts mcp-server-permission-question--form-max-forms)
       (nreverse parts))))
 
-(defun mcp-server-form--wrap (item)
+(defun mcp-server-permission-question--form-wrap (item)
   "Return the lines that describe ITEM."
   ;; A credential that was broken over two lines would not be recognized.
-  (let ((text (mcp-server-question-describe item #'mcp-server-native-redact))
+  (let ((text (mcp-server-permission-question--describe item #'mcp-server-native-redact))
         lines)
     (while (not (string-empty-p text))
-      (let* ((full (truncate-string-to-width text (- mcp-server-form--columns 2)))
+      (let* ((full (truncate-string-to-width text (- mcp-server-permission-question--form-columns 2)))
              (space (and (length< full (length text)) (string-match " [^ ]\\{0,20\\}\\'" full)))
              (line (if space (substring full 0 (1+ space)) full)))
         (push (concat (if lines "  " "- ") line) lines)
@@ -321,20 +321,20 @@ A line is (ITEM . TEXT).  An item is split only if no form can hold it."
   "Face of the keys that answer a request for permission."
   :group 'mcp-server)
 
-(defconst mcp-server-ask-window--buffer " *MCP Question*"
+(defconst mcp-server-permission-question--window-buffer " *MCP Question*"
   "The buffer's name.  Being hidden puts it out of the dedicated tools' reach.")
 
-(defvar mcp-server-ask-window-left-hook nil
+(defvar mcp-server-permission-window-left-hook nil
   "Hook run when the user has left a question that was up only for their visit.")
 
-(defvar mcp-server-ask-window--question nil "The question on show, if any.")
-(defvar mcp-server-ask-window--answer-function nil "Takes the question and its answer.")
-(defvar mcp-server-ask-window--timer nil "Keeps the window up.")
-(defvar mcp-server-ask-window--answering nil "Non-nil while the user's answer is acted on.")
+(defvar mcp-server-permission-question--window-question nil "The question on show, if any.")
+(defvar mcp-server-permission-question--window-answer-function nil "Takes the question and its answer.")
+(defvar mcp-server-permission-question--window-timer nil "Keeps the window up.")
+(defvar mcp-server-permission-question--window-answering nil "Non-nil while the user's answer is acted on.")
 
 (defvar mcp-server-question-mode-map
   (let ((map (make-sparse-keymap)))
-    (dolist (answer mcp-server-question-answers)
+    (dolist (answer mcp-server-permission-question-answers)
       (define-key map (vector (nth 1 answer)) #'mcp-server-question-answer))
     (define-key map "q" #'mcp-server-question-leave)
     (define-key map [remap keyboard-quit] #'mcp-server-question-leave)
@@ -346,177 +346,177 @@ A line is (ITEM . TEXT).  An item is split only if no form can hold it."
 (define-derived-mode mcp-server-question-mode special-mode "MCP Question"
   "Major mode for a request for permission."
   :interactive nil
-  :after-hook (mcp-server-ui-keys-take mcp-server-question-mode-map)
-  (mcp-server-answer-guard 'strict)
+  :after-hook (mcp-server-base-keys-take mcp-server-question-mode-map)
+  (mcp-server-permission-answer-guard 'strict)
   (setq-local truncate-partial-width-windows nil
               truncate-lines nil
               word-wrap t
               face-remapping-alist (list (list 'mode-line-inactive 'mode-line))
               cursor-in-non-selected-windows nil
               bidi-paragraph-direction 'left-to-right
-              header-line-format '(:eval (mcp-server-ask-window--directions))
-              mode-line-format '(:eval (mcp-server-ask-window--choices))))
+              header-line-format '(:eval (mcp-server-permission-question--window-directions))
+              mode-line-format '(:eval (mcp-server-permission-question--window-choices))))
 
 ;;;;; Commands
 
 (defun mcp-server-question-answer ()
   "Answer this question by the key that ran this command, and go back."
   (interactive nil mcp-server-question-mode)
-  (mcp-server-ask-window--answer (or (mcp-server-question-answer-for-key last-command-event)
-                                     (user-error "That key is no answer"))))
+  (mcp-server-permission-question--window-answer (or (mcp-server-permission-question-answer-for-key last-command-event)
+                                                     (user-error "That key is no answer"))))
 
 (put 'mcp-server-question-answer 'mcp-server-decides t)
 
 (defun mcp-server-question-leave ()
   "Go back without an answer."
   (interactive nil mcp-server-question-mode)
-  (mcp-server-answer-go-back)
-  (mcp-server-ask-window--tend))
+  (mcp-server-permission-answer-go-back)
+  (mcp-server-permission-question--window-tend))
 
 ;;;;; Public interface
 
-(defun mcp-server-ask-window-show (question answer-function)
+(defun mcp-server-permission-window-show (question answer-function)
   "Show QUESTION in place of any other.
 Call ANSWER-FUNCTION with it and the answer, if the user gives one."
-  (unless (eq question mcp-server-ask-window--question)
-    (let ((replacing (and mcp-server-ask-window--question (not mcp-server-ask-window--answering))))
-      (mcp-server-ask-window-hide)
-      (setq mcp-server-ask-window--question question
-            mcp-server-ask-window--answer-function answer-function
-            mcp-server-ask-window--timer (run-at-time 0.2 0.2 #'mcp-server-ask-window--tend))
-      (with-current-buffer (mcp-server-ask-window--contents)
-        (mcp-server-answer-note-shown replacing)))
-    (mcp-server-ask-window--keep-in-sight)))
+  (unless (eq question mcp-server-permission-question--window-question)
+    (let ((replacing (and mcp-server-permission-question--window-question (not mcp-server-permission-question--window-answering))))
+      (mcp-server-permission-window-hide)
+      (setq mcp-server-permission-question--window-question question
+            mcp-server-permission-question--window-answer-function answer-function
+            mcp-server-permission-question--window-timer (run-at-time 0.2 0.2 #'mcp-server-permission-question--window-tend))
+      (with-current-buffer (mcp-server-permission-question--window-contents)
+        (mcp-server-permission-answer-note-shown replacing)))
+    (mcp-server-permission-question--window-keep-in-sight)))
 
-(defun mcp-server-ask-window-hide ()
+(defun mcp-server-permission-window-hide ()
   "Take the question down, with its timer."
-  (when mcp-server-ask-window--question
-    (cancel-timer mcp-server-ask-window--timer)
-    (setq mcp-server-ask-window--question nil)
-    (when-let* ((buffer (get-buffer mcp-server-ask-window--buffer)))
-      (mcp-server-answer-close buffer))))
+  (when mcp-server-permission-question--window-question
+    (cancel-timer mcp-server-permission-question--window-timer)
+    (setq mcp-server-permission-question--window-question nil)
+    (when-let* ((buffer (get-buffer mcp-server-permission-question--window-buffer)))
+      (mcp-server-permission-answer-close buffer))))
 
-(defun mcp-server-ask-window-question ()
+(defun mcp-server-permission-window-question ()
   "Return the question on show, or nil."
-  mcp-server-ask-window--question)
+  mcp-server-permission-question--window-question)
 
-(defun mcp-server-ask-window-visited ()
+(defun mcp-server-permission-window-visited ()
   "Return the question that the user has gone to, or nil."
-  (and (mcp-server-answer-visiting-p (get-buffer mcp-server-ask-window--buffer))
-       mcp-server-ask-window--question))
+  (and (mcp-server-permission-answer-visiting-p (get-buffer mcp-server-permission-question--window-buffer))
+       mcp-server-permission-question--window-question))
 
-(defun mcp-server-ask-window-visit ()
+(defun mcp-server-permission-window-visit ()
   "Go to the question on show."
-  (mcp-server-answer-visit (or (get-buffer-window mcp-server-ask-window--buffer)
-                               (mcp-server-ask-window--display (selected-frame))
-                               (display-buffer mcp-server-ask-window--buffer)
-                               (user-error "This frame has no room for the question")))
+  (mcp-server-permission-answer-visit (or (get-buffer-window mcp-server-permission-question--window-buffer)
+                                          (mcp-server-permission-question--window-display (selected-frame))
+                                          (display-buffer mcp-server-permission-question--window-buffer)
+                                          (user-error "This frame has no room for the question")))
   (let ((message-log-max nil))
-    (message "%s, q later" (mcp-server-question-answers-hint))))
+    (message "%s, q later" (mcp-server-permission-question-answers-hint))))
 
 ;;;;; The window
 
-(defun mcp-server-ask-window--tend ()
+(defun mcp-server-permission-question--window-tend ()
   "Keep the question in sight for as long as it is wanted."
   ;; This timer may fire inside a call that waits, amid that call's windows.
-  (when (and mcp-server-ask-window--question (not mcp-server-current-call))
-    (if (or (mcp-server-question-frame mcp-server-ask-window--question)
-            (mcp-server-ask-window-visited))
-        (mcp-server-ask-window--keep-in-sight)
-      (run-hooks 'mcp-server-ask-window-left-hook))))
+  (when (and mcp-server-permission-question--window-question (not mcp-server-current-call))
+    (if (or (mcp-server-permission-question-frame mcp-server-permission-question--window-question)
+            (mcp-server-permission-window-visited))
+        (mcp-server-permission-question--window-keep-in-sight)
+      (run-hooks 'mcp-server-permission-window-left-hook))))
 
-(defun mcp-server-ask-window--keep-in-sight ()
+(defun mcp-server-permission-question--window-keep-in-sight ()
   "Show the question in the frame that has the focus, unless it is there."
   (let ((frame (or (mcp-server-focused-frame)
-                   (mcp-server-question-frame mcp-server-ask-window--question))))
+                   (mcp-server-permission-question-frame mcp-server-permission-question--window-question))))
     (when (and (frame-live-p frame)
                (not mcp-server-current-call)
-               (not (get-buffer-window mcp-server-ask-window--buffer frame)))
-      (mcp-server-ask-window--display frame))))
+               (not (get-buffer-window mcp-server-permission-question--window-buffer frame)))
+      (mcp-server-permission-question--window-display frame))))
 
-(defun mcp-server-ask-window--contents ()
+(defun mcp-server-permission-question--window-contents ()
   "Return the question's buffer, which is made if there is none."
-  (or (get-buffer mcp-server-ask-window--buffer)
-      (with-current-buffer (get-buffer-create mcp-server-ask-window--buffer)
-        (insert (mcp-server-question-text mcp-server-ask-window--question))
+  (or (get-buffer mcp-server-permission-question--window-buffer)
+      (with-current-buffer (get-buffer-create mcp-server-permission-question--window-buffer)
+        (insert (mcp-server-permission-question-text mcp-server-permission-question--window-question))
         (goto-char (point-min))
         (mcp-server-question-mode)
         (current-buffer))))
 
-(defun mcp-server-ask-window--display (frame)
+(defun mcp-server-permission-question--window-display (frame)
   "Show the question at the edge of FRAME, and return its window or nil."
-  (let ((buffer (mcp-server-ask-window--contents)))
-    (with-current-buffer buffer (mcp-server-answer-note-shown))
+  (let ((buffer (mcp-server-permission-question--window-contents)))
+    (with-current-buffer buffer (mcp-server-permission-answer-note-shown))
     (with-selected-frame frame
       ;; The frame may be too small to split, or have no room for side windows.
       (when-let* ((window (ignore-errors
                             (or (display-buffer-in-side-window
-                                 buffer `((side . ,(mcp-server-answer-side)) (slot . 9)
+                                 buffer `((side . ,(mcp-server-permission-answer-side)) (slot . 9)
                                           (window-parameters (no-other-window . t)
                                                              (no-delete-other-windows . t))))
                                 (display-buffer-at-bottom buffer '((dedicated . t)))))))
         (fit-window-to-buffer window (max 5 (/ (frame-height) 2)) 4)
         window))))
 
-(defun mcp-server-ask-window--active-p ()
+(defun mcp-server-permission-question--window-active-p ()
   "Return non-nil if the window that is being drawn takes the answer keys."
   (and (eq (selected-window) (old-selected-window))
-       (mcp-server-answer-visiting-p (current-buffer))))
+       (mcp-server-permission-answer-visiting-p (current-buffer))))
 
-(defun mcp-server-ask-window--directions ()
+(defun mcp-server-permission-question--window-directions ()
   "Return the header line of the question's window."
-  (let ((key (mcp-server-answer-key-text))
+  (let ((key (mcp-server-permission-answer-key-text))
         (more (when (< (window-end) (point-max))
                 (propertize "  More below" 'face 'warning))))
-    (if (mcp-server-ask-window--active-p)
-        (mcp-server-ui-keys-fit
+    (if (mcp-server-permission-question--window-active-p)
+        (mcp-server-base-keys-fit
          (concat " Press an answer's key, or q for later." more (and more ": SPC"))
          (concat " q later" more (and more ": SPC")))
-      (mcp-server-ui-keys-fit (concat " To answer, type " key " and then its key, or click." more)
-                              (concat " " key " to answer" more)
-                              (concat key more)))))
+      (mcp-server-base-keys-fit (concat " To answer, type " key " and then its key, or click." more)
+                                (concat " " key " to answer" more)
+                                (concat key more)))))
 
-(defun mcp-server-ask-window--choices ()
+(defun mcp-server-permission-question--window-choices ()
   "Return the mode line of the question's window."
   (let ((buttons (lambda (label separator)
                    (mapconcat (lambda (choice)
-                                (mcp-server-ask-window--button choice (funcall label choice)))
-                              mcp-server-question-answers separator)))
+                                (mcp-server-permission-question--window-button choice (funcall label choice)))
+                              mcp-server-permission-question-answers separator)))
         (name (lambda (choice) (format " %s" (car choice))))
         (question (propertize " Allow?  " 'face 'mode-line-emphasis)))
-    (mcp-server-ui-keys-fit
+    (mcp-server-base-keys-fit
      (concat question (funcall buttons (lambda (choice) (concat " " (nth 2 choice))) "   "))
      (concat question (funcall buttons name "  "))
      (funcall buttons name "  ")
      (funcall buttons name " ")
      (concat question (funcall buttons #'ignore " ")))))
 
-(defun mcp-server-ask-window--button (choice label)
-  "Return a button with LABEL for CHOICE, one of `mcp-server-question-answers'."
-  (let ((question mcp-server-ask-window--question))
+(defun mcp-server-permission-question--window-button (choice label)
+  "Return a button with LABEL for CHOICE, one of the answers."
+  (let ((question mcp-server-permission-question--window-question))
     (propertize
      (concat (propertize (string (nth 1 choice))
-                         'face (if (mcp-server-ask-window--active-p) 'mcp-server-ask-key 'shadow))
+                         'face (if (mcp-server-permission-question--window-active-p) 'mcp-server-ask-key 'shadow))
              label)
      'mouse-face 'mode-line-highlight
      'help-echo (concat "mouse-1: " (nth 2 choice))
      'local-map (make-mode-line-mouse-map
                  'mouse-1 (lambda ()
                             (interactive)
-                            (when (and (eq question mcp-server-ask-window--question)
-                                       (with-current-buffer (mcp-server-ask-window--contents)
-                                         (mcp-server-answer-seen-p)))
-                              (mcp-server-ask-window--answer (car choice))))))))
+                            (when (and (eq question mcp-server-permission-question--window-question)
+                                       (with-current-buffer (mcp-server-permission-question--window-contents)
+                                         (mcp-server-permission-answer-seen-p)))
+                              (mcp-server-permission-question--window-answer (car choice))))))))
 
-(defun mcp-server-ask-window--answer (answer)
+(defun mcp-server-permission-question--window-answer (answer)
   "Give ANSWER to the question on show, from where the user was before."
   (mcp-server-audit-check-user "change permissions")
-  (let ((question mcp-server-ask-window--question)
-        (mcp-server-ask-window--answering t))
-    (with-current-buffer (mcp-server-ask-window--contents)
-      (mcp-server-answer-go-back))
+  (let ((question mcp-server-permission-question--window-question)
+        (mcp-server-permission-question--window-answering t))
+    (with-current-buffer (mcp-server-permission-question--window-contents)
+      (mcp-server-permission-answer-go-back))
     (set-buffer (window-buffer))
-    (funcall mcp-server-ask-window--answer-function question answer)))
+    (funcall mcp-server-permission-question--window-answer-function question answer)))
 
 (provide 'mcp-server-permission-question)
 ;;; mcp-server-permission-question.el ends here

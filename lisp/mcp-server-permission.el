@@ -27,16 +27,16 @@
 ;; belong to this Emacs and not to a connection: they outlive both the
 ;; client and a restart of the server.
 
-(defconst mcp-server-permission-store--no-seconds 600
+(defconst mcp-server-permission--store-no-seconds 600
   "How long a no to a call that has ended waits for the retry.
 Much later, the same call is more likely what the user has asked for.")
 
-(defvar mcp-server-permission-store--answers (make-hash-table :test #'equal)
+(defvar mcp-server-permission--store-answers (make-hash-table :test #'equal)
   "Maps a key to (ANSWER . TIME), where ANSWER is `session' or `never'.")
 
-(defvar mcp-server-permission-store--passes nil
+(defvar mcp-server-permission--store-passes nil
   "Answers for one call that is yet to come, as (KEY REQUEST TIME ANSWER).
-REQUEST is what `mcp-server-permission-store-request' returned, and
+REQUEST is what `mcp-server-permission--store-request' returned, and
 ANSWER is `once' or `no'.")
 
 (defvar mcp-server-permission-store-changed-hook nil
@@ -47,20 +47,20 @@ ANSWER is `once' or `no'.")
 (defun mcp-server-security-grant-permission (operation &optional data)
   "Allow the symbol OPERATION on DATA until Emacs exits.
 Without DATA, allow it on anything that has no answer of its own."
-  (mcp-server-permission-store--decide operation data 'session))
+  (mcp-server-permission--store-decide operation data 'session))
 
 (defun mcp-server-security-deny-permission (operation &optional data)
   "Refuse the symbol OPERATION on DATA, without asking, until Emacs exits.
 Without DATA, refuse it on anything that has no answer of its own."
-  (mcp-server-permission-store--decide operation data 'never))
+  (mcp-server-permission--store-decide operation data 'never))
 
 (defun mcp-server-security-revoke-permission (operation &optional data)
   "Withdraw the answer about OPERATION on DATA, so that it is asked again."
   (mcp-server-audit-check-user "change permissions")
-  (let ((key (mcp-server-permission-store-key operation data)))
-    (remhash key mcp-server-permission-store--answers)
-    (setq mcp-server-permission-store--passes
-          (assoc-delete-all key mcp-server-permission-store--passes))
+  (let ((key (mcp-server-permission--store-key operation data)))
+    (remhash key mcp-server-permission--store-answers)
+    (setq mcp-server-permission--store-passes
+          (assoc-delete-all key mcp-server-permission--store-passes))
     (mcp-server-audit 'revoke :operation (car key) :data (cdr key)))
   (run-hooks 'mcp-server-permission-store-changed-hook))
 
@@ -69,10 +69,10 @@ Without DATA, refuse it on anything that has no answer of its own."
   "Withdraw the answer that the string KEY names, as \"OPERATION:DATA\".
 With no data, KEY is just the operation."
   (interactive (list (completing-read "Withdraw the answer about: "
-                                      (or (mcp-server-permission-store--by-name)
+                                      (or (mcp-server-permission--store-by-name)
                                           (user-error "No answer is in force"))
                                       nil t)))
-  (pcase (assoc key (mcp-server-permission-store--by-name))
+  (pcase (assoc key (mcp-server-permission--store-by-name))
     (`(,_ ,operation . ,data) (mcp-server-security-revoke-permission operation data))
     (_ (user-error "No answer about %s is in force" key))))
 
@@ -81,87 +81,87 @@ With no data, KEY is just the operation."
   "Withdraw every answer given in this session."
   (interactive)
   (mcp-server-audit-check-user "change permissions")
-  (clrhash mcp-server-permission-store--answers)
-  (setq mcp-server-permission-store--passes nil)
+  (clrhash mcp-server-permission--store-answers)
+  (setq mcp-server-permission--store-passes nil)
   (mcp-server-audit 'revoke :all t)
   (run-hooks 'mcp-server-permission-store-changed-hook)
   (message "MCP: all permissions of this session are withdrawn"))
 
-(defun mcp-server-permission-store--by-name ()
+(defun mcp-server-permission--store-by-name ()
   "Return the key of every answer in force, as (NAME . KEY)."
   (mapcar (pcase-lambda (`(,key))
             (cons (concat (symbol-name (car key)) (and (cdr key) ":") (cdr key)) key))
           (mcp-server-permission-store-list)))
 
-(defun mcp-server-permission-store--decide (operation data answer)
+(defun mcp-server-permission--store-decide (operation data answer)
   "Keep the ANSWER about OPERATION on DATA that the user gave in Lisp."
   (mcp-server-audit-check-user "change permissions")
-  (let ((key (mcp-server-permission-store-key operation data)))
-    (mcp-server-permission-store-audit key answer 'lisp)
-    (mcp-server-permission-store-put (list key) answer nil)))
+  (let ((key (mcp-server-permission--store-key operation data)))
+    (mcp-server-permission--store-audit key answer 'lisp)
+    (mcp-server-permission--store-put (list key) answer nil)))
 
 ;;;;; For the rest of the package
 
-(defun mcp-server-permission-store-key (operation data)
+(defun mcp-server-permission--store-key (operation data)
   "Return the key for OPERATION on DATA."
   (cons (if (stringp operation) (intern operation) operation)
         (and data (substring-no-properties (format "%s" data)))))
 
-(defun mcp-server-permission-store-request (call)
+(defun mcp-server-permission--store-request (call)
   "Return a string that is the same for CALL and for a retry of it."
   (when call
     (let (print-length print-level)
       (secure-hash 'sha256 (prin1-to-string (cons (mcp-server-call-name call)
                                                   (mcp-server-call-arguments call)))))))
 
-(defun mcp-server-permission-store-answer (key)
+(defun mcp-server-permission--store-answer (key)
   "Return the lasting answer for KEY: `session', `never' or nil."
-  (car (or (gethash key mcp-server-permission-store--answers)
-           (gethash (list (car key)) mcp-server-permission-store--answers))))
+  (car (or (gethash key mcp-server-permission--store-answers)
+           (gethash (list (car key)) mcp-server-permission--store-answers))))
 
-(defun mcp-server-permission-store-put (keys answer request)
+(defun mcp-server-permission--store-put (keys answer request)
   "Keep ANSWER for all KEYS.
 REQUEST stands for the call that an answer of `once' or `no' is about."
   (dolist (key keys)
     (if (memq answer '(once no))
-        (push (list key request (current-time) answer) mcp-server-permission-store--passes)
-      (puthash key (cons answer (current-time)) mcp-server-permission-store--answers)))
+        (push (list key request (current-time) answer) mcp-server-permission--store-passes)
+      (puthash key (cons answer (current-time)) mcp-server-permission--store-answers)))
   (run-hooks 'mcp-server-permission-store-changed-hook))
 
-(defun mcp-server-permission-store-spend (key call answer)
+(defun mcp-server-permission--store-spend (key call answer)
   "Use up the ANSWER, `once' or `no', about KEY.  Return nil if there is none.
 A no is about one request, and a key without data says too little of
 what the user saw, so then CALL must be a retry of the call that asked."
   (when (eq answer 'no)
-    (mcp-server-permission-store--forget-old-noes))
+    (mcp-server-permission--store-forget-old-noes))
   (when-let* ((pass (seq-find (pcase-lambda (`(,its-key ,request ,_ ,its-answer))
                                 (and (equal its-key key)
                                      (eq its-answer answer)
                                      (or (and (cdr key) (eq answer 'once))
-                                         (equal request (mcp-server-permission-store-request call)))))
-                              mcp-server-permission-store--passes)))
-    (setq mcp-server-permission-store--passes
-          (delq pass mcp-server-permission-store--passes))
+                                         (equal request (mcp-server-permission--store-request call)))))
+                              mcp-server-permission--store-passes)))
+    (setq mcp-server-permission--store-passes
+          (delq pass mcp-server-permission--store-passes))
     t))
 
-(defun mcp-server-permission-store--forget-old-noes ()
+(defun mcp-server-permission--store-forget-old-noes ()
   "Drop each no whose retry has not come in time."
-  (setq mcp-server-permission-store--passes
+  (setq mcp-server-permission--store-passes
         (seq-remove (pcase-lambda (`(,_ ,_ ,time ,answer))
                       (and (eq answer 'no)
-                           (time-less-p mcp-server-permission-store--no-seconds (time-since time))))
-                    mcp-server-permission-store--passes)))
+                           (time-less-p mcp-server-permission--store-no-seconds (time-since time))))
+                    mcp-server-permission--store-passes)))
 
 (defun mcp-server-permission-store-list ()
   "Return every answer in force, as (KEY ANSWER TIME)."
-  (mcp-server-permission-store--forget-old-noes)
+  (mcp-server-permission--store-forget-old-noes)
   (let ((all (mapcar (pcase-lambda (`(,key ,_ ,time ,answer)) (list key answer time))
-                     mcp-server-permission-store--passes)))
+                     mcp-server-permission--store-passes)))
     (maphash (lambda (key value) (push (list key (car value) (cdr value)) all))
-             mcp-server-permission-store--answers)
+             mcp-server-permission--store-answers)
     all))
 
-(defun mcp-server-permission-store-audit (key answer by &optional client)
+(defun mcp-server-permission--store-audit (key answer by &optional client)
   "Record the ANSWER about KEY, and BY what way it came, for CLIENT."
   (mcp-server-audit 'decision :client client
                     :operation (car key) :data (cdr key)
@@ -182,313 +182,313 @@ Some clients give up on a call after a minute."
   :type 'number
   :group 'mcp-server)
 
-(defconst mcp-server-ask--max-unattended 100
+(defconst mcp-server-permission--ask-max-unattended 100
   "How many questions are kept whose calls have ended.")
 
-(defconst mcp-server-ask--reading-seconds 2
+(defconst mcp-server-permission--ask-reading-seconds 2
   "A form that is declined sooner than this was not read by a person.")
 
-(defvar mcp-server-ask-questions nil
+(defvar mcp-server-permission-ask-questions nil
   "The questions that have no answer yet, oldest first.")
 
-(defvar mcp-server-ask-changed-hook nil
-  "Hook run after `mcp-server-ask-questions' or one of them has changed.")
+(defvar mcp-server-permission-ask-changed-hook nil
+  "Hook run after `mcp-server-permission-ask-questions' or one of them has changed.")
 
 ;;;;; Public interface
 
-(defun mcp-server-ask (question)
+(defun mcp-server-permission--ask-user (question)
   "Put QUESTION to the user.  Its call, if it has one, must be deferred."
-  (let ((call (mcp-server-question-call question))
+  (let ((call (mcp-server-permission-question-call question))
         (frame (mcp-server-focused-frame))
-        (question (mcp-server-ask--enqueue question)))
+        (question (mcp-server-permission--ask-enqueue question)))
     (cond (frame
-           (setf (mcp-server-question-frame question) frame)
-           (mcp-server-ask--wait question)
-           (when (mcp-server-question-stopped question)
-             (mcp-server-ask--release question "The user is being asked in Emacs")))
+           (setf (mcp-server-permission-question-frame question) frame)
+           (mcp-server-permission--ask-wait question)
+           (when (mcp-server-permission-question-stopped question)
+             (mcp-server-permission--ask-release question "The user is being asked in Emacs")))
           ((and call mcp-server-security-ask-through-client
                 (mcp-server-client-supports-p 'elicitation call))
-           (mcp-server-ask--through-client question))
-          (t (mcp-server-ask--give-up question "The user is not at Emacs to be asked")))
-    (mcp-server-ask--changed)))
+           (mcp-server-permission--ask-through-client question))
+          (t (mcp-server-permission--ask-give-up question "The user is not at Emacs to be asked")))
+    (mcp-server-permission--ask-changed)))
 
-(defun mcp-server-ask-answer (question answer &optional by)
+(defun mcp-server-permission-ask-answer (question answer &optional by)
   "Settle QUESTION with ANSWER, given BY the client or by default in Emacs.
 ANSWER is `once', `session', `no' or `never'."
   (mcp-server-audit-check-user "change permissions")
-  (when (memq question mcp-server-ask-questions)
-    (mcp-server-ask--audit question answer (or by 'emacs))
-    (mcp-server-ask--remove question)
+  (when (memq question mcp-server-permission-ask-questions)
+    (mcp-server-permission--ask-audit question answer (or by 'emacs))
+    (mcp-server-permission--ask-remove question)
     ;; An answer that the waiting call takes with it needs no keeping.
     (unless (pcase answer
-              ('no (mcp-server-question-call question))
-              ('once (mcp-server-ask--restartable-p question)))
-      (mcp-server-permission-store-put (mcp-server-question-keys question) answer
-                                       (mcp-server-question-request question)))
-    (mcp-server-ask--continue question answer)))
+              ('no (mcp-server-permission-question-call question))
+              ('once (mcp-server-permission--ask-restartable-p question)))
+      (mcp-server-permission--store-put (mcp-server-permission-question-keys question) answer
+                                        (mcp-server-permission-question-request question)))
+    (mcp-server-permission--ask-continue question answer)))
 
-(defun mcp-server-ask-refusal (items reason)
+(defun mcp-server-permission--ask-refusal (items reason)
   "Return the message that refuses ITEMS for REASON, with what would allow them."
   (let ((options (delete-dups (delq nil (mapcar #'caddr items)))))
     (format "Permission denied: %s. %s. The user can allow it with %s."
-            (mcp-server-question-summary items) reason
+            (mcp-server-permission-question-summary items) reason
             (if options
                 (mapconcat (lambda (option) (format "%s" option)) options " and ")
               (format "(mcp-server-security-grant-permission '%s)" (caaar items))))))
 
 ;;;;; The queue
 
-(defun mcp-server-ask--enqueue (question)
+(defun mcp-server-permission--ask-enqueue (question)
   "Put QUESTION at the end of the queue, and return it.
 If an earlier try has left the same question, return that instead, with
 the new call: the user may be reading it, here or in the client."
-  (setf (mcp-server-question-items question)
-        (mcp-server-question-worst-first (mcp-server-question-items question)))
+  (setf (mcp-server-permission-question-items question)
+        (mcp-server-permission-question-worst-first (mcp-server-permission-question-items question)))
   (when-let* ((old (seq-find (lambda (old)
-                               (and (equal (mcp-server-question-request old)
-                                           (mcp-server-question-request question))
-                                    (equal (mcp-server-question-items old)
-                                           (mcp-server-question-items question))))
-                             (mcp-server-ask--unattended))))
-    (mcp-server-ask--drop old)
-    (setf (mcp-server-question-call old) (mcp-server-question-call question)
-          (mcp-server-question-client old) (mcp-server-question-client question)
-          (mcp-server-question-stopped old) (mcp-server-question-stopped question)
-          (mcp-server-question-time old) (mcp-server-question-time question)
+                               (and (equal (mcp-server-permission-question-request old)
+                                           (mcp-server-permission-question-request question))
+                                    (equal (mcp-server-permission-question-items old)
+                                           (mcp-server-permission-question-items question))))
+                             (mcp-server-permission--ask-unattended))))
+    (mcp-server-permission--ask-drop old)
+    (setf (mcp-server-permission-question-call old) (mcp-server-permission-question-call question)
+          (mcp-server-permission-question-client old) (mcp-server-permission-question-client question)
+          (mcp-server-permission-question-stopped old) (mcp-server-permission-question-stopped question)
+          (mcp-server-permission-question-time old) (mcp-server-permission-question-time question)
           question old))
-  (setq mcp-server-ask-questions (append mcp-server-ask-questions (list question)))
+  (setq mcp-server-permission-ask-questions (append mcp-server-permission-ask-questions (list question)))
   question)
 
-(defun mcp-server-ask--unattended ()
+(defun mcp-server-permission--ask-unattended ()
   "Return the questions that no call awaits, oldest first."
-  (seq-remove #'mcp-server-question-call mcp-server-ask-questions))
+  (seq-remove #'mcp-server-permission-question-call mcp-server-permission-ask-questions))
 
-(defun mcp-server-ask--drop (question)
+(defun mcp-server-permission--ask-drop (question)
   "Take QUESTION out of the queue."
-  (mcp-server-ask--end-wait question)
-  (setq mcp-server-ask-questions (remq question mcp-server-ask-questions)))
+  (mcp-server-permission--ask-end-wait question)
+  (setq mcp-server-permission-ask-questions (remq question mcp-server-permission-ask-questions)))
 
-(defun mcp-server-ask--remove (question)
+(defun mcp-server-permission--ask-remove (question)
   "Take QUESTION out of the queue and off the screen."
-  (mcp-server-ask--drop question)
-  (mcp-server-ask--changed))
+  (mcp-server-permission--ask-drop question)
+  (mcp-server-permission--ask-changed))
 
-(defun mcp-server-ask--changed ()
+(defun mcp-server-permission--ask-changed ()
   "Bound the queue, and show its oldest question that is meant for a frame.
 One that the user has gone to stays, even when its call has ended."
-  (mapc #'mcp-server-ask--drop
-        (butlast (mcp-server-ask--unattended) mcp-server-ask--max-unattended))
-  (let ((question (or (car (memq (mcp-server-ask-window-visited) mcp-server-ask-questions))
-                      (seq-find #'mcp-server-question-frame mcp-server-ask-questions))))
+  (mapc #'mcp-server-permission--ask-drop
+        (butlast (mcp-server-permission--ask-unattended) mcp-server-permission--ask-max-unattended))
+  (let ((question (or (car (memq (mcp-server-permission-window-visited) mcp-server-permission-ask-questions))
+                      (seq-find #'mcp-server-permission-question-frame mcp-server-permission-ask-questions))))
     ;; A proposal, of rank 1, comes before the questions that are not on show.
-    (mcp-server-answer-offer #'mcp-server-ask--visit
-                             (cond (question 0) (mcp-server-ask-questions 2)))
+    (mcp-server-permission-answer-offer #'mcp-server-permission--ask-visit
+                                        (cond (question 0) (mcp-server-permission-ask-questions 2)))
     (if question
-        (mcp-server-ask-window-show question #'mcp-server-ask-answer)
-      (mcp-server-ask-window-hide)))
-  (run-hooks 'mcp-server-ask-changed-hook))
+        (mcp-server-permission-window-show question #'mcp-server-permission-ask-answer)
+      (mcp-server-permission-window-hide)))
+  (run-hooks 'mcp-server-permission-ask-changed-hook))
 
-(defun mcp-server-ask--visit ()
+(defun mcp-server-permission--ask-visit ()
   "Go to the question on show, or else show the latest and go there."
-  (unless (mcp-server-ask-window-question)
-    (mcp-server-ask-window-show (car (last mcp-server-ask-questions)) #'mcp-server-ask-answer))
-  (mcp-server-ask-window-visit))
+  (unless (mcp-server-permission-window-question)
+    (mcp-server-permission-window-show (car (last mcp-server-permission-ask-questions)) #'mcp-server-permission-ask-answer))
+  (mcp-server-permission-window-visit))
 
-(defun mcp-server-ask--settle-decided ()
+(defun mcp-server-permission--ask-settle-decided ()
   "Settle the questions that a lasting answer has made needless."
-  (dolist (question mcp-server-ask-questions)
-    (let ((answers (mapcar #'mcp-server-permission-store-answer
-                           (mcp-server-question-keys question))))
-      (when (and (memq question mcp-server-ask-questions)
+  (dolist (question mcp-server-permission-ask-questions)
+    (let ((answers (mapcar #'mcp-server-permission--store-answer
+                           (mcp-server-permission-question-keys question))))
+      (when (and (memq question mcp-server-permission-ask-questions)
                  (or (memq 'never answers) (not (memq nil answers))))
-        (mcp-server-ask--remove question)
-        (mcp-server-ask--continue question (if (memq 'never answers) 'never 'session))))))
+        (mcp-server-permission--ask-remove question)
+        (mcp-server-permission--ask-continue question (if (memq 'never answers) 'never 'session))))))
 
 ;;;;; Waiting
 
-(defun mcp-server-ask--wait (question)
+(defun mcp-server-permission--ask-wait (question)
   "Give the user some time for QUESTION, unless its call is cancelled first."
-  (setf (mcp-server-question-timer question)
+  (setf (mcp-server-permission-question-timer question)
         (run-at-time mcp-server-security-answer-seconds nil
-                     #'mcp-server-ask--expire question))
-  (when-let* ((call (mcp-server-question-call question)))
+                     #'mcp-server-permission--ask-expire question))
+  (when-let* ((call (mcp-server-permission-question-call question)))
     (mcp-server-progress 0 nil "Waiting for the user's permission" call)
     (mcp-server-call-on-cancel call (lambda ()
-                                      (when (eq call (mcp-server-question-call question))
-                                        (mcp-server-ask--remove question))))))
+                                      (when (eq call (mcp-server-permission-question-call question))
+                                        (mcp-server-permission--ask-remove question))))))
 
-(defun mcp-server-ask--end-wait (question)
+(defun mcp-server-permission--ask-end-wait (question)
   "Stop putting QUESTION to the user."
-  (when (mcp-server-question-timer question)
-    (cancel-timer (mcp-server-question-timer question)))
-  (setf (mcp-server-question-timer question) nil
-        (mcp-server-question-frame question) nil))
+  (when (mcp-server-permission-question-timer question)
+    (cancel-timer (mcp-server-permission-question-timer question)))
+  (setf (mcp-server-permission-question-timer question) nil
+        (mcp-server-permission-question-frame question) nil))
 
-(defun mcp-server-ask--expire (question)
+(defun mcp-server-permission--ask-expire (question)
   "Give up on QUESTION, which met with silence."
-  (let ((timer (mcp-server-question-timer question)))
+  (let ((timer (mcp-server-permission-question-timer question)))
     ;; A timer may fire inside another call, amid that call's windows.
     (mcp-server-call-later
      (lambda ()
-       (when (and timer (eq timer (mcp-server-question-timer question)))
-         (mcp-server-ask--set-aside question)
-         (mcp-server-ask--give-up
+       (when (and timer (eq timer (mcp-server-permission-question-timer question)))
+         (mcp-server-permission--ask-set-aside question)
+         (mcp-server-permission--ask-give-up
           question (format "The user did not answer within %s s" mcp-server-security-answer-seconds))
-         (mcp-server-ask--changed))))))
+         (mcp-server-permission--ask-changed))))))
 
-(defun mcp-server-ask--set-aside (question)
+(defun mcp-server-permission--ask-set-aside (question)
   "Part QUESTION from its call, if the client is away to show the form.
 No request waits for a reply then, so the call can go on when it is back."
-  (when-let* ((call (mcp-server-question-call question))
+  (when-let* ((call (mcp-server-permission-question-call question))
               ((mcp-server-native-parked-p (mcp-server-call-id call))))
     (setf (mcp-server-call-get call 'set-aside) t
-          (mcp-server-question-call question) nil)))
+          (mcp-server-permission-question-call question) nil)))
 
-(defun mcp-server-ask--give-up (question reason &optional by)
+(defun mcp-server-permission--ask-give-up (question reason &optional by)
   "Leave QUESTION for review, and refuse its call for REASON.  Record BY what."
-  (mcp-server-ask--end-wait question)
-  (mcp-server-ask--audit question 'unanswered by)
-  (mcp-server-ask--release question reason))
+  (mcp-server-permission--ask-end-wait question)
+  (mcp-server-permission--ask-audit question 'unanswered by)
+  (mcp-server-permission--ask-release question reason))
 
-(defun mcp-server-ask--release (question reason)
+(defun mcp-server-permission--ask-release (question reason)
   "End the call that awaits QUESTION, which has no answer for REASON."
-  (mcp-server-ask--fail
+  (mcp-server-permission--ask-fail
    question
-   (mcp-server-ask-refusal
-    (mcp-server-question-items question)
+   (mcp-server-permission--ask-refusal
+    (mcp-server-permission-question-items question)
     (concat reason ", so the request is unanswered. Ask them to answer it in \
 M-x mcp-server-security-review-requests, then retry"))))
 
-(defun mcp-server-ask--stop ()
+(defun mcp-server-permission--ask-stop ()
   "Stop putting questions to the user.  They can still be reviewed."
-  (mapc #'mcp-server-ask--end-wait mcp-server-ask-questions)
-  (mcp-server-ask--changed))
+  (mapc #'mcp-server-permission--ask-end-wait mcp-server-permission-ask-questions)
+  (mcp-server-permission--ask-changed))
 
 ;;;;; After the answer
 
-(defun mcp-server-ask--restartable-p (question)
+(defun mcp-server-permission--ask-restartable-p (question)
   "Return non-nil if a call awaits QUESTION that can run again from the top."
-  (and (mcp-server-question-call question)
-       (not (mcp-server-question-stopped question))))
+  (and (mcp-server-permission-question-call question)
+       (not (mcp-server-permission-question-stopped question))))
 
-(defun mcp-server-ask--continue (question answer)
+(defun mcp-server-permission--ask-continue (question answer)
   "Let the call that awaits QUESTION, if any, go on or fail by ANSWER."
-  (let ((call (mcp-server-question-call question))
-        (items (mcp-server-question-items question)))
+  (let ((call (mcp-server-permission-question-call question))
+        (items (mcp-server-permission-question-items question)))
     (cond ((memq answer '(no never))
-           (mcp-server-ask--fail
-            question (mcp-server-ask-refusal
+           (mcp-server-permission--ask-fail
+            question (mcp-server-permission--ask-refusal
                       items (if (eq answer 'no)
                                 "The user said no"
                               "The user said never in this session"))))
-          ((mcp-server-ask--restartable-p question)
+          ((mcp-server-permission--ask-restartable-p question)
            (setf (mcp-server-call-get call 'permitted)
                  (append items (mcp-server-call-get call 'permitted)))
            (mcp-server-call-restart call))
-          (t (mcp-server-ask--fail
+          (t (mcp-server-permission--ask-fail
               question (format "The user has now allowed this, so retry: %s."
-                               (mcp-server-question-summary items)))))))
+                               (mcp-server-permission-question-summary items)))))))
 
-(defun mcp-server-ask--fail (question message)
+(defun mcp-server-permission--ask-fail (question message)
   "End the call that awaits QUESTION, if any, with the error MESSAGE."
-  (when-let* ((call (mcp-server-question-call question)))
-    (setf (mcp-server-question-call question) nil)
+  (when-let* ((call (mcp-server-permission-question-call question)))
+    (setf (mcp-server-permission-question-call question) nil)
     (mcp-server-reply-error
-     call (string-join (delq nil (list message (mcp-server-question-stopped question))) " "))))
+     call (string-join (delq nil (list message (mcp-server-permission-question-stopped question))) " "))))
 
-(defun mcp-server-ask--audit (question answer by)
+(defun mcp-server-permission--ask-audit (question answer by)
   "Record the ANSWER to QUESTION, and BY what way it came."
-  (dolist (key (mcp-server-question-keys question))
-    (mcp-server-permission-store-audit key answer by (mcp-server-question-client question))))
+  (dolist (key (mcp-server-permission-question-keys question))
+    (mcp-server-permission--store-audit key answer by (mcp-server-permission-question-client question))))
 
 ;;;;; Through the client
 
-(defun mcp-server-ask--through-client (question)
+(defun mcp-server-permission--ask-through-client (question)
   "Have the client show the next form of QUESTION, which a call awaits."
-  (mcp-server-ask--end-wait question)
-  (unless (mcp-server-question-forms question)
-    (setf (mcp-server-question-forms question) (mcp-server-form-split question)))
-  (if-let* ((form (car (mcp-server-question-forms question)))
-            (key (mcp-server-form-key form)))
+  (mcp-server-permission--ask-end-wait question)
+  (unless (mcp-server-permission-question-forms question)
+    (setf (mcp-server-permission-question-forms question) (mcp-server-permission-form-split question)))
+  (if-let* ((form (car (mcp-server-permission-question-forms question)))
+            (key (mcp-server-permission-form-key form)))
       (progn
-        (mcp-server-ask--wait question)
-        (setf (mcp-server-form-sent-at form) (float-time))
+        (mcp-server-permission--ask-wait question)
+        (setf (mcp-server-permission-form-sent-at form) (float-time))
         (mcp-server-ask-client-all
-         (list (list key 'elicitation (mcp-server-form-parameters form)))
+         (list (list key 'elicitation (mcp-server-permission-form-parameters form)))
          (lambda (results _error)
            ;; This runs as part of the call, where no permission can be given.
            (mcp-server-call-abort
             (lambda (call)
               (let ((mcp-server-current-call nil))
-                (mcp-server-ask--client-back call key (alist-get key results))))))
-         (mcp-server-question-call question)))
-    (mcp-server-ask--give-up
+                (mcp-server-permission--ask-client-back call key (alist-get key results))))))
+         (mcp-server-permission-question-call question)))
+    (mcp-server-permission--ask-give-up
      question "The user is not at Emacs, and this is more than the client can show them \
 \(a call that needs less can be asked about there)")))
 
-(defun mcp-server-ask--with-form (key)
+(defun mcp-server-permission--ask-with-form (key)
   "Return the question whose next form has KEY, or nil."
   (seq-find (lambda (question)
-              (when-let* ((form (car (mcp-server-question-forms question))))
-                (eq key (mcp-server-form-key form))))
-            mcp-server-ask-questions))
+              (when-let* ((form (car (mcp-server-permission-question-forms question))))
+                (eq key (mcp-server-permission-form-key form))))
+            mcp-server-permission-ask-questions))
 
-(defun mcp-server-ask--client-back (call key result)
+(defun mcp-server-permission--ask-client-back (call key result)
   "Act on RESULT, which the client of CALL gives for the form with KEY."
   (when (mcp-server-call-get call 'set-aside)
     (setf (mcp-server-call-get call 'set-aside) nil)
-    (let ((question (mcp-server-ask--with-form key)))
-      (if (and question (not (mcp-server-question-call question)))
-          (setf (mcp-server-question-call question) call)
+    (let ((question (mcp-server-permission--ask-with-form key)))
+      (if (and question (not (mcp-server-permission-question-call question)))
+          (setf (mcp-server-permission-question-call question) call)
         (mcp-server-reply-error call "While the form was up, the request was answered in Emacs \
 or made again. Retry to learn the answer."))))
-  (mcp-server-ask--form-answered key result))
+  (mcp-server-permission--form-answered key result))
 
-(defun mcp-server-ask--answered-late (name result)
+(defun mcp-server-permission--ask-answered-late (name result)
   "Act on RESULT, the reply to a form called NAME whose call has ended."
   (when (and mcp-server-security-ask-through-client
-             (assq (mcp-server-form-answer result) mcp-server-question-answers))
-    (mcp-server-ask--form-answered (intern-soft name) result)))
+             (assq (mcp-server-permission-form-answer result) mcp-server-permission-question-answers))
+    (mcp-server-permission--form-answered (intern-soft name) result)))
 
-(defun mcp-server-ask--form-answered (key result)
+(defun mcp-server-permission--form-answered (key result)
   "Act on RESULT, the reply to the form with KEY, or nil if there was none."
-  (when-let* ((question (mcp-server-ask--with-form key))
-              (form (car (mcp-server-question-forms question))))
-    (pcase (mcp-server-form-answer result)
-      ('nil (mcp-server-ask--give-up question "The client brought no answer from the user"))
-      ('declined (mcp-server-ask--declined question form))
+  (when-let* ((question (mcp-server-permission--ask-with-form key))
+              (form (car (mcp-server-permission-question-forms question))))
+    (pcase (mcp-server-permission-form-answer result)
+      ('nil (mcp-server-permission--ask-give-up question "The client brought no answer from the user"))
+      ('declined (mcp-server-permission--ask-declined question form))
       ((and (or 'no 'never) answer)
-       (setf (mcp-server-question-items question) (mcp-server-form-items form))
-       (mcp-server-ask-answer question answer 'client))
-      (answer (mcp-server-ask--form-allowed question answer)))
-    (mcp-server-ask--changed)))
+       (setf (mcp-server-permission-question-items question) (mcp-server-permission-form-items form))
+       (mcp-server-permission-ask-answer question answer 'client))
+      (answer (mcp-server-permission--form-allowed question answer)))
+    (mcp-server-permission--ask-changed)))
 
-(defun mcp-server-ask--form-allowed (question answer)
+(defun mcp-server-permission--form-allowed (question answer)
   "Go on with QUESTION, whose form got ANSWER.  All must be allowed."
-  (pop (mcp-server-question-forms question))
+  (pop (mcp-server-permission-question-forms question))
   (when (eq answer 'once)
-    (setf (mcp-server-question-only-once question) t))
-  (cond ((not (mcp-server-question-forms question))
-         (mcp-server-ask-answer
-          question (if (mcp-server-question-only-once question) 'once 'session) 'client))
-        ((and (mcp-server-question-call question) (not (mcp-server-question-frame question)))
-         (mcp-server-ask--through-client question))))
+    (setf (mcp-server-permission-question-only-once question) t))
+  (cond ((not (mcp-server-permission-question-forms question))
+         (mcp-server-permission-ask-answer
+          question (if (mcp-server-permission-question-only-once question) 'once 'session) 'client))
+        ((and (mcp-server-permission-question-call question) (not (mcp-server-permission-question-frame question)))
+         (mcp-server-permission--ask-through-client question))))
 
-(defun mcp-server-ask--declined (question form)
+(defun mcp-server-permission--ask-declined (question form)
   "Refuse the call of QUESTION, whose FORM the client has declined.
 A host may do that by itself, so it never counts as the user's no."
-  (if (< (- (float-time) (mcp-server-form-sent-at form)) mcp-server-ask--reading-seconds)
-      (mcp-server-ask--give-up
+  (if (< (- (float-time) (mcp-server-permission-form-sent-at form)) mcp-server-permission--ask-reading-seconds)
+      (mcp-server-permission--ask-give-up
        question "The client declined at once, as a host does when its approvals are off" 'client)
-    (mcp-server-ask--audit question 'declined 'client)
-    (mcp-server-ask--drop question)
-    (mcp-server-ask--fail question (mcp-server-ask-refusal (mcp-server-question-items question)
-                                                           "It was declined in the client"))))
+    (mcp-server-permission--ask-audit question 'declined 'client)
+    (mcp-server-permission--ask-drop question)
+    (mcp-server-permission--ask-fail question (mcp-server-permission--ask-refusal (mcp-server-permission-question-items question)
+                                                                                  "It was declined in the client"))))
 
-(add-hook 'mcp-server-ask-window-left-hook #'mcp-server-ask--changed)
-(add-hook 'mcp-server-late-answer-functions #'mcp-server-ask--answered-late)
-(add-hook 'mcp-server-permission-store-changed-hook #'mcp-server-ask--settle-decided)
-(add-hook 'mcp-server-stop-hook #'mcp-server-ask--stop)
+(add-hook 'mcp-server-permission-window-left-hook #'mcp-server-permission--ask-changed)
+(add-hook 'mcp-server-late-answer-functions #'mcp-server-permission--ask-answered-late)
+(add-hook 'mcp-server-permission-store-changed-hook #'mcp-server-permission--ask-settle-decided)
+(add-hook 'mcp-server-stop-hook #'mcp-server-permission--ask-stop)
 
 ;;;; Require the user's permission
 
@@ -505,7 +505,7 @@ A refusal names OPTION, the user option that would allow it."
   "Like `mcp-server-permission-require', with one question for all REQUESTS.
 Each is a list of that function's arguments."
   (let* ((items (mapcar (pcase-lambda (`(,operation ,data ,description ,option))
-                          (list (mcp-server-permission-store-key operation data)
+                          (list (mcp-server-permission--store-key operation data)
                                 description option))
                         requests))
          (missing (seq-remove #'mcp-server-permission--held-p (delete-dups items)))
@@ -523,8 +523,8 @@ Each is a list of that function's arguments."
 
 (defun mcp-server-permission-granted-p (operation data)
   "Return non-nil if the user has permitted OPERATION on DATA.  Never ask."
-  (let ((key (mcp-server-permission-store-key operation data)))
-    (pcase (mcp-server-permission-store-answer key)
+  (let ((key (mcp-server-permission--store-key operation data)))
+    (pcase (mcp-server-permission--store-answer key)
       ('session t)
       ('nil (and (assoc key (mcp-server-permission--of-call)) t)))))
 
@@ -537,22 +537,22 @@ Each is a list of that function's arguments."
 
 (defun mcp-server-permission--denied-p (item)
   "Return non-nil if the user has refused ITEM for this session."
-  (eq (mcp-server-permission-store-answer (car item)) 'never))
+  (eq (mcp-server-permission--store-answer (car item)) 'never))
 
 (defun mcp-server-permission--spend-no (item)
   "Use up a no to ITEM that came too late for the last try, or return nil."
-  (mcp-server-permission-store-spend (car item) mcp-server-current-call 'no))
+  (mcp-server-permission--store-spend (car item) mcp-server-current-call 'no))
 
 (defun mcp-server-permission--held-p (item)
   "Return non-nil if the current call may do ITEM.
 The first use of an earlier answer in each call is recorded."
   (let* ((call mcp-server-current-call)
          (key (car item))
-         (answer (mcp-server-permission-store-answer key)))
+         (answer (mcp-server-permission--store-answer key)))
     (cond ((eq answer 'never) nil)
           ((assoc key (mcp-server-permission--of-call)))
-          ((or answer (mcp-server-permission-store-spend key call 'once))
-           (mcp-server-permission-store-audit key (or answer 'once) 'earlier-answer)
+          ((or answer (mcp-server-permission--store-spend key call 'once))
+           (mcp-server-permission--store-audit key (or answer 'once) 'earlier-answer)
            (when call
              (push item (mcp-server-call-get call 'permitted)))
            t))))
@@ -560,46 +560,46 @@ The first use of an earlier answer in each call is recorded."
 (defun mcp-server-permission--refuse (items by reason)
   "Signal that ITEMS are refused for REASON.  Record BY what."
   (dolist (item items)
-    (mcp-server-permission-store-audit (car item) 'no by))
-  (mcp-server-fail "%s" (mcp-server-ask-refusal items reason)))
+    (mcp-server-permission--store-audit (car item) 'no by))
+  (mcp-server-fail "%s" (mcp-server-permission--ask-refusal items reason)))
 
 ;;;;; Asking
 
 (defun mcp-server-permission--ask (items)
   "Leave the current call, and ask the user for ITEMS."
   (let* ((call mcp-server-current-call)
-         (question (mcp-server-question-create
+         (question (mcp-server-permission-question-create
                     :items items
                     :client (or (and call (mcp-server-call-client-name call)) "A client")
-                    :request (mcp-server-permission-store-request call)
-                    :cause (and call (mcp-server-question-call-text
+                    :request (mcp-server-permission--store-request call)
+                    :cause (and call (mcp-server-permission-question-call-text
                                       (mcp-server-call-name call) (mcp-server-call-arguments call))))))
     (unless (and call (mcp-server-call-open-p call))
       (mcp-server-permission--ask-later question))
-    (setf (mcp-server-question-call question) call)
+    (setf (mcp-server-permission-question-call question) call)
     (when (mcp-server-call-committed call)
       (mcp-server-permission--mark-stopped question call))
     (mcp-server-call-abort (lambda (_call)
                              (let ((mcp-server-current-call nil))
-                               (mcp-server-ask question))))))
+                               (mcp-server-permission--ask-user question))))))
 
 (defun mcp-server-permission--mark-stopped (question call)
   "Note in QUESTION that CALL had an effect before it was stopped."
-  (setf (mcp-server-question-stopped question)
+  (setf (mcp-server-permission-question-stopped question)
         (concat "The call was stopped part-way, and what it did before stays done. "
                 (or (mcp-server-call-get call 'how-far) "Nothing after that step ran.")))
   ;; The retry needs again what this try was allowed once, and asking for
   ;; one thing at a time would never end.
-  (setf (mcp-server-question-items question)
-        (append (seq-remove (lambda (item) (mcp-server-permission-store-answer (car item)))
+  (setf (mcp-server-permission-question-items question)
+        (append (seq-remove (lambda (item) (mcp-server-permission--store-answer (car item)))
                             (mcp-server-permission--of-call))
-                (mcp-server-question-items question))))
+                (mcp-server-permission-question-items question))))
 
 (defun mcp-server-permission--ask-later (question)
   "Queue QUESTION, which no call can await, and signal a refusal."
-  (mcp-server-call-later (lambda () (mcp-server-ask question)))
-  (mcp-server-fail "%s" (mcp-server-ask-refusal
-                         (mcp-server-question-items question)
+  (mcp-server-call-later (lambda () (mcp-server-permission--ask-user question)))
+  (mcp-server-fail "%s" (mcp-server-permission--ask-refusal
+                         (mcp-server-permission-question-items question)
                          "The request waits in M-x mcp-server-security-review-requests")))
 
 (provide 'mcp-server-permission)

@@ -27,7 +27,7 @@
   "Return the absolute name of FILE, with links resolved and no final slash.
 A remote name is returned as it is, since resolving it would connect."
   (or (mcp-server-policy-remote-name file)
-      (mcp-server-native-path-resolve (mcp-server-policy--local-name file))))
+      (mcp-server-native-path-resolve (mcp-server-policy-places--local-name file))))
 
 (defun mcp-server-policy-remote-name (file)
   "Return the absolute name of FILE if it is on another host, or else nil."
@@ -51,22 +51,22 @@ That is FILE's true name, unless FILE is a backup or has other links."
               rules (concat "/" (file-local-name remote)))
              remote)
       (mcp-server-native-path-sensitive-origin
-       rules (mcp-server-policy--local-name file)))))
+       rules (mcp-server-policy-places--local-name file)))))
 
 (defun mcp-server-policy-sensitive-file-below (directory)
   "Return a sensitive file that would lose its name if DIRECTORY moved, or nil."
   (and (not (mcp-server-policy-remote-name directory))
        (mcp-server-native-path-sensitive-below
-        (mcp-server-policy-path-rules) (mcp-server-policy--local-name directory))))
+        (mcp-server-policy-path-rules) (mcp-server-policy-places--local-name directory))))
 
 (defun mcp-server-policy-excepted-file-p (file)
   "Return non-nil if `mcp-server-security-allowed-sensitive-files' covers FILE."
   (and mcp-server-security-allowed-sensitive-files
        (not (mcp-server-policy-remote-name file))
        (mcp-server-native-path-allowed-p
-        (mcp-server-policy-path-rules) (mcp-server-policy--local-name file))))
+        (mcp-server-policy-path-rules) (mcp-server-policy-places--local-name file))))
 
-(defun mcp-server-policy--local-name (file)
+(defun mcp-server-policy-places--local-name (file)
   "Return the absolute name by which the system knows the local FILE."
   (let* ((expanded (expand-file-name file))
          (name (if (string-prefix-p "/:" expanded)
@@ -80,29 +80,29 @@ That is FILE's true name, unless FILE is a backup or has other links."
         name
       (file-truename name))))
 
-(defvar mcp-server-policy--rules nil
+(defvar mcp-server-policy-places--rules nil
   "The compiled path rules, after the settings that they were made from.")
 
 (defun mcp-server-policy-path-rules ()
   "Return the path rules for the present settings."
   (let ((settings (list mcp-server-security-sensitive-file-patterns
                         mcp-server-security-allowed-sensitive-files)))
-    (unless (equal settings (car mcp-server-policy--rules))
-      (setq mcp-server-policy--rules
+    (unless (equal settings (car mcp-server-policy-places--rules))
+      (setq mcp-server-policy-places--rules
             (cons (copy-tree settings)
                   (mcp-server-native-path-rules
                    (vconcat (car settings)) (vconcat (cadr settings))
-                   (mcp-server-policy--emacs-directories) (expand-file-name "~")))))
-    (cdr mcp-server-policy--rules)))
+                   (mcp-server-policy-places--emacs-directories) (expand-file-name "~")))))
+    (cdr mcp-server-policy-places--rules)))
 
-(defun mcp-server-policy--emacs-directories ()
+(defun mcp-server-policy-places--emacs-directories ()
   "Return a vector of the trees that hold Emacs's own libraries and data."
   (vector (expand-file-name "../lisp" data-directory)
           (expand-file-name data-directory)))
 
 ;;;;; Buffers
 
-(defconst mcp-server-policy--terminal-modes
+(defconst mcp-server-policy-places--terminal-modes
   '(shell-mode eshell-mode term-mode vterm-mode eat-mode mistty-mode ghostel-mode)
   "Major modes of shells and terminals.")
 
@@ -121,7 +121,7 @@ and (buffer . NAME) if it has the text of the sensitive buffer NAME."
      ((when-let* ((origin (and file (mcp-server-policy-sensitive-file-p file))))
         (cons 'file origin)))
      ((or (minibufferp base)
-          (mcp-server-policy--sensitive-name-p name)
+          (mcp-server-policy-places--sensitive-name-p name)
           (mcp-server-policy-terminal-mode-p (buffer-local-value 'major-mode base)))
       (cons 'buffer name)))))
 
@@ -139,7 +139,7 @@ and (buffer . NAME) if it has the text of the sensitive buffer NAME."
              (mcp-server-policy-buffer-secret buffer))
          t)))
 
-(defun mcp-server-policy--sensitive-name-p (name)
+(defun mcp-server-policy-places--sensitive-name-p (name)
   "Return non-nil if NAME is that of a sensitive buffer or a numbered copy."
   (or (member name mcp-server-security-sensitive-buffer-patterns)
       (when-let* ((suffix (string-match-p "\\(?:<[0-9]+>\\)+\\'" name)))
@@ -147,7 +147,7 @@ and (buffer . NAME) if it has the text of the sensitive buffer NAME."
 
 (defun mcp-server-policy-terminal-mode-p (mode)
   "Return non-nil if MODE is that of a shell or terminal, or derives from one."
-  (while (and mode (symbolp mode) (not (memq mode mcp-server-policy--terminal-modes)))
+  (while (and mode (symbolp mode) (not (memq mode mcp-server-policy-places--terminal-modes)))
     (setq mode (get mode 'derived-mode-parent)))
   mode)
 
@@ -159,65 +159,65 @@ and (buffer . NAME) if it has the text of the sensitive buffer NAME."
 
 (defconst mcp-server-policy-credential-variables
   '(password-data auth-source-netrc-cache auth-source-cache netrc-cache
-    epa-file-passphrase-alist plstore-passphrase-alist tramp-cache-data
-    url-http-real-basic-auth-storage url-http-proxy-basic-auth-storage
-    url-digest-auth-storage url-cookie-storage url-cookie-secure-storage
-    mail-source-password-cache server-auth-key
-    mcp-client-servers mcp-client-connection-all mcp-hub-servers mcp-server-connections)
+                  epa-file-passphrase-alist plstore-passphrase-alist tramp-cache-data
+                  url-http-real-basic-auth-storage url-http-proxy-basic-auth-storage
+                  url-digest-auth-storage url-cookie-storage url-cookie-secure-storage
+                  mail-source-password-cache server-auth-key
+                  mcp-client-servers mcp-client-connection-all mcp-hub-servers mcp-server-connections)
   "Variables that hold credentials.")
 
-(defconst mcp-server-policy--copied-text-variables
+(defconst mcp-server-policy-places--copied-text-variables
   '(kill-ring kill-ring-yank-pointer killed-rectangle yank-menu register-alist
-    buffer-undo-list pending-undo-list undo-equiv-table buffer-undo-tree
-    saved-region-selection gui--last-selected-text-clipboard
-    gui--last-selected-text-primary last-kbd-macro values query-replace-defaults
-    isearch-string isearch-message isearch-cmds eshell-last-arguments
-    bookmark-alist bookmark-bmenu-hidden-bookmarks he-search-string he-tried-table
-    hi-lock-interactive-patterns org-clock-current-task org-clock-heading
-    org-mode-line-string org-store-link-plist org-stored-links org-subtree-clip
-    org-capture-plist org-table-clip completion-all-sorted-completions which-func-table)
+              buffer-undo-list pending-undo-list undo-equiv-table buffer-undo-tree
+              saved-region-selection gui--last-selected-text-clipboard
+              gui--last-selected-text-primary last-kbd-macro values query-replace-defaults
+              isearch-string isearch-message isearch-cmds eshell-last-arguments
+              bookmark-alist bookmark-bmenu-hidden-bookmarks he-search-string he-tried-table
+              hi-lock-interactive-patterns org-clock-current-task org-clock-heading
+              org-mode-line-string org-store-link-plist org-stored-links org-subtree-clip
+              org-capture-plist org-table-clip completion-all-sorted-completions which-func-table)
   "Variables that hold text from any buffer, or what the user typed.")
 
-(defconst mcp-server-policy--history-name-regexp
+(defconst mcp-server-policy-places--history-name-regexp
   "-\\(?:history\\|hist\\|ring\\|history-a?list\\)\\'"
   "Matches the names of histories.")
 
-(defconst mcp-server-policy--credential-name-regexp
+(defconst mcp-server-policy-places--credential-name-regexp
   (rx (or bos (any "-_:/"))
       (or "password" "passwd" "passphrase" "secret" "token" "credential" "authinfo" "authorization"
           (seq (or "api" "auth" "access" "secret" "private") (? (any "-_")) "key"))
       (? "s") eos)
   "Matches the names of variables, keys and slots that hold a credential.")
 
-(defconst mcp-server-policy--max-parts 2000
+(defconst mcp-server-policy-places--max-parts 2000
   "The most parts of a variable's value that are searched for credentials.")
 
-(defconst mcp-server-policy--state-name-regexp
+(defconst mcp-server-policy-places--state-name-regexp
   "--\\|-\\(?:last\\|prev\\|previous\\|saved\\|cache\\)\\(?:-\\|\\'\\)"
   "Matches the names of variables in which libraries keep what they worked on.")
 
 (defun mcp-server-policy-secret-variable-p (symbol)
   "Return t if the value of SYMBOL may hold a secret or other buffers' text."
   (let ((variable (indirect-variable symbol)))
-    (and (or (memq variable mcp-server-policy--copied-text-variables)
+    (and (or (memq variable mcp-server-policy-places--copied-text-variables)
              (memq variable mcp-server-policy-environment-variables)
              (memq variable mcp-server-policy-credential-variables)
-             (string-match-p mcp-server-policy--history-name-regexp (symbol-name variable))
-             (string-match-p mcp-server-policy--history-name-regexp (symbol-name symbol))
+             (string-match-p mcp-server-policy-places--history-name-regexp (symbol-name variable))
+             (string-match-p mcp-server-policy-places--history-name-regexp (symbol-name symbol))
              (mcp-server-policy-credential-name-p symbol)
-             (mcp-server-policy--working-state-p variable)
+             (mcp-server-policy-places--working-state-p variable)
              (mcp-server-policy-holds-credential-p symbol))
          t)))
 
 (defun mcp-server-policy-credential-name-p (symbol)
   "Return non-nil if SYMBOL, or what it is an alias of, names a credential."
-  (or (mcp-server-policy--credential-key-p (symbol-name symbol))
+  (or (mcp-server-policy-places--credential-key-p (symbol-name symbol))
       (and (not (eq symbol (indirect-variable symbol)))
            (mcp-server-policy-credential-name-p (indirect-variable symbol)))))
 
-(defun mcp-server-policy--credential-key-p (name)
+(defun mcp-server-policy-places--credential-key-p (name)
   "Return non-nil if the string NAME is that of a credential."
-  (and (length< name 60) (string-match-p mcp-server-policy--credential-name-regexp (downcase name))))
+  (and (length< name 60) (string-match-p mcp-server-policy-places--credential-name-regexp (downcase name))))
 
 (defun mcp-server-policy-holds-credential-p (symbol)
   "Return non-nil if the variable SYMBOL holds a credential, here or globally."
@@ -230,17 +230,17 @@ and (buffer . NAME) if it has the text of the sensitive buffer NAME."
 They are known by the name of the variable, or of a key or slot in it."
   (unless (or (symbolp value) (numberp value))
     (let ((todo (list (cons value (or (mcp-server-policy-credential-name-p symbol)
-                                      (mcp-server-policy--generated-key-p symbol value)))))
-          (room mcp-server-policy--max-parts)
+                                      (mcp-server-policy-places--generated-key-p symbol value)))))
+          (room mcp-server-policy-places--max-parts)
           found)
       (while (and todo (> (cl-decf room) 0))
         (pcase-let ((`(,part . ,named) (pop todo)))
-          (cond ((stringp part) (when (and named (mcp-server-policy--credential-text-p part)) (push part found)))
+          (cond ((stringp part) (when (and named (mcp-server-policy-places--credential-text-p part)) (push part found)))
                 ((or (consp part) (recordp part) (hash-table-p part))
-                 (setq todo (nconc (mcp-server-policy--parts part named room) todo))))))
+                 (setq todo (nconc (mcp-server-policy-places--parts part named room) todo))))))
       found)))
 
-(defun mcp-server-policy--generated-key-p (symbol value)
+(defun mcp-server-policy-places--generated-key-p (symbol value)
   "Return non-nil if SYMBOL names a key or a pass, and VALUE is no key to press."
   (and (stringp value)
        (string-match-p "-\\(?:key\\|pass\\|pwd\\)\\'" (symbol-name symbol))
@@ -248,12 +248,12 @@ They are known by the name of the variable, or of a key or slot in it."
        (string-match-p "[0-9]" value)
        (not (string-match-p "[ <@]" value))))
 
-(defun mcp-server-policy--credential-text-p (text)
+(defun mcp-server-policy-places--credential-text-p (text)
   "Return non-nil unless TEXT is a file's name, or a token of some syntax."
   (and (string-match-p "[[:alnum:]]" text)
        (not (string-match-p "\\`~?/[a-z.]+/\\|a-zA-Z\\|[\1-\10]" text))))
 
-(defun mcp-server-policy--parts (value named room)
+(defun mcp-server-policy-places--parts (value named room)
   "Return up to ROOM parts of VALUE, each as (PART . NAMED).
 NAMED is non-nil for what a credential's name stands before."
   (cond
@@ -265,7 +265,7 @@ NAMED is non-nil for what a credential's name stands before."
    ((recordp value)
     (when (cl-struct-p value)
       (seq-mapn (lambda (slot part)
-                  (cons part (or (mcp-server-policy--credential-key-p (symbol-name (car slot)))
+                  (cons part (or (mcp-server-policy-places--credential-key-p (symbol-name (car slot)))
                                  (and (eq (car slot) 'key) (stringp part) (length> part 11)))))
                 (cl-struct-slot-info (type-of value))
                 (mapcar (lambda (index) (aref value index)) (number-sequence 0 (1- (length value)))))))
@@ -281,12 +281,12 @@ NAMED is non-nil for what a credential's name stands before."
             (push (cons part (or after-name (and named (or (consp part) (not value))))) parts))
           (setq after-name (and (or (stringp part) (and part (symbolp part)))
                                 (or (keywordp part) (atom value) (not (cdr value)))
-                                (mcp-server-policy--credential-key-p (format "%s" part))))))
+                                (mcp-server-policy-places--credential-key-p (format "%s" part))))))
       (if (stringp value) (cons (cons value (or after-name named)) parts) parts)))))
 
-(defun mcp-server-policy--working-state-p (variable)
+(defun mcp-server-policy-places--working-state-p (variable)
   "Return non-nil if VARIABLE is a library's working state, and could hold text."
-  (and (string-match-p mcp-server-policy--state-name-regexp (symbol-name variable))
+  (and (string-match-p mcp-server-policy-places--state-name-regexp (symbol-name variable))
        (not (custom-variable-p variable))
        (boundp variable)
        (let ((value (symbol-value variable)))
@@ -305,32 +305,32 @@ Such a buffer does not bring its project into the allowed directories:
 permission for one file would otherwise grow into one for a tree.")
 (put 'mcp-server-policy-opened-by-client 'permanent-local t)
 
-(defvar mcp-server-policy--sets 'mcp-server-policy--sets
+(defvar mcp-server-policy-places--sets 'mcp-server-policy-places--sets
   "The key under which a call keeps its sets of places.")
 
 ;;;;; Questions
 
 (defun mcp-server-policy-allowed-place-p (file access)
   "Return non-nil if FILE, a true name, is in a place that is open to ACCESS."
-  (or (mcp-server-policy--below-p file #'mcp-server-policy--working-directories)
-      (gethash file (mcp-server-policy--set #'mcp-server-policy--open-files))
-      (mcp-server-policy--below-p file #'mcp-server-policy--org-places)
+  (or (mcp-server-policy-places--below-p file #'mcp-server-policy-places--working-directories)
+      (gethash file (mcp-server-policy-places--set #'mcp-server-policy-places--open-files))
+      (mcp-server-policy-places--below-p file #'mcp-server-policy-places--org-places)
       (gethash (string-remove-suffix "_archive" file)
-               (mcp-server-policy--set #'mcp-server-policy--org-places))
-      (mcp-server-policy--below-p file #'mcp-server-policy-project-roots)
+               (mcp-server-policy-places--set #'mcp-server-policy-places--org-places))
+      (mcp-server-policy-places--below-p file #'mcp-server-policy-project-roots)
       (and (eq access 'read)
-           (or (gethash file (mcp-server-policy--set #'mcp-server-policy--init-files))
-               (mcp-server-policy--library-p file)
-               (mcp-server-policy--below-p file #'mcp-server-policy--package-trees)
-               (mcp-server-policy--below-p file #'mcp-server-policy--reference-directories)))))
+           (or (gethash file (mcp-server-policy-places--set #'mcp-server-policy-places--init-files))
+               (mcp-server-policy-places--library-p file)
+               (mcp-server-policy-places--below-p file #'mcp-server-policy-places--package-trees)
+               (mcp-server-policy-places--below-p file #'mcp-server-policy-places--reference-directories)))))
 
 (defun mcp-server-policy-runs-by-itself-p (file)
   "Return non-nil if Emacs or git would act on a change to FILE, a true name."
   (and (or (let ((case-fold-search t))
              (string-match-p "/\\.git\\(?:/\\|\\'\\)\\|/[._]dir-locals[^/]*\\.elc?\\'" file))
-           (mcp-server-policy--below-p file #'mcp-server-policy--init-files 'any-case)
-           (mcp-server-policy--below-p file #'mcp-server-policy--configuration 'any-case)
-           (mcp-server-policy--installed-p file))
+           (mcp-server-policy-places--below-p file #'mcp-server-policy-places--init-files 'any-case)
+           (mcp-server-policy-places--below-p file #'mcp-server-policy-places--configuration 'any-case)
+           (mcp-server-policy-places--installed-p file))
        (not (and (not (file-directory-p file))
                  (member file (mapcar #'mcp-server-policy-true-name
                                       mcp-server-security-allowed-directories))))))
@@ -339,11 +339,11 @@ permission for one file would otherwise grow into one for a tree.")
   "Return non-nil if FILE is a library of Emacs's, or one that the user installed.
 No client can change such a file without permission."
   (let ((load-path (seq-difference (default-toplevel-value 'load-path)
-                                   (mcp-server-policy--added-by-clients)))
+                                   (mcp-server-policy-places--added-by-clients)))
         (name (mcp-server-policy-true-name file))
         ;; The sets of the call were made from all of `load-path'.
-        (mcp-server-policy--sets 'mcp-server-policy--installed-sets))
-    (and (mcp-server-policy--installed-p name) (mcp-server-policy-runs-by-itself-p name))))
+        (mcp-server-policy-places--sets 'mcp-server-policy--installed-sets))
+    (and (mcp-server-policy-places--installed-p name) (mcp-server-policy-runs-by-itself-p name))))
 
 (defun mcp-server-policy-project-roots ()
   "Return the root directories of the projects in which the user has files open.
@@ -353,17 +353,17 @@ The home directory and those above it are left out."
       (when-let* ((file (buffer-file-name buffer)))
         (unless (buffer-local-value 'mcp-server-policy-opened-by-client buffer)
           (puthash (file-name-directory file) t directories))))
-    (delete-dups (delq nil (mapcar #'mcp-server-policy--project-root
+    (delete-dups (delq nil (mapcar #'mcp-server-policy-places--project-root
                                    (hash-table-keys directories))))))
 
 ;;;;; Sets of places
 
-(defun mcp-server-policy--set (places &optional any-case)
+(defun mcp-server-policy-places--set (places &optional any-case)
   "Return a hash table of the true names of the files that PLACES returns.
 With ANY-CASE, they are in lower case."
   (let* ((call mcp-server-current-call)
          (key (list places any-case))
-         (sets (and call (mcp-server-call-get call mcp-server-policy--sets))))
+         (sets (and call (mcp-server-call-get call mcp-server-policy-places--sets))))
     (or (cdr (assoc key sets))
         (let ((set (make-hash-table :test #'equal)))
           (dolist (place (funcall places))
@@ -371,83 +371,83 @@ With ANY-CASE, they are in lower case."
               (let ((name (directory-file-name (mcp-server-policy-true-name place))))
                 (puthash (if any-case (downcase name) name) t set))))
           (when call
-            (push (cons key set) (mcp-server-call-get call mcp-server-policy--sets)))
+            (push (cons key set) (mcp-server-call-get call mcp-server-policy-places--sets)))
           set))))
 
-(defun mcp-server-policy--parent (file)
+(defun mcp-server-policy-places--parent (file)
   "Return the directory that holds FILE, with no final slash, or nil."
   (when-let* ((slash (string-match-p "/[^/]+\\'" file)))
     (substring file 0 (max slash 1))))
 
-(defun mcp-server-policy--below-p (file places &optional any-case)
+(defun mcp-server-policy-places--below-p (file places &optional any-case)
   "Return the one of the files that PLACES returns that FILE is at or below.
 ANY-CASE ignores letter case, as some disks do."
-  (let ((set (mcp-server-policy--set places any-case))
+  (let ((set (mcp-server-policy-places--set places any-case))
         (file (if any-case (downcase file) file)))
     ;; Only a remote name can still hold "..", which may lead anywhere.
     (unless (string-match-p "/\\.\\.\\(?:/\\|\\'\\)" file)
       (while (and file (not (gethash file set)))
-        (setq file (mcp-server-policy--parent file)))
+        (setq file (mcp-server-policy-places--parent file)))
       file)))
 
-(defun mcp-server-policy--unless-too-wide (place)
+(defun mcp-server-policy-places--unless-too-wide (place)
   "Return PLACE, unless it is no file name, or the home directory or above."
   (and (stringp place)
        (not (string-prefix-p (file-name-as-directory (mcp-server-policy-true-name place))
                              (file-name-as-directory (mcp-server-policy-true-name "~"))))
        place))
 
-(defun mcp-server-policy--value (variable)
+(defun mcp-server-policy-places--value (variable)
   "Return the global value of VARIABLE, or nil if its library is not loaded."
   (and (default-boundp variable) (default-value variable)))
 
 ;;;;; The places
 
-(defun mcp-server-policy--client-directory ()
+(defun mcp-server-policy-places--client-directory ()
   "Return the working directory of the calling client, if it is a usable one."
   (when-let* ((directory (and mcp-server-current-call
                               (mcp-server-call-directory mcp-server-current-call))))
     (and (not (mcp-server-policy-remote-name directory))
-         (mcp-server-policy--unless-too-wide directory))))
+         (mcp-server-policy-places--unless-too-wide directory))))
 
-(defun mcp-server-policy--working-directories ()
+(defun mcp-server-policy-places--working-directories ()
   "Return the client's directory, and those that the user has allowed."
-  (cons (mcp-server-policy--client-directory) mcp-server-security-allowed-directories))
+  (cons (mcp-server-policy-places--client-directory) mcp-server-security-allowed-directories))
 
-(defun mcp-server-policy--open-files ()
+(defun mcp-server-policy-places--open-files ()
   "Return the files that buffers visit."
   (mapcar #'buffer-file-name (buffer-list)))
 
-(defun mcp-server-policy--project-root (directory)
+(defun mcp-server-policy-places--project-root (directory)
   "Return the root of the project that the local DIRECTORY is in, or nil."
   (when (and directory (not (mcp-server-policy-remote-name directory)))
     (require 'project)
     (when-let* ((project (ignore-errors (project-current nil directory))))
-      (mcp-server-policy--unless-too-wide (expand-file-name (project-root project))))))
+      (mcp-server-policy-places--unless-too-wide (expand-file-name (project-root project))))))
 
-(defun mcp-server-policy--current-project ()
+(defun mcp-server-policy-places--current-project ()
   "Return the directories of the project that the client or user is working on."
   (let ((buffer (mcp-server-user-buffer)))
-    (if-let* ((directory (mcp-server-policy--client-directory)))
-        (list directory (mcp-server-policy--project-root (file-name-as-directory directory)))
+    (if-let* ((directory (mcp-server-policy-places--client-directory)))
+        (list directory (mcp-server-policy-places--project-root (file-name-as-directory directory)))
       (unless (buffer-local-value 'mcp-server-policy-opened-by-client buffer)
-        (list (mcp-server-policy--project-root
+        (list (mcp-server-policy-places--project-root
                (buffer-local-value 'default-directory buffer)))))))
 
-(defun mcp-server-policy--org-places ()
+(defun mcp-server-policy-places--org-places ()
   "Return Org's directories, and its agenda and notes files."
-  (let ((directories (append (mapcar #'mcp-server-policy--value
+  (let ((directories (append (mapcar #'mcp-server-policy-places--value
                                      '(org-directory org-roam-directory))
-                             (mcp-server-policy--value
+                             (mcp-server-policy-places--value
                               'mcp-server-emacs-tools-org-allowed-roots))))
-    (cons (mcp-server-policy--value 'org-default-notes-file)
-          (nconc (mapcar #'mcp-server-policy--unless-too-wide directories)
-                 (mapcan #'mcp-server-policy--agenda-files
-                         (mcp-server-policy--agenda-entries))))))
+    (cons (mcp-server-policy-places--value 'org-default-notes-file)
+          (nconc (mapcar #'mcp-server-policy-places--unless-too-wide directories)
+                 (mapcan #'mcp-server-policy-places--agenda-files
+                         (mcp-server-policy-places--agenda-entries))))))
 
-(defun mcp-server-policy--agenda-entries ()
+(defun mcp-server-policy-places--agenda-entries ()
   "Return the entries of the option that lists Org's agenda files."
-  (let ((entries (mcp-server-policy--value 'org-agenda-files)))
+  (let ((entries (mcp-server-policy-places--value 'org-agenda-files)))
     (cond ((listp entries) entries)
           ((file-readable-p entries)
            (with-temp-buffer
@@ -455,26 +455,26 @@ ANY-CASE ignores letter case, as some disks do."
              (mapcar #'substitute-in-file-name
                      (split-string (buffer-string) "[\r\n]+" t "[ \t]+")))))))
 
-(defun mcp-server-policy--agenda-files (entry)
+(defun mcp-server-policy-places--agenda-files (entry)
   "Return a new list of the agenda files that ENTRY stands for."
   (if (mcp-server-policy-remote-name entry)
       (list entry)
-    (let ((file (expand-file-name entry (mcp-server-policy--value 'org-directory))))
+    (let ((file (expand-file-name entry (mcp-server-policy-places--value 'org-directory))))
       (if (file-directory-p file)
-          (directory-files file t (or (mcp-server-policy--value 'org-agenda-file-regexp)
+          (directory-files file t (or (mcp-server-policy-places--value 'org-agenda-file-regexp)
                                       "\\.org\\'"))
         (list file)))))
 
-(defun mcp-server-policy--reference-directories ()
+(defun mcp-server-policy-places--reference-directories ()
   "Return the directories of Info manuals, and of Emacs's data and C source."
-  (mapcar #'mcp-server-policy--unless-too-wide
+  (mapcar #'mcp-server-policy-places--unless-too-wide
           (append (list data-directory (expand-file-name "src" source-directory)
-                        (mcp-server-policy--value 'find-function-C-source-directory))
-                  (mapcan (lambda (variable) (copy-sequence (mcp-server-policy--value variable)))
+                        (mcp-server-policy-places--value 'find-function-C-source-directory))
+                  (mapcan (lambda (variable) (copy-sequence (mcp-server-policy-places--value variable)))
                           '(Info-directory-list Info-default-directory-list
-                            Info-additional-directory-list)))))
+                                                Info-additional-directory-list)))))
 
-(defun mcp-server-policy--init-files ()
+(defun mcp-server-policy-places--init-files ()
   "Return the files that Emacs loads at start, or would if they were there."
   (let ((in-directory (lambda (directory)
                         (list (expand-file-name "init.el" directory)
@@ -482,46 +482,46 @@ ANY-CASE ignores letter case, as some disks do."
     (mapcan (lambda (file) (list file (concat file "c")))
             (seq-filter #'stringp
                         `(,user-init-file ,early-init-file ,custom-file "~/.emacs" "~/.emacs.el"
-                          ,@(mapcan in-directory
-                                    (list user-emacs-directory "~/.config/emacs")))))))
+                                          ,@(mapcan in-directory
+                                                    (list user-emacs-directory "~/.config/emacs")))))))
 
-(defun mcp-server-policy--configuration ()
+(defun mcp-server-policy-places--configuration ()
   "Return the other places that Emacs or git runs, and this server's own files."
   `("~/.gitconfig" "~/.config/git" "~/.doom.d" "~/.config/doom" "~/.spacemacs"
     ,(file-name-directory (mcp-server-state-file "audit"))
-    ,@(mapcar #'mcp-server-policy--value '(abbrev-file-name savehist-file recentf-save-file))
-    ,@(mcp-server-policy--value 'native-comp-eln-load-path)))
+    ,@(mapcar #'mcp-server-policy-places--value '(abbrev-file-name savehist-file recentf-save-file))
+    ,@(mcp-server-policy-places--value 'native-comp-eln-load-path)))
 
 ;;;;; Libraries
 
-(defvar mcp-server-policy--load-path-before nil
+(defvar mcp-server-policy-places--load-path-before nil
   "The `load-path' with which the running call of the `eval' group began.")
 
-(defvar mcp-server-policy--added nil
+(defvar mcp-server-policy-places--added nil
   "The directories that earlier calls have added to `load-path'.")
 
-(defun mcp-server-policy--installed-p (file)
+(defun mcp-server-policy-places--installed-p (file)
   "Return non-nil if FILE, a true name, belongs to an installed package.
 A library in the project that is being worked on does not, unless it has
 a repository of its own there."
-  (or (mcp-server-policy--below-p file #'mcp-server-policy--package-trees 'any-case)
-      (and (mcp-server-policy--library-p file 'any-case)
-           (let ((project (mcp-server-policy--below-p file #'mcp-server-policy--current-project)))
+  (or (mcp-server-policy-places--below-p file #'mcp-server-policy-places--package-trees 'any-case)
+      (and (mcp-server-policy-places--library-p file 'any-case)
+           (let ((project (mcp-server-policy-places--below-p file #'mcp-server-policy-places--current-project)))
              (or (not project)
                  (when-let* ((repository (locate-dominating-file file ".git")))
                    (length> (mcp-server-policy-true-name repository) (length project))))))))
 
-(defun mcp-server-policy--library-p (file &optional any-case)
+(defun mcp-server-policy-places--library-p (file &optional any-case)
   "Return non-nil if Emacs can load FILE, a true name, by way of `load-path'.
 ANY-CASE ignores letter case."
-  (let ((parent (mcp-server-policy--parent file)))
+  (let ((parent (mcp-server-policy-places--parent file)))
     (or (gethash (if (and parent any-case) (downcase parent) parent)
-                 (mcp-server-policy--set #'mcp-server-policy--load-path any-case))
+                 (mcp-server-policy-places--set #'mcp-server-policy-places--load-path any-case))
         (and (string-match-p "\\.elc?\\(?:\\.gz\\)?\\'" (downcase file))
-             (or (mcp-server-policy--below-p file #'mcp-server-policy--library-trees any-case)
-                 (mcp-server-policy--linked-library-p file))))))
+             (or (mcp-server-policy-places--below-p file #'mcp-server-policy-places--library-trees any-case)
+                 (mcp-server-policy-places--linked-library-p file))))))
 
-(defun mcp-server-policy--linked-library-p (file)
+(defun mcp-server-policy-places--linked-library-p (file)
   "Return non-nil if a directory in `load-path' has a link to FILE, a true name."
   (let ((base (file-name-nondirectory file)))
     (seq-some (lambda (directory)
@@ -531,11 +531,11 @@ ANY-CASE ignores letter case."
                        (and (file-symlink-p link) (equal (mcp-server-policy-true-name link) file)))))
               load-path)))
 
-(defun mcp-server-policy--load-path ()
+(defun mcp-server-policy-places--load-path ()
   "Return the directories from which Emacs loads libraries."
   load-path)
 
-(defun mcp-server-policy--library-trees ()
+(defun mcp-server-policy-places--library-trees ()
   "Return the directories of `load-path' whose subdirectories hold libraries too."
   (let ((home (file-name-as-directory (expand-file-name "~"))))
     (seq-remove (lambda (directory)
@@ -543,37 +543,37 @@ ANY-CASE ignores letter case."
                       (string-prefix-p (file-name-as-directory (expand-file-name directory)) home)))
                 load-path)))
 
-(defun mcp-server-policy--package-trees ()
+(defun mcp-server-policy-places--package-trees ()
   "Return the trees of Emacs's own libraries and of package managers."
-  (let ((straight (mcp-server-policy--value 'straight-base-dir)))
+  (let ((straight (mcp-server-policy-places--value 'straight-base-dir)))
     `(,(expand-file-name "../lisp" data-directory)
       ,@(mapcar (lambda (name) (expand-file-name name user-emacs-directory))
                 '("elpa" "straight" "elpaca"))
       ,(and (stringp straight) (expand-file-name "straight" straight))
-      ,@(mapcar #'mcp-server-policy--value '(package-user-dir elpaca-directory))
-      ,@(mcp-server-policy--value 'package-directory-list))))
+      ,@(mapcar #'mcp-server-policy-places--value '(package-user-dir elpaca-directory))
+      ,@(mcp-server-policy-places--value 'package-directory-list))))
 
-(defun mcp-server-policy--added-by-clients ()
+(defun mcp-server-policy-places--added-by-clients ()
   "Return the directories that clients have added to `load-path'."
   (let ((now (default-toplevel-value 'load-path)))
-    (if (memq mcp-server-policy--load-path-before (list nil now))
-        mcp-server-policy--added
-      (append (seq-difference now mcp-server-policy--load-path-before) mcp-server-policy--added))))
+    (if (memq mcp-server-policy-places--load-path-before (list nil now))
+        mcp-server-policy-places--added
+      (append (seq-difference now mcp-server-policy-places--load-path-before) mcp-server-policy-places--added))))
 
-(defun mcp-server-policy--note-load-path (call)
+(defun mcp-server-policy-places--note-load-path (call)
   "Remember the `load-path' that CALL starts with, if it can change that."
   (when (eq (mcp-server-call-trust call) 'lisp)
-    (setq mcp-server-policy--added (mcp-server-policy--added-by-clients)
-          mcp-server-policy--load-path-before (default-toplevel-value 'load-path))))
+    (setq mcp-server-policy-places--added (mcp-server-policy-places--added-by-clients)
+          mcp-server-policy-places--load-path-before (default-toplevel-value 'load-path))))
 
-(defun mcp-server-policy--note-additions (call)
+(defun mcp-server-policy-places--note-additions (call)
   "Remember what CALL has added to `load-path'."
   (when (eq (mcp-server-call-trust call) 'lisp)
-    (setq mcp-server-policy--added (mcp-server-policy--added-by-clients)
-          mcp-server-policy--load-path-before nil)))
+    (setq mcp-server-policy-places--added (mcp-server-policy-places--added-by-clients)
+          mcp-server-policy-places--load-path-before nil)))
 
-(add-hook 'mcp-server-call-started-functions #'mcp-server-policy--note-load-path)
-(add-hook 'mcp-server-call-finished-functions #'mcp-server-policy--note-additions)
+(add-hook 'mcp-server-call-started-functions #'mcp-server-policy-places--note-load-path)
+(add-hook 'mcp-server-call-finished-functions #'mcp-server-policy-places--note-additions)
 
 (provide 'mcp-server-policy-places)
 ;;; mcp-server-policy-places.el ends here

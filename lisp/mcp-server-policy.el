@@ -34,22 +34,22 @@
 ;;
 ;; A secret is (BEG END KIND), where KIND is the word in its marker.
 
-(defconst mcp-server-policy-text--margin 65536
+(defconst mcp-server-policy--text-margin 65536
   "How far from a text the start of its secret is looked for.")
 
-(defconst mcp-server-policy-text--heading-margin (* 2 1024 1024)
+(defconst mcp-server-policy--text-heading-margin (* 2 1024 1024)
   "How far above a line of output the heading that names its file is looked for.")
 
-(defconst mcp-server-policy-text--unguessable 16
+(defconst mcp-server-policy--text-unguessable 16
   "The length from which a secret cannot be found by trying values.")
 
-(defconst mcp-server-policy-text--filler #xfffc
+(defconst mcp-server-policy--text-filler #xfffc
   "The character that stands for each of a secret's in a search.")
 
-(defvar-local mcp-server-policy-text--cache nil
+(defvar-local mcp-server-policy--text-cache nil
   "This buffer's secrets, as (STATE BEG END . VECTOR) for those from BEG to END.")
 
-(defvar-local mcp-server-policy-text--holds nil
+(defvar-local mcp-server-policy--text-holds nil
   "The value of `mcp-server-policy-holds-secret-p' here, after its state.")
 
 ;;;;; Interface
@@ -57,7 +57,7 @@
 (defun mcp-server-policy-visible-text (beg end)
   "Return the text from BEG to END, with a marker for each line of a secret."
   (let (parts)
-    (pcase-dolist (`(,from ,to ,kind) (mcp-server-policy-text--secrets beg end))
+    (pcase-dolist (`(,from ,to ,kind) (mcp-server-policy--text-secrets beg end))
       (push (buffer-substring-no-properties beg (max beg from)) parts)
       (push (replace-regexp-in-string
              ".+" (format "[REDACTED:%s]" kind)
@@ -72,39 +72,39 @@
 That is in the widened buffer itself if it has none, and else in a copy
 with the same positions, in which a filler stands for their characters."
   (declare (indent 0) (debug t))
-  `(mcp-server-policy-call-with-searchable-text (lambda () ,@body)))
+  `(mcp-server-policy--call-with-searchable-text (lambda () ,@body)))
 
-(defun mcp-server-policy-call-with-searchable-text (function)
+(defun mcp-server-policy--call-with-searchable-text (function)
   "Call FUNCTION as the body of `mcp-server-policy-with-searchable-text'."
   (save-excursion
     (save-restriction
       (widen)
-      (if-let* ((secrets (mcp-server-policy-text--secrets (point-min) (point-max))))
+      (if-let* ((secrets (mcp-server-policy--text-secrets (point-min) (point-max))))
           (let ((source (current-buffer)) (syntax (syntax-table)) (start (point)))
             (with-temp-buffer
               (set-buffer-multibyte (buffer-local-value 'enable-multibyte-characters source))
               (set-syntax-table syntax)
               (setq case-fold-search (buffer-local-value 'case-fold-search source))
-              (mcp-server-policy-text--copy-without source secrets)
+              (mcp-server-policy--text-copy-without source secrets)
               (goto-char start)
               (funcall function)))
         (funcall function)))))
 
 (defun mcp-server-policy-mark-fillers (text)
   "Return TEXT, taken from searchable text, with markers for its fillers."
-  (replace-regexp-in-string (string mcp-server-policy-text--filler ?+) "[REDACTED:sensitive]" text t t))
+  (replace-regexp-in-string (string mcp-server-policy--text-filler ?+) "[REDACTED:sensitive]" text t t))
 
 (defun mcp-server-policy-inside-secret-p (position)
   "Return non-nil if POSITION is between two characters of a secret."
   (seq-some (pcase-lambda (`(,from ,to)) (< from position to))
-            (mcp-server-policy-text--secrets position (1+ position))))
+            (mcp-server-policy--text-secrets position (1+ position))))
 
 (defun mcp-server-policy-guesses-secret-p (beg end)
   "Return non-nil if knowing the text from BEG to END helps to guess a secret.
 It does not if it has only whole secrets, each too long to be guessed."
   (seq-some (pcase-lambda (`(,from ,to))
-              (not (and (<= beg from to end) (>= (- to from) mcp-server-policy-text--unguessable))))
-            (mcp-server-policy-text--secrets beg end)))
+              (not (and (<= beg from to end) (>= (- to from) mcp-server-policy--text-unguessable))))
+            (mcp-server-policy--text-secrets beg end)))
 
 (defun mcp-server-policy-holds-secret-p (buffer)
   "Return non-nil if BUFFER has text that redaction would not know in parts.
@@ -116,31 +116,31 @@ That is a decrypted entry, or a copy from something sensitive."
        ;; Libraries pass any text through hidden buffers.
        ((eq (aref (buffer-name) 0) ?\s) nil)
        (t (mcp-server-policy-known-study buffer)
-          (let ((state (mcp-server-policy-text--state)))
-            (unless (equal state (car mcp-server-policy-text--holds))
-              (setq mcp-server-policy-text--holds
+          (let ((state (mcp-server-policy--text-state)))
+            (unless (equal state (car mcp-server-policy--text-holds))
+              (setq mcp-server-policy--text-holds
                     (cons state (save-restriction
                                   (widen)
-                                  (and (mcp-server-policy-text--copies (point-min) (point-max)) t)))))
-            (cdr mcp-server-policy-text--holds)))))))
+                                  (and (mcp-server-policy--text-copies (point-min) (point-max)) t)))))
+            (cdr mcp-server-policy--text-holds)))))))
 
 ;;;;; Finding
 
-(defun mcp-server-policy-text--state ()
+(defun mcp-server-policy--text-state ()
   "Return what the secrets of the current buffer depend on."
   (cons (buffer-chars-modified-tick) (mcp-server-native-secrets-generation)))
 
-(defun mcp-server-policy-text--secrets (beg end)
+(defun mcp-server-policy--text-secrets (beg end)
   "Return the current buffer's secrets that reach in between BEG and END."
-  (pcase-let ((`(,state ,from ,to . ,_) mcp-server-policy-text--cache))
-    (unless (and state (<= from beg end to) (equal state (mcp-server-policy-text--state)))
+  (pcase-let ((`(,state ,from ,to . ,_) mcp-server-policy--text-cache))
+    (unless (and state (<= from beg end to) (equal state (mcp-server-policy--text-state)))
       (mcp-server-policy-known-study (current-buffer))
-      (let* ((from (- beg mcp-server-policy-text--margin))
-             (to (+ end mcp-server-policy-text--margin))
-             (secrets (mcp-server-policy-text--find from to)))
-        (setq mcp-server-policy-text--cache
-              `(,(mcp-server-policy-text--state) ,from ,to . ,(vconcat secrets))))))
-  (let* ((secrets (nthcdr 3 mcp-server-policy-text--cache))
+      (let* ((from (- beg mcp-server-policy--text-margin))
+             (to (+ end mcp-server-policy--text-margin))
+             (secrets (mcp-server-policy--text-find from to)))
+        (setq mcp-server-policy--text-cache
+              `(,(mcp-server-policy--text-state) ,from ,to . ,(vconcat secrets))))))
+  (let* ((secrets (nthcdr 3 mcp-server-policy--text-cache))
          (low 0)
          (high (length secrets))
          found)
@@ -152,24 +152,24 @@ That is a decrypted entry, or a copy from something sensitive."
       (setq low (1+ low)))
     (nreverse found)))
 
-(defun mcp-server-policy-text--find (beg end)
+(defun mcp-server-policy--text-find (beg end)
   "Return the sorted secrets of the current buffer from BEG to END, and some more."
   (save-restriction
     (widen)
     (let* ((mcp-server-guard-scope nil)
-           (beg (max (point-min) (- beg mcp-server-policy-text--margin)))
-           (end (min (point-max) (+ end mcp-server-policy-text--margin)))
+           (beg (max (point-min) (- beg mcp-server-policy--text-margin)))
+           (end (min (point-max) (+ end mcp-server-policy--text-margin)))
            ;; First, since this teaches the module what else to look for.
-           (copies (mcp-server-policy-text--copies
-                    (max (point-min) (- beg mcp-server-policy-text--heading-margin)) end)))
-      (mcp-server-policy-text--merge
+           (copies (mcp-server-policy--text-copies
+                    (max (point-min) (- beg mcp-server-policy--text-heading-margin)) end)))
+      (mcp-server-policy--text-merge
        (nconc (mapcar (lambda (span) (list (car span) (cdr span) "encrypted"))
                       (mcp-server-policy-withheld-spans))
               copies
-              (mcp-server-policy-text--shift
+              (mcp-server-policy--text-shift
                (mcp-server-native-secrets-in (buffer-substring-no-properties beg end)) beg))))))
 
-(defun mcp-server-policy-text--merge (secrets)
+(defun mcp-server-policy--text-merge (secrets)
   "Return SECRETS sorted.  Those that overlap become one, of the first one's kind."
   (let (merged)
     (dolist (secret (sort secrets #'car-less-than-car) (nreverse merged))
@@ -177,20 +177,20 @@ That is a decrypted entry, or a copy from something sensitive."
           (setcar (cdar merged) (max (cadr secret) (cadar merged)))
         (push secret merged)))))
 
-(defun mcp-server-policy-text--shift (secrets start)
+(defun mcp-server-policy--text-shift (secrets start)
   "Return SECRETS, which were found in the text from START on, with positions."
   (mapcar (pcase-lambda (`(,from ,to ,kind)) (list (+ start from) (+ start to) kind)) secrets))
 
 ;;;;; Copies
 
-(defun mcp-server-policy-text--copies (beg end)
+(defun mcp-server-policy--text-copies (beg end)
   "Return what the current buffer has from sensitive places, from BEG to END."
   (when (and (or (not (buffer-file-name (buffer-base-buffer))) (derived-mode-p 'diff-mode))
              (not (mcp-server-policy-hidden-buffer-p (current-buffer)))
              (not (mcp-server-policy-buffer-secret (current-buffer))))
     (mcp-server-policy-known-survey default-directory)
-    (nconc (mcp-server-policy-text--listed beg end)
-           (mcp-server-policy-text--shift
+    (nconc (mcp-server-policy--text-listed beg end)
+           (mcp-server-policy--text-shift
             (mcp-server-policy-learn-output (buffer-substring-no-properties beg end)) beg))))
 
 (defun mcp-server-policy-learn-output (text)
@@ -200,7 +200,7 @@ Return them, with offsets in TEXT for positions."
    (mcp-server-policy-path-rules) text
    (or (mcp-server-policy-local-directory default-directory) "/")))
 
-(defun mcp-server-policy-text--listed (beg end)
+(defun mcp-server-policy--text-listed (beg end)
   "Return the lines from BEG to END that occur or Org's agenda took from a secret."
   (when-let* ((property (cond ((derived-mode-p 'occur-mode 'occur-edit-mode) 'occur-target)
                               ((derived-mode-p 'org-agenda-mode) 'org-marker))))
@@ -216,14 +216,14 @@ Return them, with offsets in TEXT for positions."
                               (text-property-not-all (point) (point-max) property nil)
                             (and (get-text-property (point) property) (point)))))
               (when (or marked (not occur))
-                (setq secret (and marked (mcp-server-policy-text--secret-at-p
+                (setq secret (and marked (mcp-server-policy--text-secret-at-p
                                           (get-text-property marked property) verdicts)))))
             (when (and secret (looking-at (if occur " *[0-9]*:\\(?:[A-Z_]+=\\)?\\(.+\\)" "\\(.+\\)")))
               (push (list (match-beginning 1) (match-end 1) "sensitive") secrets))
             (forward-line 1))
           secrets)))))
 
-(defun mcp-server-policy-text--secret-at-p (target verdicts)
+(defun mcp-server-policy--text-secret-at-p (target verdicts)
   "Return non-nil if TARGET, a marker or occur's list of them, is in a secret.
 The table VERDICTS keeps which buffers are sensitive."
   (when-let* ((marker (car (flatten-tree target)))
@@ -233,10 +233,10 @@ The table VERDICTS keeps which buffers are sensitive."
                  (puthash buffer (list (mcp-server-policy-buffer-secret buffer)) verdicts)))
         (with-current-buffer buffer (mcp-server-policy-withheld-p marker)))))
 
-(defun mcp-server-policy-text--copy-without (source secrets)
+(defun mcp-server-policy--text-copy-without (source secrets)
   "Insert the text of SOURCE, with fillers for SECRETS."
   (let ((mcp-server-guard-scope nil)
-        (filler (if enable-multibyte-characters mcp-server-policy-text--filler 0)))
+        (filler (if enable-multibyte-characters mcp-server-policy--text-filler 0)))
     (dolist (secret secrets)
       (insert-buffer-substring-no-properties source (point) (car secret))
       (dolist (line (split-string (with-current-buffer source
@@ -324,14 +324,14 @@ The table VERDICTS keeps which buffers are sensitive."
   (when-let* ((origin (mcp-server-policy-sensitive-file-p file)))
     (mcp-server-policy--secret-needs (cons 'file origin) access)))
 
-(defun mcp-server-policy-sensitive-buffer-needs (buffer access)
+(defun mcp-server-policy--sensitive-buffer-needs (buffer access)
   "Return what ACCESS to BUFFER needs on account of its being sensitive."
   (mcp-server-policy--secret-needs (mcp-server-policy-buffer-secret buffer) access))
 
 (defun mcp-server-policy-lisp-buffer-needs (buffer access)
   "Return what a client's Lisp needs for ACCESS to the text of BUFFER.
 Lisp can take text apart, so a buffer with a secret in it counts as a whole."
-  (or (mcp-server-policy-sensitive-buffer-needs buffer access)
+  (or (mcp-server-policy--sensitive-buffer-needs buffer access)
       (let ((name (buffer-name (or (buffer-base-buffer buffer) buffer))))
         (cond ((member name mcp-server-security-allowed-sensitive-buffers)
                (mcp-server-policy--admit buffer)
@@ -382,7 +382,7 @@ SECRET is a value of `mcp-server-policy-buffer-secret'."
 
 (defun mcp-server-policy--buffer-needs (buffer access)
   "Return what a dedicated tool needs for ACCESS to BUFFER."
-  (or (mcp-server-policy-sensitive-buffer-needs buffer access)
+  (or (mcp-server-policy--sensitive-buffer-needs buffer access)
       (and (mcp-server-policy-hidden-buffer-p buffer)
            (mcp-server-policy--secret-needs (cons 'buffer (buffer-name buffer)) access))
       (when-let* (((eq access 'write))

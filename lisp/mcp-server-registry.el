@@ -27,69 +27,69 @@ The groups are `eval', `buffers', `windows', `help', `code', `org' and
   :type '(choice (const all) (repeat symbol))
   :group 'mcp-server)
 
-(cl-defstruct (mcp-server-catalog--entry (:constructor mcp-server-catalog--entry
-                                                       (description object listed-p))
-                                         (:copier nil))
+(cl-defstruct (mcp-server-registry--catalog-entry (:constructor mcp-server-registry--catalog-entry
+                                                                (description object listed-p))
+                                                  (:copier nil))
   "One registration."
   description object listed-p)
 
-(defvar mcp-server-catalog-options '(mcp-server-emacs-tools-enabled)
+(defvar mcp-server-registry--catalog-options '(mcp-server-emacs-tools-enabled)
   "The variables that decide what is listed.")
 
-(defvar mcp-server-catalog-fill-functions nil
+(defvar mcp-server-registry-catalog-fill-functions nil
   "Functions that register the built-in entries, once, when first needed.")
 
-(defvar mcp-server-catalog--sections
+(defvar mcp-server-registry--catalog-sections
   (mapcar (lambda (section) (cons section (make-hash-table :test #'equal)))
           '(tools resources prompts))
   "For each section, a table of its entries by key.")
 
-(defvar mcp-server-catalog--filling nil
+(defvar mcp-server-registry--catalog-filling nil
   "Non-nil while the built-in entries are registered.")
 
-(defvar mcp-server-catalog--mirrored nil
+(defvar mcp-server-registry--catalog-mirrored nil
   "Non-nil while the module holds a copy.")
 
 ;;;;; Registering
 
-(defun mcp-server-catalog-put (section key description object listed-p)
+(defun mcp-server-registry--catalog-put (section key description object listed-p)
   "Register OBJECT in SECTION under KEY, which clients see as DESCRIPTION.
 LISTED-P is called with OBJECT to decide whether they do."
-  (let ((table (alist-get section mcp-server-catalog--sections)))
+  (let ((table (alist-get section mcp-server-registry--catalog-sections)))
     ;; The user's own entry of the same name wins over a built-in one.
-    (unless (and mcp-server-catalog--filling (gethash key table))
-      (when (and (featurep 'mcp-server-native) (not mcp-server-catalog--filling))
-        (mcp-server-catalog--define section key description))
-      (puthash key (mcp-server-catalog--entry description object listed-p) table)
-      (mcp-server-catalog--publish section))
+    (unless (and mcp-server-registry--catalog-filling (gethash key table))
+      (when (and (featurep 'mcp-server-native) (not mcp-server-registry--catalog-filling))
+        (mcp-server-registry--catalog-define section key description))
+      (puthash key (mcp-server-registry--catalog-entry description object listed-p) table)
+      (mcp-server-registry--catalog-publish section))
     object))
 
-(defun mcp-server-catalog-remove (section key)
+(defun mcp-server-registry--catalog-remove (section key)
   "Remove KEY from SECTION, and return non-nil if it was there."
-  (when (mcp-server-catalog-get section key)
-    (remhash key (mcp-server-catalog--table section))
-    (mcp-server-catalog--publish section)
+  (when (mcp-server-registry-catalog-get section key)
+    (remhash key (mcp-server-registry--catalog-table section))
+    (mcp-server-registry--catalog-publish section)
     t))
 
-(defun mcp-server-catalog-clear (section)
+(defun mcp-server-registry--catalog-clear (section)
   "Remove everything from SECTION."
-  (clrhash (mcp-server-catalog--table section))
-  (mcp-server-catalog--publish section))
+  (clrhash (mcp-server-registry--catalog-table section))
+  (mcp-server-registry--catalog-publish section))
 
 ;;;;; Looking up
 
-(defun mcp-server-catalog-get (section key)
+(defun mcp-server-registry-catalog-get (section key)
   "Return the object in SECTION under KEY, or nil."
-  (let ((entry (gethash key (mcp-server-catalog--table section))))
-    (and entry (mcp-server-catalog--entry-object entry))))
+  (let ((entry (gethash key (mcp-server-registry--catalog-table section))))
+    (and entry (mcp-server-registry--catalog-entry-object entry))))
 
-(defun mcp-server-catalog-objects (section &optional listed-only)
+(defun mcp-server-registry--catalog-objects (section &optional listed-only)
   "Return SECTION's objects in order; if LISTED-ONLY, those that clients see."
-  (cl-loop for entry being the hash-values of (mcp-server-catalog--table section)
-           when (or (not listed-only) (mcp-server-catalog--listed-p entry))
-           collect (mcp-server-catalog--entry-object entry)))
+  (cl-loop for entry being the hash-values of (mcp-server-registry--catalog-table section)
+           when (or (not listed-only) (mcp-server-registry--catalog-listed-p entry))
+           collect (mcp-server-registry--catalog-entry-object entry)))
 
-(defun mcp-server-catalog-enabled-p (group &optional name)
+(defun mcp-server-registry--catalog-enabled-p (group &optional name)
   "Return non-nil if GROUP, or its tool NAME, is enabled.  No GROUP always is."
   (let ((enabled mcp-server-emacs-tools-enabled))
     (or (not group)
@@ -100,43 +100,43 @@ LISTED-P is called with OBJECT to decide whether they do."
 
 ;;;;; The module's copy
 
-(defun mcp-server-catalog-mirror ()
+(defun mcp-server-registry-catalog-mirror ()
   "Copy everything into the module, and keep the copy in step."
-  (pcase-dolist (`(,section . ,_) mcp-server-catalog--sections)
-    (let ((table (mcp-server-catalog--table section)))
+  (pcase-dolist (`(,section . ,_) mcp-server-registry--catalog-sections)
+    (let ((table (mcp-server-registry--catalog-table section)))
       (maphash (lambda (key entry)
                  (condition-case failure
-                     (mcp-server-catalog--define
-                      section key (mcp-server-catalog--entry-description entry))
+                     (mcp-server-registry--catalog-define
+                      section key (mcp-server-registry--catalog-entry-description entry))
                    (error (remhash key table)
                           (display-warning 'mcp-server (error-message-string failure)))))
                table)))
-  (setq mcp-server-catalog--mirrored t)
-  (mcp-server-catalog-refresh)
-  (dolist (option mcp-server-catalog-options)
-    (add-variable-watcher option #'mcp-server-catalog--on-option)))
+  (setq mcp-server-registry--catalog-mirrored t)
+  (mcp-server-registry--catalog-refresh)
+  (dolist (option mcp-server-registry--catalog-options)
+    (add-variable-watcher option #'mcp-server-registry--catalog-on-option)))
 
-(defun mcp-server-catalog-unmirror ()
+(defun mcp-server-registry-catalog-unmirror ()
   "Stop keeping the module's copy in step."
-  (setq mcp-server-catalog--mirrored nil)
-  (dolist (option mcp-server-catalog-options)
-    (remove-variable-watcher option #'mcp-server-catalog--on-option)))
+  (setq mcp-server-registry--catalog-mirrored nil)
+  (dolist (option mcp-server-registry--catalog-options)
+    (remove-variable-watcher option #'mcp-server-registry--catalog-on-option)))
 
-(defun mcp-server-catalog-refresh ()
+(defun mcp-server-registry--catalog-refresh ()
   "Decide again what is listed, and tell clients of any change."
-  (mapc #'mcp-server-catalog--publish (mapcar #'car mcp-server-catalog--sections)))
+  (mapc #'mcp-server-registry--catalog-publish (mapcar #'car mcp-server-registry--catalog-sections)))
 
 ;; A filter may depend on anything, and a package may have been installed since.
-(add-hook 'mcp-server-clients-changed-hook #'mcp-server-catalog-refresh)
+(add-hook 'mcp-server-clients-changed-hook #'mcp-server-registry--catalog-refresh)
 
-(defun mcp-server-catalog--on-option (option value operation buffer)
+(defun mcp-server-registry--catalog-on-option (option value operation buffer)
   "Follow an OPERATION that gives OPTION its VALUE, unless that is local to BUFFER."
   (unless (or buffer (eq operation 'makunbound))
     ;; Watchers run before the change, and not again for this binding.
     (cl-progv (list option) (list value)
-      (mcp-server-catalog-refresh))))
+      (mcp-server-registry--catalog-refresh))))
 
-(defun mcp-server-catalog--define (section key description)
+(defun mcp-server-registry--catalog-define (section key description)
   "Have the module check and keep DESCRIPTION, of KEY in SECTION."
   (let ((problem (condition-case failure
                      (mcp-server-native-define section description)
@@ -144,29 +144,29 @@ LISTED-P is called with OBJECT to decide whether they do."
     (when problem
       (mcp-server-fail "Cannot register %s: %s" key problem))))
 
-(defun mcp-server-catalog--publish (section)
+(defun mcp-server-registry--catalog-publish (section)
   "Tell the module which of SECTION's entries are listed."
-  (when mcp-server-catalog--mirrored
+  (when mcp-server-registry--catalog-mirrored
     (let (listed hidden)
       (maphash (lambda (key entry)
-                 (if (mcp-server-catalog--listed-p entry) (push key listed) (push key hidden)))
-               (mcp-server-catalog--table section))
+                 (if (mcp-server-registry--catalog-listed-p entry) (push key listed) (push key hidden)))
+               (mcp-server-registry--catalog-table section))
       (mcp-server-native-publish section (vconcat (nreverse listed)) (vconcat hidden)))))
 
 ;;;;; Internals
 
-(defun mcp-server-catalog--table (section)
+(defun mcp-server-registry--catalog-table (section)
   "Return SECTION's table, with the built-in entries in it."
-  (when (and mcp-server-catalog-fill-functions (not mcp-server-catalog--filling))
-    (let ((mcp-server-catalog--filling t))
-      (run-hooks 'mcp-server-catalog-fill-functions))
-    (setq mcp-server-catalog-fill-functions nil))
-  (alist-get section mcp-server-catalog--sections))
+  (when (and mcp-server-registry-catalog-fill-functions (not mcp-server-registry--catalog-filling))
+    (let ((mcp-server-registry--catalog-filling t))
+      (run-hooks 'mcp-server-registry-catalog-fill-functions))
+    (setq mcp-server-registry-catalog-fill-functions nil))
+  (alist-get section mcp-server-registry--catalog-sections))
 
-(defun mcp-server-catalog--listed-p (entry)
+(defun mcp-server-registry--catalog-listed-p (entry)
   "Return non-nil if clients see ENTRY.  A failing test hides it."
   (condition-case failure
-      (funcall (mcp-server-catalog--entry-listed-p entry) (mcp-server-catalog--entry-object entry))
+      (funcall (mcp-server-registry--catalog-entry-listed-p entry) (mcp-server-registry--catalog-entry-object entry))
     (error (message "MCP server: error in a filter: %s" (error-message-string failure))
            nil)))
 
@@ -183,8 +183,8 @@ LISTED-P is called with OBJECT to decide whether they do."
 (defvar mcp-server-tools-filter nil
   "Nil, or a function that gets a tool's name and says whether to offer it.")
 
-(add-to-list 'mcp-server-catalog-options 'mcp-server-tools-filter)
-(add-to-list 'mcp-server-catalog-options 'mcp-server-security-read-only)
+(add-to-list 'mcp-server-registry--catalog-options 'mcp-server-tools-filter)
+(add-to-list 'mcp-server-registry--catalog-options 'mcp-server-security-read-only)
 
 ;;;;; Registering
 
@@ -205,10 +205,10 @@ out.  It returns a string, a content alist, a vector of those, an
       (mcp-server-fail "Cannot register %S: a tool's name is 1 to 64 letters, digits, - or _" name))
     (unless (or (functionp function) (and function (symbolp function)))
       (mcp-server-fail "Cannot register %s: it needs a function" name))
-    (mcp-server-tools--check-schema name (mcp-server-tool-input-schema tool) '("object"))
-    (mcp-server-tools--check-schema name (mcp-server-tool-output-schema tool) '("object"))
-    (mcp-server-catalog-put 'tools name (mcp-server-tools-describe tool) tool
-                            #'mcp-server-tools--listed-p)))
+    (mcp-server-registry--check-schema name (mcp-server-tool-input-schema tool) '("object"))
+    (mcp-server-registry--check-schema name (mcp-server-tool-output-schema tool) '("object"))
+    (mcp-server-registry--catalog-put 'tools name (mcp-server-tools-describe tool) tool
+                                      #'mcp-server-registry--listed-p)))
 
 (defun mcp-server-tools-register (name title description schema function
                                        &optional output-schema annotations)
@@ -228,17 +228,17 @@ BODY finds its arguments in `args'."
 
 (defun mcp-server-tools-unregister (name)
   "Remove the tool NAME, and return non-nil if there was one."
-  (mcp-server-catalog-remove 'tools name))
+  (mcp-server-registry--catalog-remove 'tools name))
 
 (defun mcp-server-tools-clear ()
   "Remove all tools, the built-in ones too."
-  (mcp-server-catalog-clear 'tools))
+  (mcp-server-registry--catalog-clear 'tools))
 
 ;;;;; Looking up
 
 (defun mcp-server-tools-get (name)
   "Return the `mcp-server-tool' called NAME, or nil."
-  (mcp-server-catalog-get 'tools name))
+  (mcp-server-registry-catalog-get 'tools name))
 
 (defun mcp-server-tools-exists-p (name)
   "Return t if there is a tool called NAME."
@@ -246,15 +246,15 @@ BODY finds its arguments in `args'."
 
 (defun mcp-server-tools-list-names ()
   "Return the names of all tools, offered or not."
-  (mapcar #'mcp-server-tool-name (mcp-server-catalog-objects 'tools)))
+  (mapcar #'mcp-server-tool-name (mcp-server-registry--catalog-objects 'tools)))
 
 (defun mcp-server-tools-count ()
   "Return the number of tools, offered or not."
-  (length (mcp-server-catalog-objects 'tools)))
+  (length (mcp-server-registry--catalog-objects 'tools)))
 
 (defun mcp-server-tools-listed ()
   "Return the tools that clients are offered."
-  (mcp-server-catalog-objects 'tools t))
+  (mcp-server-registry--catalog-objects 'tools t))
 
 (defun mcp-server-tools-list ()
   "Return the tools that clients are offered, as MCP describes them."
@@ -274,35 +274,35 @@ BODY finds its arguments in `args'."
   "Return the tool NAME, or signal an error if it is unknown or turned off."
   (let ((tool (mcp-server-tools-get name)))
     (cond ((not tool) (mcp-server-fail "Unknown tool: %s. See tools/list." name))
-          ((mcp-server-tools--enabled-p tool) tool)
+          ((mcp-server-registry--enabled-p tool) tool)
           (t (mcp-server-fail "%s is turned off by mcp-server-emacs-tools-enabled, \
 mcp-server-tools-filter or mcp-server-security-read-only." name)))))
 
 ;;;;; Internals
 
-(defun mcp-server-tools--enabled-p (tool)
+(defun mcp-server-registry--enabled-p (tool)
   "Return non-nil if the user's options let TOOL run."
   (let ((name (mcp-server-tool-name tool)))
-    (and (mcp-server-catalog-enabled-p (mcp-server-tool-group tool) name)
+    (and (mcp-server-registry--catalog-enabled-p (mcp-server-tool-group tool) name)
          (or (not mcp-server-security-read-only)
              (eq t (cdr (assq 'readOnlyHint (mcp-server-tool-annotations tool)))))
          (or (not mcp-server-tools-filter) (funcall mcp-server-tools-filter name)))))
 
-(defun mcp-server-tools--listed-p (tool)
+(defun mcp-server-registry--listed-p (tool)
   "Return non-nil if TOOL is enabled and has what it needs."
-  (and (mcp-server-tools--enabled-p tool)
+  (and (mcp-server-registry--enabled-p tool)
        (funcall (or (mcp-server-tool-available tool) #'always))))
 
-(defconst mcp-server-tools--types '("object" "array" "string" "number" "integer" "boolean" "null")
+(defconst mcp-server-registry--types '("object" "array" "string" "number" "integer" "boolean" "null")
   "The types of JSON Schema.")
 
-(defun mcp-server-tools--check-schema (name schema types)
+(defun mcp-server-registry--check-schema (name schema types)
   "Refuse the tool NAME if SCHEMA has the wrong shape, or a type outside TYPES.
 The module checks the rest, but may not be built yet."
   (cl-flet ((refuse (problem) (mcp-server-fail "Cannot register %s: in its schema, %s" name problem))
             (table-p (value) (or (hash-table-p value)
-                                  (and (proper-list-p value)
-                                       (or (keywordp (car value)) (not (memq nil (mapcar #'consp value)))))))
+                                 (and (proper-list-p value)
+                                      (or (keywordp (car value)) (not (memq nil (mapcar #'consp value)))))))
             (strings (value) (if (and (sequencep value) (not (stringp value)))
                                  (append value nil)
                                (list value))))
@@ -319,7 +319,7 @@ The module checks the rest, but may not be built yet."
         (when (consp (car-safe .properties))
           (pcase-dolist (`(,_ . ,property) .properties)
             (unless (memq property '(t :false))
-              (mcp-server-tools--check-schema name property mcp-server-tools--types))))))))
+              (mcp-server-registry--check-schema name property mcp-server-registry--types))))))))
 
 ;;;; The registry of resources, and their subscriptions
 
@@ -331,16 +331,16 @@ The module checks the rest, but may not be built yet."
 
 (define-error 'mcp-server-resource-not-found "MCP server" 'mcp-server-error)
 
-(defconst mcp-server-resources--pace 0.3
+(defconst mcp-server-registry--resources-pace 0.3
   "Seconds over which changes are gathered into one notification.")
 
-(defvar mcp-server-resources--subscribed (make-hash-table :test #'equal)
+(defvar mcp-server-registry--resources-subscribed (make-hash-table :test #'equal)
   "For each URI with a subscriber, the function that stops watching it.")
 
-(defvar mcp-server-resources--changed nil
+(defvar mcp-server-registry--resources-changed nil
   "The URIs whose subscribers are yet to hear of a change.")
 
-(defvar mcp-server-resources--timer nil
+(defvar mcp-server-registry--resources-timer nil
   "The timer that tells them.")
 
 ;;;;; Registering
@@ -360,17 +360,17 @@ its variables when that gets its first subscriber; it arranges for calls of
 With GROUP, the resource is offered only while that group of tools is."
   (unless (and (stringp uri) (string-match-p "\\`[[:alpha:]][-+.[:alnum:]]*:" uri) (stringp name))
     (mcp-server-fail "Cannot register %S: a resource needs a URI with a scheme, and a name" uri))
-  (mcp-server-catalog-put
+  (mcp-server-registry--catalog-put
    'resources uri
    (list (if (string-search "{" uri) :uriTemplate :uri) uri
          :name name :title title :description description :mimeType mime-type)
    (mcp-server-resources--create :uri uri :name name :title title :description description
                                  :function function :complete complete :watch watch :group group)
-   (lambda (_resource) (mcp-server-catalog-enabled-p group))))
+   (lambda (_resource) (mcp-server-registry--catalog-enabled-p group))))
 
 (defun mcp-server-resources-unregister (uri)
   "Remove the resource at URI, and return non-nil if there was one."
-  (prog1 (mcp-server-catalog-remove 'resources uri)
+  (prog1 (mcp-server-registry--catalog-remove 'resources uri)
     (when mcp-server-running (mcp-server-resources-follow-subscriptions))))
 
 (defun mcp-server-resource-not-found (format &rest arguments)
@@ -381,18 +381,18 @@ With GROUP, the resource is offered only while that group of tools is."
 
 (defun mcp-server-resources-changed (uri)
   "Tell the subscribers of URI, soon, that it has changed."
-  (when (and (gethash uri mcp-server-resources--subscribed)
-             (not (member uri mcp-server-resources--changed)))
-    (push uri mcp-server-resources--changed)
-    (unless mcp-server-resources--timer
-      (setq mcp-server-resources--timer
-            (run-at-time mcp-server-resources--pace nil #'mcp-server-resources--announce)))))
+  (when (and (gethash uri mcp-server-registry--resources-subscribed)
+             (not (member uri mcp-server-registry--resources-changed)))
+    (push uri mcp-server-registry--resources-changed)
+    (unless mcp-server-registry--resources-timer
+      (setq mcp-server-registry--resources-timer
+            (run-at-time mcp-server-registry--resources-pace nil #'mcp-server-registry--resources-announce)))))
 
-(defun mcp-server-resources--announce ()
+(defun mcp-server-registry--resources-announce ()
   "Send the notifications that are due."
-  (let ((uris (nreverse mcp-server-resources--changed)))
-    (setq mcp-server-resources--changed nil
-          mcp-server-resources--timer nil)
+  (let ((uris (nreverse mcp-server-registry--resources-changed)))
+    (setq mcp-server-registry--resources-changed nil
+          mcp-server-registry--resources-timer nil)
     (mapc #'mcp-server-native-resource-changed uris)))
 
 (defun mcp-server-resources-follow-subscriptions ()
@@ -400,25 +400,25 @@ With GROUP, the resource is offered only while that group of tools is."
   (let ((wanted (and mcp-server-running (mcp-server-native-subscribed))))
     (maphash (lambda (uri stop)
                (unless (assoc uri wanted)
-                 (remhash uri mcp-server-resources--subscribed)
+                 (remhash uri mcp-server-registry--resources-subscribed)
                  (with-demoted-errors "MCP server: cannot stop watching a resource: %S"
                    (funcall stop))))
-             mcp-server-resources--subscribed)
+             mcp-server-registry--resources-subscribed)
     (pcase-dolist (`(,uri ,key ,variables) wanted)
-      (unless (gethash uri mcp-server-resources--subscribed)
-        (let* ((watch (mcp-server-resource-watch (mcp-server-catalog-get 'resources key)))
+      (unless (gethash uri mcp-server-registry--resources-subscribed)
+        (let* ((watch (mcp-server-resource-watch (mcp-server-registry-catalog-get 'resources key)))
                (stop (with-demoted-errors "MCP server: cannot watch a resource: %S"
                        (and watch (funcall watch uri variables)))))
-          (puthash uri (if (functionp stop) stop #'ignore) mcp-server-resources--subscribed))))))
+          (puthash uri (if (functionp stop) stop #'ignore) mcp-server-registry--resources-subscribed))))))
 
-(defun mcp-server-resources--stop ()
+(defun mcp-server-registry--resources-stop ()
   "Stop all watching, and drop what was due."
   (mcp-server-resources-follow-subscriptions)
-  (when mcp-server-resources--timer (cancel-timer mcp-server-resources--timer))
-  (setq mcp-server-resources--changed nil
-        mcp-server-resources--timer nil))
+  (when mcp-server-registry--resources-timer (cancel-timer mcp-server-registry--resources-timer))
+  (setq mcp-server-registry--resources-changed nil
+        mcp-server-registry--resources-timer nil))
 
-(add-hook 'mcp-server-stop-hook #'mcp-server-resources--stop)
+(add-hook 'mcp-server-stop-hook #'mcp-server-registry--resources-stop)
 
 ;;;; The registry of prompts
 
@@ -438,7 +438,7 @@ other arguments, and returns a list of strings.  With GROUP, the prompt is
 offered only while that group of tools is."
   (unless (and (stringp name) (> (length name) 0))
     (mcp-server-fail "Cannot register %S: a prompt's name must be a string" name))
-  (mcp-server-catalog-put
+  (mcp-server-registry--catalog-put
    'prompts name
    (list :name name :title title :description description
          :arguments (mapcar (pcase-lambda (`(,name ,description ,required))
@@ -447,21 +447,21 @@ offered only while that group of tools is."
                             arguments))
    (mcp-server-prompts--create :name name :title title :description description :arguments arguments
                                :function function :complete complete :group group)
-   (lambda (_prompt) (mcp-server-catalog-enabled-p group))))
+   (lambda (_prompt) (mcp-server-registry--catalog-enabled-p group))))
 
 (defun mcp-server-prompts-unregister (name)
   "Remove the prompt NAME, and return non-nil if there was one."
-  (mcp-server-catalog-remove 'prompts name))
+  (mcp-server-registry--catalog-remove 'prompts name))
 
 ;;;; Call the server's tools from inside Emacs
 
 ;; For a model that runs in Emacs itself, as under gptel.  Its calls take the same
 ;; way as a client's, through validation, the queue, the policy and redaction.
 
-(defvar mcp-server-local--last-id 0
+(defvar mcp-server-registry--local-last-id 0
   "The id of the latest request.")
 
-(defvar mcp-server-local--callbacks nil
+(defvar mcp-server-registry--local-callbacks nil
   "For each open request's id, the function that gets its result.")
 
 (defun mcp-server-call-locally (name arguments callback &optional client-name)
@@ -470,30 +470,30 @@ CALLBACK gets MCP's result as an alist, with `isError' for any failure.
 CLIENT-NAME is what prompts and logs call the caller."
   (unless mcp-server-running
     (mcp-server-fail "The MCP server is not running; start it with M-x mcp-server-start-unix"))
-  (let ((id (setq mcp-server-local--last-id (1+ mcp-server-local--last-id))))
+  (let ((id (setq mcp-server-registry--local-last-id (1+ mcp-server-registry--local-last-id))))
     (mcp-server-native-call-locally id name arguments (or client-name "Emacs"))
-    (push (cons id callback) mcp-server-local--callbacks)
+    (push (cons id callback) mcp-server-registry--local-callbacks)
     nil))
 
 (defun mcp-server-local-deliver (message)
   "Hand MESSAGE, a JSON-RPC response as an alist, to its caller."
   (let-alist message
-    (let ((entry (assq .id mcp-server-local--callbacks)))
+    (let ((entry (assq .id mcp-server-registry--local-callbacks)))
       (when entry
-        (setq mcp-server-local--callbacks (delq entry mcp-server-local--callbacks))
+        (setq mcp-server-registry--local-callbacks (delq entry mcp-server-registry--local-callbacks))
         ;; From a timer, so that the callback may wait for another call.
         (run-at-time 0 nil (cdr entry)
                      (or .result
                          `((content ((type . "text") (text . ,(concat "Error: " .error.message))))
                            (isError . t))))))))
 
-(defun mcp-server-local--fail-all ()
+(defun mcp-server-registry--local-fail-all ()
   "Tell every caller that still waits that the server has stopped."
-  (while mcp-server-local--callbacks
-    (mcp-server-local-deliver `((id . ,(caar mcp-server-local--callbacks))
+  (while mcp-server-registry--local-callbacks
+    (mcp-server-local-deliver `((id . ,(caar mcp-server-registry--local-callbacks))
                                 (error (message . "The server was stopped."))))))
 
-(add-hook 'mcp-server-stop-hook #'mcp-server-local--fail-all)
+(add-hook 'mcp-server-stop-hook #'mcp-server-registry--local-fail-all)
 
 (provide 'mcp-server-registry)
 ;;; mcp-server-registry.el ends here

@@ -26,10 +26,10 @@
   :type 'integer
   :group 'mcp-server)
 
-(defvar mcp-server-http--port nil
+(defvar mcp-server-setup--http-port nil
   "The port that was asked for, from then until the gateway is stopped.")
 
-(defvar mcp-server-http--process nil
+(defvar mcp-server-setup--http-process nil
   "The gateway's process, or nil.")
 
 ;;;;; Commands
@@ -48,62 +48,62 @@ echo area."
   (let ((wanted (or port mcp-server-http-port)))
     (unless (and (natnump wanted) (< wanted 65536))
       (user-error "A port is a number from 0 to 65535, not %S" wanted))
-    (if (and mcp-server-http--process (or (not port) (eql port mcp-server-http--port)))
+    (if (and mcp-server-setup--http-process (or (not port) (eql port mcp-server-setup--http-port)))
         (message "MCP over HTTP is already on: %s" (or (mcp-server-http-url) "starting"))
       (mcp-server-stop-http)
-      (setq mcp-server-http--port wanted)
-      (add-hook 'mcp-server-start-hook #'mcp-server-http--start)
-      (add-hook 'mcp-server-stop-hook #'mcp-server-http--end-process)
+      (setq mcp-server-setup--http-port wanted)
+      (add-hook 'mcp-server-start-hook #'mcp-server-setup--http-start)
+      (add-hook 'mcp-server-stop-hook #'mcp-server-setup--http-end-process)
       (if mcp-server-running
-          (mcp-server-http--start)
+          (mcp-server-setup--http-start)
         (mcp-server-start-unix)))))
 
 ;;;###autoload
 (defun mcp-server-stop-http ()
   "Stop offering the server over HTTP.  Its socket stays."
   (interactive)
-  (remove-hook 'mcp-server-start-hook #'mcp-server-http--start)
-  (remove-hook 'mcp-server-stop-hook #'mcp-server-http--end-process)
-  (setq mcp-server-http--port nil)
-  (mcp-server-http--end-process))
+  (remove-hook 'mcp-server-start-hook #'mcp-server-setup--http-start)
+  (remove-hook 'mcp-server-stop-hook #'mcp-server-setup--http-end-process)
+  (setq mcp-server-setup--http-port nil)
+  (mcp-server-setup--http-end-process))
 
 ;;;###autoload
 (defun mcp-server-http-url ()
   "Return the URL where the gateway listens, or nil if it does not."
-  (and mcp-server-http--process (process-get mcp-server-http--process 'url)))
+  (and mcp-server-setup--http-process (process-get mcp-server-setup--http-process 'url)))
 
 ;;;;; The process
 
-(defun mcp-server-http--start ()
+(defun mcp-server-setup--http-start ()
   "Find or build the gateway, then launch it."
-  (mcp-server-loader-program "emacs-mcp-http" #'mcp-server-http--launch))
+  (mcp-server-loader-program "emacs-mcp-http" #'mcp-server-setup--http-launch))
 
-(defun mcp-server-http--launch (program)
+(defun mcp-server-setup--http-launch (program)
   "Run the gateway PROGRAM, unless it was stopped or started during its build."
-  (when (and mcp-server-http--port mcp-server-running (not mcp-server-http--process))
+  (when (and mcp-server-setup--http-port mcp-server-running (not mcp-server-setup--http-process))
     ;; The policy trusts a client's working directory, but never the root.
     (let ((default-directory "/"))
-      (setq mcp-server-http--process
+      (setq mcp-server-setup--http-process
             (make-process :name "mcp-server-http"
                           :command (list program "serve" "--watch-stdin"
-                                         "--port" (number-to-string mcp-server-http--port)
+                                         "--port" (number-to-string mcp-server-setup--http-port)
                                          (mcp-server-get-socket-path))
                           :connection-type 'pipe
                           :coding 'utf-8-unix
                           :noquery t
-                          :filter #'mcp-server-http--filter
-                          :sentinel #'mcp-server-http--sentinel)))))
+                          :filter #'mcp-server-setup--http-filter
+                          :sentinel #'mcp-server-setup--http-sentinel)))))
 
-(defun mcp-server-http--end-process ()
+(defun mcp-server-setup--http-end-process ()
   "End the gateway's process, and wait until its port is free."
-  (when-let* ((process mcp-server-http--process))
-    (setq mcp-server-http--process nil)
+  (when-let* ((process mcp-server-setup--http-process))
+    (setq mcp-server-setup--http-process nil)
     (when (process-live-p process)
       (kill-process process)
       (accept-process-output process 1 nil 0))
     (delete-process process)))
 
-(defun mcp-server-http--filter (process text)
+(defun mcp-server-setup--http-filter (process text)
   "Collect TEXT from PROCESS, and announce the gateway when it listens."
   (let ((output (concat (process-get process 'output) text)))
     (process-put process 'output output)
@@ -113,9 +113,9 @@ echo area."
       (process-put process 'output nil)
       (message "MCP server at %s %s" (match-string 1 output) (match-string 2 output)))))
 
-(defun mcp-server-http--sentinel (process event)
+(defun mcp-server-setup--http-sentinel (process event)
   "Report that PROCESS ended by EVENT, unless it was told to."
-  (when (and (eq process mcp-server-http--process) (not (process-live-p process)))
+  (when (and (eq process mcp-server-setup--http-process) (not (process-live-p process)))
     (mcp-server-stop-http)
     (display-warning 'mcp-server
                      (format "The HTTP gateway has stopped: %s"
@@ -163,7 +163,7 @@ FUNCTION turns the bridge's command line into the host's configuration.")
            (completing-read (format-prompt "MCP client" (caar mcp-server-setup--hosts))
                             mcp-server-setup--hosts nil t nil nil
                             (caar mcp-server-setup--hosts)))))
-  (let ((text (mcp-server-setup-text host)))
+  (let ((text (mcp-server-setup--text host)))
     (mcp-server-loader-program "emacs-mcp" #'ignore)
     (kill-new text)
     (with-help-window "*MCP client setup*"
@@ -174,11 +174,11 @@ FUNCTION turns the bridge's command line into the host's configuration.")
             ((not mcp-server-running)
              (princ "\nThe server is not running; M-x mcp-server-start-unix starts it.\n"))))))
 
-(defun mcp-server-setup-text (host)
+(defun mcp-server-setup--text (host)
   "Return the configuration that connects HOST, a name, to this Emacs."
   (funcall (nth 1 (mcp-server-setup--host host))
            (cons (or (mcp-server-loader-find-program "emacs-mcp")
-                     (mcp-server-sources-program-file "emacs-mcp"))
+                     (mcp-server-loader-sources-program-file "emacs-mcp"))
                  (mcp-server-setup--arguments))))
 
 (defun mcp-server-setup--host (name)

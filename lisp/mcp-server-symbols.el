@@ -66,7 +66,7 @@ Try search-symbols; its library may not be loaded."
        (let* ((other (symbol-name symbol))
               (gap (abs (- (length other) (length name))))
               (remoteness (cond ((<= gap slack) (string-distance name other))
-                              ((string-search name other) (+ slack (/ -1.0 gap))))))
+                                ((string-search name other) (+ slack (/ -1.0 gap))))))
          (when (and remoteness (<= remoteness slack) (mcp-server-symbols-kinds symbol))
            (push (cons remoteness other) near)))))
     (if near
@@ -182,17 +182,17 @@ Leave a variable's value out if WITHOUT-VALUE is non-nil."
                "\n\n" (mcp-server-symbols--substitute (or documentation "Not documented.")))))
    kinds "\n\n"))
 
-(defun mcp-server-symbols-library (symbol kind)
+(defun mcp-server-symbols--library (symbol kind)
   "Return the library that defines SYMBOL as KIND, or nil.
 It is a file, the name of an autoloaded library, or \"src/NAME.c\"."
-  (let ((definition (and (eq kind 'function) (mcp-server-symbols-definition symbol))))
+  (let ((definition (and (eq kind 'function) (mcp-server-symbols--definition symbol))))
     (cond ((autoloadp definition) (nth 1 definition))
           ((subr-primitive-p definition) (help-C-file-name definition 'subr))
           ((symbol-file symbol (alist-get kind '((function . defun) (variable . defvar) (face . defface)))))
           ((and (eq kind 'variable) (integerp (get symbol 'variable-documentation)))
            (help-C-file-name symbol 'var)))))
 
-(defun mcp-server-symbols-definition (symbol)
+(defun mcp-server-symbols--definition (symbol)
   "Return the function definition of SYMBOL, without any advice."
   (pcase (advice--cd*r (symbol-function symbol))
     (`(macro . ,expander) (cons 'macro (advice--cd*r expander)))
@@ -204,20 +204,20 @@ It is a file, the name of an autoloaded library, or \"src/NAME.c\"."
                        (seq-remove (lambda (key) (memq (aref key 0) mcp-server-symbols-not-keys))
                                    (where-is-internal command)))))
 
-(defun mcp-server-symbols-value (symbol)
+(defun mcp-server-symbols--value (symbol)
   "Return the value of the variable SYMBOL as text, or why it is not shown."
   (let ((library (symbol-file symbol 'defvar)))
     (cond ((not (boundp symbol)) "void")
           ((or (mcp-server-policy-secret-variable-p symbol)
                (and library (mcp-server-policy-sensitive-file-p library)))
            "withheld, since it may hold secrets or other buffers' text")
-          ((local-variable-p symbol) (mcp-server-symbols-print (symbol-value symbol)))
+          ((local-variable-p symbol) (mcp-server-symbols--print (symbol-value symbol)))
           ;; The running call's own bindings are not the user's settings.
           (t (condition-case nil
-                 (mcp-server-symbols-print (default-toplevel-value (indirect-variable symbol)))
+                 (mcp-server-symbols--print (default-toplevel-value (indirect-variable symbol)))
                (void-variable "void"))))))
 
-(defun mcp-server-symbols-print (value)
+(defun mcp-server-symbols--print (value)
   "Return VALUE as text of a bounded length."
   (let* ((print-circle t) (print-length 300) (print-level 12) (print-quoted t)
          (print-escape-newlines nil)
@@ -230,7 +230,7 @@ It is a file, the name of an autoloaded library, or \"src/NAME.c\"."
 
 (defun mcp-server-symbols--function (symbol)
   "Return the lines, some nil, that describe the function SYMBOL."
-  (let ((definition (mcp-server-symbols-definition symbol))
+  (let ((definition (mcp-server-symbols--definition symbol))
         advice)
     (advice-mapc (lambda (function _) (push (if (symbolp function) function 'lambda) advice)) symbol)
     (list (format "%s: %s"
@@ -265,12 +265,12 @@ Leave its value out if WITHOUT-VALUE is non-nil."
         (and (not (eq symbol (indirect-variable symbol))) (format "Alias of: %s" (indirect-variable symbol)))
         (mcp-server-symbols--where symbol 'variable)
         (mcp-server-symbols--obsolete (get symbol 'byte-obsolete-variable))
-        (when-let ((type (get symbol 'custom-type))) (format "Type: %s" (mcp-server-symbols-print type)))
+        (when-let ((type (get symbol 'custom-type))) (format "Type: %s" (mcp-server-symbols--print type)))
         (cond (without-value nil)
               ((local-variable-p symbol)
-               (format "Value in %s: %s\nGlobal value: %s" (buffer-name) (mcp-server-symbols-value symbol)
-                       (with-temp-buffer (mcp-server-symbols-value symbol))))
-              (t (format "Value: %s" (mcp-server-symbols-value symbol))))))
+               (format "Value in %s: %s\nGlobal value: %s" (buffer-name) (mcp-server-symbols--value symbol)
+                       (with-temp-buffer (mcp-server-symbols--value symbol))))
+              (t (format "Value: %s" (mcp-server-symbols--value symbol))))))
 
 (defun mcp-server-symbols--face (symbol)
   "Return the lines, some nil, that describe the face SYMBOL."
@@ -284,7 +284,7 @@ Leave its value out if WITHOUT-VALUE is non-nil."
 
 (defun mcp-server-symbols--where (symbol kind)
   "Return a line that names the file which defines SYMBOL as KIND, or nil."
-  (when-let ((library (mcp-server-symbols-library symbol kind)))
+  (when-let ((library (mcp-server-symbols--library symbol kind)))
     (format "Defined in: %s" (replace-regexp-in-string "\\.elc\\'" ".el" library))))
 
 (defun mcp-server-symbols--obsolete (obsolescence)
@@ -301,23 +301,23 @@ Leave its value out if WITHOUT-VALUE is non-nil."
 ;; text counts and no buffer stays behind.  Emacs's own search then finds the
 ;; definition in the buffer that is already there.
 
-(defconst mcp-server-symbol-source--unbalanced-lines 60
+(defconst mcp-server-symbols--source-unbalanced-lines 60
   "How many lines are shown of a definition whose end cannot be found.")
 
 ;;;;; Interface
 
-(defun mcp-server-symbol-source-definitions (symbol kinds)
+(defun mcp-server-symbols-source-definitions (symbol kinds)
   "Return the definitions of SYMBOL as KINDS, each as (TYPE NAME PLACE).
 TYPE is a kind, `alias' or `method', and NAME the symbol that it defines.
 PLACE is a marker at the definition, which lasts for the current target scope,
 or a text that says why there is none."
   (mapcan (lambda (kind)
             (if (eq kind 'function)
-                (mcp-server-symbol-source--functions symbol)
-              (list (list kind symbol (mcp-server-symbol-source--place symbol kind)))))
+                (mcp-server-symbols--source-functions symbol)
+              (list (list kind symbol (mcp-server-symbols--source-place symbol kind)))))
           kinds))
 
-(defun mcp-server-symbol-source-text (symbol kinds)
+(defun mcp-server-symbols-source-text (symbol kinds)
   "Return each definition of SYMBOL as KINDS, with its path and numbered lines."
   (mapconcat
    (pcase-lambda (`(,type ,name ,place))
@@ -325,40 +325,40 @@ or a text that says why there is none."
              (if (markerp place) (buffer-file-name (marker-buffer place)) (format "(%s)" place))
              type
              (if (markerp place)
-                 (mcp-server-symbol-source--excerpt place)
-               (mcp-server-symbol-source--number (mcp-server-symbol-source--from-memory name type) 1))))
-   (mcp-server-symbol-source-definitions symbol kinds) "\n\n"))
+                 (mcp-server-symbols--source-excerpt place)
+               (mcp-server-symbols--source-number (mcp-server-symbols--source-from-memory name type) 1))))
+   (mcp-server-symbols-source-definitions symbol kinds) "\n\n"))
 
 ;;;;; Places
 
-(defun mcp-server-symbol-source--functions (symbol)
+(defun mcp-server-symbols--source-functions (symbol)
   "Return the definitions of the function SYMBOL, through aliases and to methods."
-  (let ((definition (mcp-server-symbols-definition symbol)))
+  (let ((definition (mcp-server-symbols--definition symbol)))
     (if (and (symbolp definition) (fboundp definition) (indirect-function symbol))
-        (cons (list 'alias symbol (mcp-server-symbol-source--place symbol 'function))
-              (mcp-server-symbol-source--functions definition))
-      (cons (list 'function symbol (mcp-server-symbol-source--place symbol 'function))
-            (mcp-server-symbol-source--methods symbol)))))
+        (cons (list 'alias symbol (mcp-server-symbols--source-place symbol 'function))
+              (mcp-server-symbols--source-functions definition))
+      (cons (list 'function symbol (mcp-server-symbols--source-place symbol 'function))
+            (mcp-server-symbols--source-methods symbol)))))
 
-(defun mcp-server-symbol-source--methods (symbol)
+(defun mcp-server-symbols--source-methods (symbol)
   "Return the methods of SYMBOL, if it is generic, that can be found."
   (when (cl--generic symbol)
     (mapcan (lambda (item)
               (let ((location (xref-item-location item)))
                 (when (and (eq (xref-elisp-location-type location) 'cl-defmethod)
                            (mcp-server-policy-file-allowed-p (xref-elisp-location-file location) 'read))
-                  (let ((place (mcp-server-symbol-source--search (xref-elisp-location-symbol location) 'cl-defmethod
-                                                          (xref-elisp-location-file location))))
+                  (let ((place (mcp-server-symbols--source-search (xref-elisp-location-symbol location) 'cl-defmethod
+                                                                  (xref-elisp-location-file location))))
                     (and (markerp place) (list (list 'method symbol place)))))))
             (xref-backend-definitions 'elisp (symbol-name symbol)))))
 
-(defun mcp-server-symbol-source--place (symbol kind)
+(defun mcp-server-symbols--source-place (symbol kind)
   "Return a marker at the definition of SYMBOL as KIND, or why there is none."
-  (if-let ((library (mcp-server-symbols-library symbol kind)))
-      (mcp-server-symbol-source--search symbol (alist-get kind '((variable . defvar) (face . defface))) library)
+  (if-let ((library (mcp-server-symbols--library symbol kind)))
+      (mcp-server-symbols--source-search symbol (alist-get kind '((variable . defvar) (face . defface))) library)
     "no file"))
 
-(defun mcp-server-symbol-source--search (symbol type library)
+(defun mcp-server-symbols--source-search (symbol type library)
   "Return a marker where LIBRARY defines SYMBOL as TYPE, or why there is none.
 TYPE is as for `find-function-search-for-symbol'."
   (let* ((in-c (string-match-p "\\`src/.*\\.[cm]\\'" library))
@@ -377,17 +377,17 @@ TYPE is as for `find-function-search-for-symbol'."
 
 ;;;;; Text
 
-(defun mcp-server-symbol-source--excerpt (marker)
+(defun mcp-server-symbols--source-excerpt (marker)
   "Return the definition at MARKER, with the numbers of its lines."
   (mcp-server-with-buffer (marker-buffer marker)
     (goto-char marker)
     (let ((start (line-beginning-position)))
-      (unless (ignore-errors (mcp-server-symbol-source--go-to-end) t)
-        (forward-line (1- mcp-server-symbol-source--unbalanced-lines)))
-      (mcp-server-symbol-source--number (mcp-server-policy-visible-text start (line-end-position))
-                                 (line-number-at-pos start t)))))
+      (unless (ignore-errors (mcp-server-symbols--source-go-to-end) t)
+        (forward-line (1- mcp-server-symbols--source-unbalanced-lines)))
+      (mcp-server-symbols--source-number (mcp-server-policy-visible-text start (line-end-position))
+                                         (line-number-at-pos start t)))))
 
-(defun mcp-server-symbol-source--go-to-end ()
+(defun mcp-server-symbols--source-go-to-end ()
   "Move to the last line of the definition that starts at point."
   (let ((case-fold-search nil))
     (cond ((looking-at "DEFUN") (re-search-forward "^}"))
@@ -396,24 +396,24 @@ TYPE is as for `find-function-search-for-symbol'."
                (let ((parse-sexp-ignore-comments t))
                  (goto-char (scan-lists (point) 1 0))))))))
 
-(defun mcp-server-symbol-source--from-memory (symbol type)
+(defun mcp-server-symbols--source-from-memory (symbol type)
   "Return what Emacs knows of SYMBOL as TYPE, written as a definition."
   (let ((print-length nil) (print-level nil) (print-circle t))
     (pcase type
-      ('variable (format "(defvar %S) ; Value: %s" symbol (mcp-server-symbols-value symbol)))
+      ('variable (format "(defvar %S) ; Value: %s" symbol (mcp-server-symbols--value symbol)))
       ('face (pp-to-string `(defface ,symbol ',(face-default-spec symbol) ,(face-documentation symbol))))
-      ('alias (pp-to-string `(defalias ',symbol #',(mcp-server-symbols-definition symbol))))
-      (_ (mcp-server-symbol-source--function-from-memory symbol)))))
+      ('alias (pp-to-string `(defalias ',symbol #',(mcp-server-symbols--definition symbol))))
+      (_ (mcp-server-symbols--source-function-from-memory symbol)))))
 
-(defun mcp-server-symbol-source--function-from-memory (symbol)
+(defun mcp-server-symbols--source-function-from-memory (symbol)
   "Return the definition of the function SYMBOL, as far as Emacs has kept it."
-  (let* ((definition (mcp-server-symbols-definition symbol))
+  (let* ((definition (mcp-server-symbols--definition symbol))
          (macro (eq (car-safe definition) 'macro)))
-    (if-let ((lambda (mcp-server-symbol-source--arguments-and-body (if macro (cdr definition) definition))))
+    (if-let ((lambda (mcp-server-symbols--source-arguments-and-body (if macro (cdr definition) definition))))
         (pp-to-string `(,(if macro 'defmacro 'defun) ,symbol ,@lambda))
       (replace-regexp-in-string "^" ";; " (mcp-server-symbols-describe symbol '(function))))))
 
-(defun mcp-server-symbol-source--arguments-and-body (function)
+(defun mcp-server-symbols--source-arguments-and-body (function)
   "Return (ARGUMENTS . BODY) of FUNCTION, or nil if it is compiled.
 The variables that a closure holds are left out, as they may be secrets."
   (pcase function
@@ -427,7 +427,7 @@ The variables that a closure holds are left out, as they may be secrets."
          ,@(and (commandp function) (list (interactive-form function)))
          ,@(nth 1 slots))))))
 
-(defun mcp-server-symbol-source--number (text first)
+(defun mcp-server-symbols--source-number (text first)
   "Return TEXT with a number before each line, counting from FIRST."
   (let ((line (1- first)))
     (mapconcat (lambda (content) (format "%d: %s" (setq line (1+ line)) content))

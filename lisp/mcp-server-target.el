@@ -73,32 +73,32 @@ This is for tools that pass by a buffer without being aimed at it."
 (defun mcp-server-target-revert (buffer)
   "Give BUFFER the text of its file, as one step that can be undone."
   (with-current-buffer (mcp-server-target-base buffer)
-    (mcp-server-target-disk--check-reread)
+    (mcp-server-target--disk-check-reread)
     (let* ((buffer-read-only buffer-read-only)
            (deactivate-mark nil)
            (insert-file revert-buffer-insert-file-contents-function)
            (revert-buffer-insert-file-contents-function
             (lambda (file auto-save)
-              (mcp-server-target-disk--approach-file)
+              (mcp-server-target--disk-approach-file)
               (funcall insert-file file auto-save)))
-           (resume (mcp-server-change-undo-interrupt)))
+           (resume (mcp-server-text-undo-interrupt)))
       (unwind-protect (save-restriction (revert-buffer t t t))
         (funcall resume)))))
 
-(defun mcp-server-target-undo-startup ()
+(defun mcp-server-target--undo-startup ()
   "Take back what starting Org mode did to the text of the file just visited.
 \"#+STARTUP: align\" rewrites its tables, and Org 9.5 hides that it did."
   (when (and (derived-mode-p 'org-mode)
              (or (buffer-modified-p) (bound-and-true-p org-startup-align-all-tables))
              (file-exists-p buffer-file-name))
     (let ((inhibit-read-only t))
-      (save-excursion (mcp-server-change-replace (mcp-server-target-disk-text))))
+      (save-excursion (mcp-server-text-replace (mcp-server-target-disk-text))))
     (set-buffer-modified-p nil)
     (when (consp buffer-undo-list) (setq buffer-undo-list nil))))
 
 (defun mcp-server-target-disk-text ()
   "Return the text that the current buffer's file has now."
-  (mcp-server-target-disk--check-reread)
+  (mcp-server-target--disk-check-reread)
   (let ((file buffer-file-name)
         (multibyte enable-multibyte-characters)
         (coding-system-for-read (if find-file-literally
@@ -125,7 +125,7 @@ Ask the user to open it, or to raise large-file-warning-threshold."
 
 ;;;;; Internals
 
-(defun mcp-server-target-disk--check-reread ()
+(defun mcp-server-target--disk-check-reread ()
   "Fail unless the current buffer's file may be read again.
 Another file, or a link to one, may have taken its name."
   (mcp-server-policy-check-file buffer-file-name 'read)
@@ -134,7 +134,7 @@ Another file, or a link to one, may have taken its name."
          (and large-file-warning-threshold (max large-file-warning-threshold (* 4 (buffer-size))))))
     (mcp-server-target-check-visitable buffer-file-name)))
 
-(defun mcp-server-target-disk--approach-file ()
+(defun mcp-server-target--disk-approach-file ()
   "Give the current buffer its file's text by the smallest change.
 Emacs's own revert, which follows, replaces everything between the
 first and the last difference, and with it the markers there."
@@ -144,7 +144,7 @@ first and the last difference, and with it the markers there."
           ;; Without a true name, Emacs neither locks the file nor asks about it.
           (buffer-file-truename nil))
       (save-excursion
-        (atomic-change-group (mcp-server-change-replace text))))))
+        (atomic-change-group (mcp-server-text-replace text))))))
 
 ;;;; Keep the user's place during a call
 
@@ -153,29 +153,29 @@ first and the last difference, and with it the markers there."
 ;; of buffers are as the user left them, and buffers that were opened only to
 ;; answer are gone.
 
-(defconst mcp-server-target-place--garbage (* 32 1024 1024)
+(defconst mcp-server-target--place-garbage (* 32 1024 1024)
   "The bytes that a tool may allocate between collections.
 By default, each copy of a large buffer's text would start one.")
 
-(defvar mcp-server-target-place--places nil
+(defvar mcp-server-target--place-places nil
   "The places to go back to, as an alist by buffer.")
 
-(defvar mcp-server-target-place--opened nil
+(defvar mcp-server-target--place-opened nil
   "The buffers that the running call has opened only to answer.")
 
-(defvar-local mcp-server-target-place--loan nil
+(defvar-local mcp-server-target--place-loan nil
   "For a buffer that is open only to answer, (TICK . HOLDERS).")
-(put 'mcp-server-target-place--loan 'permanent-local t)
+(put 'mcp-server-target--place-loan 'permanent-local t)
 
-(defvar mcp-server-target-place--keep-view nil
+(defvar mcp-server-target--place-keep-view nil
   "Non-nil while the running call has to leave the user's view as it was.")
 
-(defvar mcp-server-target-place--order nil
+(defvar mcp-server-target--place-order nil
   "The order of the buffers as (FRAME ALL FRAME'S BURIED), or nil once it changes.
 Listing them for every call would cost more than a small call does.")
 
-(cl-defstruct (mcp-server-target-place--place
-               (:constructor mcp-server-target-place--here ())
+(cl-defstruct (mcp-server-target--place-place
+               (:constructor mcp-server-target--place-here ())
                (:copier nil))
   "Where the user is in one buffer."
   (point (point-marker))
@@ -192,40 +192,40 @@ Listing them for every call would cost more than a small call does.")
   "Call THUNK and return its value, keeping the user's place.
 Unsafe local variables are ignored meanwhile.  A tool whose effect is
 `view' may move point and change the windows."
-  (let ((mcp-server-target-place--places nil)
-        (mcp-server-target-place--opened nil)
-        (mcp-server-target-place--keep-view
+  (let ((mcp-server-target--place-places nil)
+        (mcp-server-target--place-opened nil)
+        (mcp-server-target--place-keep-view
          (not (and mcp-server-current-call
                    (eq (mcp-server-call-effect mcp-server-current-call) 'view))))
         (windows (current-window-configuration))
-        (order (mcp-server-target-place--order)))
+        (order (mcp-server-target--place-order)))
     (save-current-buffer
       (save-match-data
         (unwind-protect
             (progn (mcp-server-target-remember-place (current-buffer))
-                   (mcp-server-target-place--call-quietly thunk))
-          (when mcp-server-target-place--keep-view
+                   (mcp-server-target--place-call-quietly thunk))
+          (when mcp-server-target--place-keep-view
             (unless (with-suppressed-warnings ((obsolete compare-window-configurations))
                       (compare-window-configurations windows (current-window-configuration)))
               (set-window-configuration windows)))
-          (mapc #'mcp-server-target-place--leave mcp-server-target-place--places)
-          (mapc #'mcp-server-target-let-go (copy-sequence mcp-server-target-place--opened))
-          (when (and mcp-server-target-place--keep-view (not (eq order mcp-server-target-place--order)))
-            (apply #'mcp-server-target-place--restore-order (cdr order))
-            (mcp-server-target-place--forget-order)))))))
+          (mapc #'mcp-server-target--place-leave mcp-server-target--place-places)
+          (mapc #'mcp-server-target-let-go (copy-sequence mcp-server-target--place-opened))
+          (when (and mcp-server-target--place-keep-view (not (eq order mcp-server-target--place-order)))
+            (apply #'mcp-server-target--place-restore-order (cdr order))
+            (mcp-server-target--place-forget-order)))))))
 
 (defun mcp-server-target-remember-place (buffer)
   "Have the scope restore point, mark and narrowing in BUFFER."
-  (when (and mcp-server-target-place--keep-view
-             (not (assq buffer mcp-server-target-place--places)))
-    (push (cons buffer (with-current-buffer buffer (mcp-server-target-place--here)))
-          mcp-server-target-place--places)))
+  (when (and mcp-server-target--place-keep-view
+             (not (assq buffer mcp-server-target--place-places)))
+    (push (cons buffer (with-current-buffer buffer (mcp-server-target--place-here)))
+          mcp-server-target--place-places)))
 
 (defun mcp-server-target-leave-view ()
   "Let the running call's changes to windows, point and buffer order stand."
-  (setq mcp-server-target-place--keep-view nil))
+  (setq mcp-server-target--place-keep-view nil))
 
-(defun mcp-server-target-visit-unnoticed (file)
+(defun mcp-server-target--visit-unnoticed (file)
   "Visit FILE and return its buffer, leaving the user's recent files as they are."
   (if (bound-and-true-p recentf-mode)
       (let ((recentf-list (copy-sequence recentf-list)))
@@ -236,21 +236,21 @@ Unsafe local variables are ignored meanwhile.  A tool whose effect is
   "Lend BUFFER, which was opened only to answer, to the running scope.
 It is killed when the last of its holders lets go, unless it is changed."
   (with-current-buffer buffer
-    (setq mcp-server-target-place--loan (list (buffer-chars-modified-tick) 'scope)))
-  (push buffer mcp-server-target-place--opened))
+    (setq mcp-server-target--place-loan (list (buffer-chars-modified-tick) 'scope)))
+  (push buffer mcp-server-target--place-opened))
 
 (defun mcp-server-target-hold (buffer holder)
   "If BUFFER is on loan, keep it until HOLDER lets go, and return non-nil."
-  (when-let* ((loan (buffer-local-value 'mcp-server-target-place--loan buffer)))
+  (when-let* ((loan (buffer-local-value 'mcp-server-target--place-loan buffer)))
     (cl-pushnew holder (cdr loan))))
 
 (defun mcp-server-target-let-go (buffer &optional holder close)
   "End the hold on BUFFER of HOLDER, by default the running scope.
 After the last one, CLOSE gets it, by default `mcp-server-target-release'."
   (unless holder
-    (setq mcp-server-target-place--opened (delq buffer mcp-server-target-place--opened)))
+    (setq mcp-server-target--place-opened (delq buffer mcp-server-target--place-opened)))
   (when-let* (((buffer-live-p buffer))
-              (loan (buffer-local-value 'mcp-server-target-place--loan buffer))
+              (loan (buffer-local-value 'mcp-server-target--place-loan buffer))
               ((not (setcdr loan (delq (or holder 'scope) (cdr loan))))))
     (mcp-server-target-keep buffer)
     ;; One that was changed meanwhile holds the user's way to undo that.
@@ -259,7 +259,7 @@ After the last one, CLOSE gets it, by default `mcp-server-target-release'."
 
 (defun mcp-server-target-keep (buffer)
   "End the loan of BUFFER, if it is on one, and let it stay open."
-  (with-current-buffer buffer (kill-local-variable 'mcp-server-target-place--loan)))
+  (with-current-buffer buffer (kill-local-variable 'mcp-server-target--place-loan)))
 
 (defun mcp-server-target-release (buffer)
   "Kill BUFFER, unless it is on display or has unsaved text."
@@ -274,7 +274,7 @@ After the last one, CLOSE gets it, by default `mcp-server-target-release'."
 
 ;;;;; Internals
 
-(defun mcp-server-target-place--call-quietly (thunk)
+(defun mcp-server-target--place-call-quietly (thunk)
   "Call THUNK where it cannot reach the clipboard or the echo area.
 Files that it visits raise no questions about their local variables."
   (let ((kill-ring kill-ring)
@@ -284,19 +284,19 @@ Files that it visits raise no questions about their local variables."
         (global-mark-ring global-mark-ring)
         (this-command this-command)
         (inhibit-message t)
-        (gc-cons-threshold (max gc-cons-threshold mcp-server-target-place--garbage))
+        (gc-cons-threshold (max gc-cons-threshold mcp-server-target--place-garbage))
         (enable-local-variables (and enable-local-variables :safe))
         (enable-local-eval (and enable-local-eval 'maybe))
         (vc-follow-symlinks (and vc-follow-symlinks t)))
     (funcall thunk)))
 
-(defun mcp-server-target-place--leave (entry)
+(defun mcp-server-target--place-leave (entry)
   "Go back to the place in ENTRY, a (BUFFER . PLACE), and free its markers."
   (when (buffer-live-p (car entry))
-    (pcase-let (((cl-struct mcp-server-target-place--place
+    (pcase-let (((cl-struct mcp-server-target--place-place
                             point mark active deactivate ring start end)
                  (cdr entry)))
-      (when mcp-server-target-place--keep-view
+      (when mcp-server-target--place-keep-view
         (set-buffer (car entry))
         (if start (narrow-to-region start end) (widen))
         (goto-char point)
@@ -305,25 +305,25 @@ Files that it visits raise no questions about their local variables."
       (dolist (marker (list point mark start end))
         (when marker (set-marker marker nil))))))
 
-(defun mcp-server-target-place--order ()
-  "Return the present value for the variable `mcp-server-target-place--order'."
-  (unless (eq (car mcp-server-target-place--order) (selected-frame))
-    (add-hook 'buffer-list-update-hook #'mcp-server-target-place--forget-order)
-    (setq mcp-server-target-place--order
+(defun mcp-server-target--place-order ()
+  "Return the present value for the variable `mcp-server-target--place-order'."
+  (unless (eq (car mcp-server-target--place-order) (selected-frame))
+    (add-hook 'buffer-list-update-hook #'mcp-server-target--place-forget-order)
+    (setq mcp-server-target--place-order
           (list (selected-frame) (buffer-list)
                 (copy-sequence (frame-parameter nil 'buffer-list))
                 (copy-sequence (frame-parameter nil 'buried-buffer-list)))))
-  mcp-server-target-place--order)
+  mcp-server-target--place-order)
 
-(defun mcp-server-target-place--forget-order ()
+(defun mcp-server-target--place-forget-order ()
   "Forget the order of the buffers, and stop watching it."
-  (remove-hook 'buffer-list-update-hook #'mcp-server-target-place--forget-order)
-  (setq mcp-server-target-place--order nil))
+  (remove-hook 'buffer-list-update-hook #'mcp-server-target--place-forget-order)
+  (setq mcp-server-target--place-order nil))
 
-(add-hook 'mcp-server-clients-changed-hook #'mcp-server-target-place--forget-order)
-(add-hook 'mcp-server-stop-hook #'mcp-server-target-place--forget-order)
+(add-hook 'mcp-server-clients-changed-hook #'mcp-server-target--place-forget-order)
+(add-hook 'mcp-server-stop-hook #'mcp-server-target--place-forget-order)
 
-(defun mcp-server-target-place--restore-order (order frame-order buried)
+(defun mcp-server-target--place-restore-order (order frame-order buried)
   "Put the buffers back in ORDER, with new ones last.
 FRAME-ORDER and BURIED are the selected frame's own lists."
   (setq order (seq-filter #'buffer-live-p order))
@@ -572,13 +572,13 @@ With CREATE, it need not exist."
           ((directory-name-p path)
            (mcp-server-fail "%s names a directory. Name a file in it." path)))
     (unwind-protect
-        (setq buffer (mcp-server-target-visit-unnoticed path))
+        (setq buffer (mcp-server-target--visit-unnoticed path))
       ;; A hook that fails leaves a half-made buffer behind.
       (when-let* ((opened (or buffer (get-file-buffer path))))
         (mcp-server-target-borrow opened)))
     (with-current-buffer buffer
       ;; Emacs takes a missing directory for a write-protected one.
-      (if exists (mcp-server-target-undo-startup) (setq buffer-read-only nil)))
+      (if exists (mcp-server-target--undo-startup) (setq buffer-read-only nil)))
     buffer))
 
 (defun mcp-server-target--create (name)

@@ -22,7 +22,7 @@
 ;; Text that stays the same is not touched, so the markers, overlays and
 ;; properties in it survive.  The comparison itself is done in Rust.
 
-(defconst mcp-server-change-text--stand-ins
+(defconst mcp-server-text--stand-ins
   (let ((to-unicode (make-char-table 'translation-table))
         (to-bytes (make-char-table 'translation-table)))
     (set-char-table-range to-unicode '(#xd800 . #xdfff) #xfffd)
@@ -34,38 +34,38 @@
   "Translation tables from Emacs's characters to Unicode, and back.
 Rust takes only Unicode, so each raw byte goes as a private-use character.")
 
-(defvar mcp-server-change-text-rewrite-functions nil
+(defvar mcp-server-text-rewrite-functions nil
   "Functions called before the whole current buffer is rewritten.
 They get the old text, the new text and the comparison of the two.")
 
 ;;;;; Public API
 
-(defun mcp-server-change-replace (text &optional start end)
+(defun mcp-server-text-replace (text &optional start end)
   "Make the current buffer TEXT, by the smallest change.
 With START and END, replace only that region.  Leave point after TEXT."
   (save-restriction
     (widen)
     (let ((old (buffer-substring-no-properties (or start (point-min)) (or end (point-max)))))
       (goto-char (or start (point-min)))
-      (mcp-server-change-text--apply (mcp-server-change-text--replacements old text)
-                                     text (length old)))))
+      (mcp-server-text--apply (mcp-server-text--replacements old text)
+                              text (length old)))))
 
-(defun mcp-server-change-rewrite (content)
+(defun mcp-server-text-rewrite (content)
   "Give the widened current buffer a client's CONTENT, by the smallest change.
 Where line ends are mixed and CONTENT has plain ones, lines keep their own."
   (let ((old (buffer-substring-no-properties (point-min) (point-max)))
-        (new (mcp-server-change-text-for-buffer content)))
+        (new (mcp-server-text-for-buffer content)))
     (goto-char (point-min))
-    (mcp-server-change-text--apply
+    (mcp-server-text--apply
      (if (and (string-search "\r" old) (not (string-search "\r" new)))
-         (mcp-server-change-text--count-returns
-          (mcp-server-change-text--replacements (string-replace "\r\n" "\n" old) new) old)
-       (let ((comparison (mcp-server-change-text-compare old new)))
-         (run-hook-with-args 'mcp-server-change-text-rewrite-functions old new comparison)
+         (mcp-server-text--count-returns
+          (mcp-server-text--replacements (string-replace "\r\n" "\n" old) new) old)
+       (let ((comparison (mcp-server-text-compare old new)))
+         (run-hook-with-args 'mcp-server-text-rewrite-functions old new comparison)
          (cdr comparison)))
      new (length old))))
 
-(defun mcp-server-change-rehearse (function)
+(defun mcp-server-text-rehearse (function)
   "Call FUNCTION on a copy of the current buffer, and return the text it leaves."
   (let ((text (save-restriction (widen) (buffer-substring-no-properties (point-min) (point-max))))
         (multibyte enable-multibyte-characters)
@@ -79,20 +79,20 @@ Where line ends are mixed and CONTENT has plain ones, lines keep their own."
       (funcall function)
       (buffer-string))))
 
-(defun mcp-server-change-text-for-buffer (text)
+(defun mcp-server-text-for-buffer (text)
   "Return a client's TEXT in the form that the current buffer has its text in.
 Line ends and the byte order mark belong to the file's coding system,
 and a file that Emacs could not decode is held as bytes."
   (let ((coding (or buffer-file-coding-system 'undecided)))
     (when (and (string-search "\r" text)
                (or (eq (coding-system-eol-type coding) 1)
-                   (and (> (buffer-size) 0) (not (mcp-server-change-text--has-returns-p)))))
+                   (and (> (buffer-size) 0) (not (mcp-server-text--has-returns-p)))))
       (setq text (string-replace "\r\n" "\n" text)))
     (when (and (string-prefix-p "\ufeff" text) (coding-system-get coding :bom))
       (setq text (substring text 1)))
-    (mcp-server-change-text-as-bytes text)))
+    (mcp-server-text-as-bytes text)))
 
-(defun mcp-server-change-text-as-bytes (text)
+(defun mcp-server-text-as-bytes (text)
   "Return TEXT as UTF-8 bytes if the current buffer holds bytes, else as it is."
   (if (or (not enable-multibyte-characters)
           (and buffer-file-coding-system
@@ -100,21 +100,21 @@ and a file that Emacs could not decode is held as bytes."
       (string-to-multibyte (encode-coding-string text 'utf-8-unix))
     text))
 
-(defun mcp-server-change-text-compare (old new &optional first-line by-hunk)
+(defun mcp-server-text-compare (old new &optional first-line by-hunk)
   "Return (DIFF . REPLACEMENTS) for OLD and NEW, texts of the current buffer.
 Both start at FIRST-LINE, by default 1.  REPLACEMENTS is as for
 `mcp-server-native-replacements', or with BY-HUNK one for each hunk."
   (let ((result (mcp-server-native-compare
-                 (mcp-server-change-text--comparable old)
-                 (mcp-server-change-text--comparable new)
-                 (mcp-server-change-text--comparable
+                 (mcp-server-text--comparable old)
+                 (mcp-server-text--comparable new)
+                 (mcp-server-text--comparable
                   (or (buffer-file-name (buffer-base-buffer)) (buffer-name)))
                  (or first-line 1) by-hunk)))
-    (cons (mcp-server-change-text--translate (car result) "^\U0010fe80-\U0010feff"
-                                             (cdr mcp-server-change-text--stand-ins))
+    (cons (mcp-server-text--translate (car result) "^\U0010fe80-\U0010feff"
+                                      (cdr mcp-server-text--stand-ins))
           (cdr result))))
 
-(defun mcp-server-change-text-edits (replacements old new start)
+(defun mcp-server-text-edits (replacements old new start)
   "Return REPLACEMENTS, from OLD to NEW, as (POSITION OLD-TEXT NEW-TEXT) lists.
 NEW stands at the position START."
   (cl-loop for (old-start old-end new-start new-end) on replacements by #'cddddr
@@ -124,12 +124,12 @@ NEW stands at the position START."
 
 ;;;;; Internals
 
-(defun mcp-server-change-text--replacements (old new)
+(defun mcp-server-text--replacements (old new)
   "Return what `mcp-server-native-replacements' makes of any OLD and NEW."
-  (mcp-server-native-replacements (mcp-server-change-text--comparable old)
-                                  (mcp-server-change-text--comparable new)))
+  (mcp-server-native-replacements (mcp-server-text--comparable old)
+                                  (mcp-server-text--comparable new)))
 
-(defun mcp-server-change-text--apply (offsets text length)
+(defun mcp-server-text--apply (offsets text length)
   "Make the replacements OFFSETS, from TEXT, in the LENGTH characters after point.
 Moving on from point keeps them right when a hook changes earlier text."
   (let ((done 0))
@@ -143,7 +143,7 @@ Moving on from point keeps them right when a hook changes earlier text."
         (setq done old-end)))
     (goto-char (+ (point) (- length done)))))
 
-(defun mcp-server-change-text--has-returns-p ()
+(defun mcp-server-text--has-returns-p ()
   "Return non-nil if a carriage return ends a line of the current buffer."
   (save-excursion
     (save-restriction
@@ -151,7 +151,7 @@ Moving on from point keeps them right when a hook changes earlier text."
       (goto-char (point-min))
       (search-forward "\r\n" nil t))))
 
-(defun mcp-server-change-text--count-returns (offsets old)
+(defun mcp-server-text--count-returns (offsets old)
   "Return OFFSETS, made for OLD with plain line ends, as they are in OLD itself."
   (let* ((lines (split-string old "\r\n"))
          (line-end (length (pop lines)))
@@ -164,12 +164,12 @@ Moving on from point keeps them right when a hook changes earlier text."
       (cl-loop for (old-start old-end new-start new-end) on offsets by #'cddddr
                nconc (list (shift old-start) (shift old-end) new-start new-end)))))
 
-(defun mcp-server-change-text--comparable (text)
+(defun mcp-server-text--comparable (text)
   "Return TEXT as Unicode, with as many characters."
-  (mcp-server-change-text--translate (string-to-multibyte text) "\0-\ud7ff\ue000-\U0010ffff"
-                                     (car mcp-server-change-text--stand-ins)))
+  (mcp-server-text--translate (string-to-multibyte text) "\0-\ud7ff\ue000-\U0010ffff"
+                              (car mcp-server-text--stand-ins)))
 
-(defun mcp-server-change-text--translate (text unaffected table)
+(defun mcp-server-text--translate (text unaffected table)
   "Return the multibyte TEXT translated by TABLE.
 UNAFFECTED is the set of characters that TABLE leaves alone."
   (if (= (length text) (string-bytes text))
@@ -189,15 +189,15 @@ UNAFFECTED is the set of characters that TABLE leaves alone."
 ;; does, or changes text with undo off.  Here the list only helps: undoing by it
 ;; brings back markers and properties, and the old text has the last word.
 
-(cl-defstruct (mcp-server-change-undo--step (:constructor mcp-server-change-undo--step-create)
-                                            (:copier nil))
+(cl-defstruct (mcp-server-text--undo-step (:constructor mcp-server-text--undo-step-create)
+                                          (:copier nil))
   "A step that began when the undo list was EARLIER, and at the cell START.
 RESUME goes on with the user's own step."
   earlier start resume)
 
 ;;;;; Public API
 
-(defun mcp-server-change-undo-interrupt ()
+(defun mcp-server-text-undo-interrupt ()
   "End the user's undo step in the current buffer, even in evil's insert state.
 Return a function that ends the next step, and starts another for the user."
   (let* ((buffer (current-buffer))
@@ -216,44 +216,44 @@ Return a function that ends the next step, and starts another for the user."
       (dolist (other (seq-filter #'buffer-live-p typing))
         (with-current-buffer other (evil-start-undo-step))))))
 
-(defun mcp-server-change-undo-begin ()
+(defun mcp-server-text-undo-begin ()
   "Begin a step in the current buffer, and return it."
-  (let* ((resume (mcp-server-change-undo-interrupt))
+  (let* ((resume (mcp-server-text-undo-interrupt))
          (earlier buffer-undo-list))
     (unless (consp earlier) (setq buffer-undo-list (list nil)))
-    (mcp-server-change-undo--step-create :earlier earlier :start buffer-undo-list :resume resume)))
+    (mcp-server-text--undo-step-create :earlier earlier :start buffer-undo-list :resume resume)))
 
-(defun mcp-server-change-undo-accept (step)
+(defun mcp-server-text-undo-accept (step)
   "Make all that the current buffer has had since STEP began one step."
-  (mcp-server-change-undo--end step (mcp-server-change-undo--elements step)))
+  (mcp-server-text--undo-end step (mcp-server-text--undo-elements step)))
 
-(defun mcp-server-change-undo-cancel (step text)
+(defun mcp-server-text-undo-cancel (step text)
   "Give the widened current buffer TEXT, which it had when STEP began."
-  (let ((elements (mcp-server-change-undo--elements step)))
+  (let ((elements (mcp-server-text--undo-elements step)))
     (if (not (listp elements))
         ;; Whoever has taken the list over knows of the change, and so needs its reversal.
-        (mcp-server-change-replace text)
+        (mcp-server-text-replace text)
       (let ((buffer-undo-list t))
         (ignore-errors (primitive-undo 1 elements))
         (widen)
-        (mcp-server-change-replace text)))
-    (mcp-server-change-undo--end step (if (listp elements) nil elements))))
+        (mcp-server-text-replace text)))
+    (mcp-server-text--undo-end step (if (listp elements) nil elements))))
 
 ;;;;; Internals
 
-(defun mcp-server-change-undo--elements (step)
+(defun mcp-server-text--undo-elements (step)
   "Return what STEP has added to the undo list, or `lost' if that was replaced."
   (cl-loop for tail on buffer-undo-list
-           when (eq tail (mcp-server-change-undo--step-start step)) return elements
+           when (eq tail (mcp-server-text--undo-step-start step)) return elements
            when (car tail) collect it into elements
            finally return 'lost))
 
-(defun mcp-server-change-undo--end (step elements)
+(defun mcp-server-text--undo-end (step elements)
   "Let the undo list have ELEMENTS for STEP, unless they are `lost'."
-  (let ((earlier (mcp-server-change-undo--step-earlier step)))
+  (let ((earlier (mcp-server-text--undo-step-earlier step)))
     (cond ((eq earlier t) (setq buffer-undo-list t))
           ((listp elements) (setq buffer-undo-list (nconc elements earlier)))))
-  (funcall (mcp-server-change-undo--step-resume step)))
+  (funcall (mcp-server-text--undo-step-resume step)))
 
 (provide 'mcp-server-text)
 ;;; mcp-server-text.el ends here

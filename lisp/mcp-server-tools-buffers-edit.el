@@ -35,9 +35,9 @@ Each old_text must match exactly and once.  Returns the diff."
               buffer file
               (expected-tick integer "Fail if changed since this tick.")
               (save boolean "Default: yes, unless it had unsaved changes." :tristate t))
-  (mcp-server-tools-edit--change (mcp-server-target-buffer :buffer buffer :file file :access 'write)
-                                 (lambda () (mcp-server-change-edits edits))
-                                 save expected-tick))
+  (mcp-server-tools-buffers-edit--change (mcp-server-target-buffer :buffer buffer :file file :access 'write)
+                                         (lambda () (mcp-server-change-edits edits))
+                                         save expected-tick))
 
 (mcp-server-deftool write-buffer (content buffer file mode expected-tick save)
   "Create a buffer or file, or replace all its text by the smallest change."
@@ -47,14 +47,14 @@ Each old_text must match exactly and once.  Returns the diff."
               (mode string "A major mode, such as org-mode.")
               (expected-tick integer "Fail if changed since this tick.")
               (save boolean "Default: yes, unless it had unsaved changes." :tristate t))
-  (let* ((mode (and mode (not (equal mode "")) (mcp-server-tools-edit--major-mode mode)))
+  (let* ((mode (and mode (not (equal mode "")) (mcp-server-tools-buffers-edit--major-mode mode)))
          (target (mcp-server-target-buffer :buffer buffer :file file :access 'write :create t)))
     (when (and (not expected-tick) (mcp-server-drafts-unseen-p target))
       (mcp-server-fail "The user has changed %s since you last saw it, and this would drop their \
 text. Nothing was changed. Read it again, all of it, and pass its tick as expected_tick."
                        (buffer-name target)))
-    (prog1 (mcp-server-tools-edit--change target (lambda () (mcp-server-change-rewrite content))
-                                          save expected-tick mode)
+    (prog1 (mcp-server-tools-buffers-edit--change target (lambda () (mcp-server-text-rewrite content))
+                                                  save expected-tick mode)
       (mcp-server-drafts-note-seen target)
       (mcp-server-target-keep target))))
 
@@ -69,30 +69,30 @@ text. Nothing was changed. Read it again, all of it, and pass its tick as expect
               (save boolean "Default: yes, unless it had unsaved changes." :tristate t))
   (when (and column (not line))
     (mcp-server-fail "A column needs a line. Give both, or neither to insert at point."))
-  (mcp-server-tools-edit--change
+  (mcp-server-tools-buffers-edit--change
    (mcp-server-target-buffer :buffer buffer :file file :access 'write)
    (lambda ()
-     (when line (mcp-server-tools-edit--go-to line column))
+     (when line (mcp-server-tools-buffers-edit--go-to line column))
      (when (mcp-server-policy-inside-secret-p (point))
        (mcp-server-fail "That place is inside a withheld secret. Insert before or after it."))
-     (insert (mcp-server-change-text-for-buffer text)))
+     (insert (mcp-server-text-for-buffer text)))
    save expected-tick))
 
-(defun mcp-server-tools-edit--go-to (line column)
+(defun mcp-server-tools-buffers-edit--go-to (line column)
   "Go to LINE and COLUMN, ending the last line if LINE is the one after it."
   (goto-char (point-max))
   (when (and (not (bolp)) (= line (1+ (line-number-at-pos))))
     (insert "\n"))
   (goto-char (mcp-server-target-position line column)))
 
-(defun mcp-server-tools-edit--change (buffer thunk save expected-tick &optional mode)
+(defun mcp-server-tools-buffers-edit--change (buffer thunk save expected-tick &optional mode)
   "Change BUFFER with THUNK, put it in MODE if given, and return the result.
 SAVE and EXPECTED-TICK are as for `mcp-server-change'."
-  (let* ((was-balanced (not (mcp-server-tools-edit--parens-fault buffer)))
+  (let* ((was-balanced (not (mcp-server-tools-buffers-edit--parens-fault buffer)))
          (result (mcp-server-change buffer thunk :save save :expected-tick expected-tick))
          (warnings (delq nil (list (plist-get result :warning)
-                                   (and mode (mcp-server-tools-edit--set-mode buffer mode))
-                                   (mcp-server-tools-edit--parens-warning buffer was-balanced)))))
+                                   (and mode (mcp-server-tools-buffers-edit--set-mode buffer mode))
+                                   (mcp-server-tools-buffers-edit--parens-warning buffer was-balanced)))))
     (mcp-server-json
      (list :buffer (buffer-name buffer)
            :tick (mcp-server-target-tick buffer)
@@ -100,7 +100,7 @@ SAVE and EXPECTED-TICK are as for `mcp-server-change'."
            :warning (and warnings (mapconcat #'identity warnings "\n"))
            :diff (mcp-server-change-shorten-diff (plist-get result :diff))))))
 
-(defun mcp-server-tools-edit--set-mode (buffer mode)
+(defun mcp-server-tools-buffers-edit--set-mode (buffer mode)
   "Put BUFFER in the major MODE.  Return nil, or a warning if that failed."
   (with-current-buffer buffer
     (condition-case failure
@@ -108,14 +108,14 @@ SAVE and EXPECTED-TICK are as for `mcp-server-change'."
       (error (format "The text is written, but %s failed: %s"
                      mode (mcp-server-output-error failure))))))
 
-(defun mcp-server-tools-edit--parens-warning (buffer was-balanced)
+(defun mcp-server-tools-buffers-edit--parens-warning (buffer was-balanced)
   "Return a warning if BUFFER, which perhaps WAS-BALANCED, has unbalanced Lisp."
-  (when-let* ((fault (mcp-server-tools-edit--parens-fault buffer)))
+  (when-let* ((fault (mcp-server-tools-buffers-edit--parens-fault buffer)))
     (format "The parentheses are %s unbalanced, at line %d, column %d: %s"
             (if was-balanced "now" "still") (plist-get fault :line)
             (plist-get fault :column) (plist-get fault :message))))
 
-(defun mcp-server-tools-edit--parens-fault (buffer)
+(defun mcp-server-tools-buffers-edit--parens-fault (buffer)
   "Return where the parentheses go wrong if BUFFER has Lisp in it, or nil."
   (mcp-server-with-buffer buffer
     (cond ((or (derived-mode-p 'emacs-lisp-mode) (eq major-mode 'lisp-data-mode))
@@ -124,7 +124,7 @@ SAVE and EXPECTED-TICK are as for `mcp-server-change'."
           ((derived-mode-p 'lisp-data-mode 'scheme-mode 'clojure-mode 'racket-mode 'fennel-mode)
            (mcp-server-parens-check-by-syntax)))))
 
-(defun mcp-server-tools-edit--major-mode (name)
+(defun mcp-server-tools-buffers-edit--major-mode (name)
   "Return the major mode for editing text that NAME names, or fail.
 Calling any other function by a client's word would be evaluation."
   (let ((mode (intern-soft (if (string-suffix-p "-mode" name) name (concat name "-mode")))))
@@ -153,12 +153,12 @@ drop one version with the user's permission."
            (warning
             (pcase drop
               ("keep-disk"
-               (mcp-server-tools-edit--ask 'discard-changes path "Drop the unsaved changes to %s")
+               (mcp-server-tools-buffers-edit--ask 'discard-changes path "Drop the unsaved changes to %s")
                (mcp-server-drafts-give-up (mcp-server-target-base (current-buffer)))
                (ignore (mcp-server-target-revert (current-buffer))))
               ("keep-buffer"
-               (mcp-server-tools-edit--ask 'overwrite-file path
-                                           "Overwrite %s, which has changed on disk")
+               (mcp-server-tools-buffers-edit--ask 'overwrite-file path
+                                                   "Overwrite %s, which has changed on disk")
                (mcp-server-change-save (current-buffer) t))
               (_ (mcp-server-change-save (current-buffer))))))
       (mcp-server-json (list :buffer (buffer-name) :file path :tick (mcp-server-target-tick)
@@ -170,26 +170,26 @@ drop one version with the user's permission."
   "Close a buffer."
   :title "Kill a buffer" :group buffers :effect destroy
   :arguments (buffer file
-              (discard-changes boolean "Drop unsaved text or a live process; asks the user."))
+                     (discard-changes boolean "Drop unsaved text or a live process; asks the user."))
   (with-current-buffer (mcp-server-target-find :buffer buffer :file file :access 'write)
     (let ((name (buffer-name)))
-      (when-let* ((loss (mcp-server-tools-edit--loss)))
+      (when-let* ((loss (mcp-server-tools-buffers-edit--loss)))
         (unless discard-changes
           (mcp-server-fail "%s has %s. %set discard_changes, which asks the user." name loss
                            (if (buffer-file-name) "Use save-buffer first, or s" "S")))
-        (mcp-server-tools-edit--ask 'discard-changes (or buffer-file-name name)
-                                    (concat "Kill %s, which has " loss))
+        (mcp-server-tools-buffers-edit--ask 'discard-changes (or buffer-file-name name)
+                                            (concat "Kill %s, which has " loss))
         (mcp-server-drafts-give-up (current-buffer)))
       (mcp-server-target-leave-view)
-      (unless (mcp-server-tools-edit--kill)
+      (unless (mcp-server-tools-buffers-edit--kill)
         (mcp-server-fail "A hook of the user's keeps %s from being killed. Leave it open." name))
       (format "Killed %s." name))))
 
-(defun mcp-server-tools-edit--ask (operation name description)
+(defun mcp-server-tools-buffers-edit--ask (operation name description)
   "Return if the user permits OPERATION on NAME, which goes into DESCRIPTION."
   (mcp-server-permission-require operation name (format description name)))
 
-(defun mcp-server-tools-edit--loss ()
+(defun mcp-server-tools-buffers-edit--loss ()
   "Return what killing the current buffer would lose, in words, or nil."
   (let ((unsaved (or (and (buffer-modified-p) (or buffer-file-name buffer-offer-save))
                      (mcp-server-drafts-p (current-buffer))))
@@ -200,7 +200,7 @@ drop one version with the user's permission."
           ((and buffer-file-name (> (buffer-size) 0) (mcp-server-target-deleted-p (current-buffer)))
            "the only copy of a deleted file"))))
 
-(defun mcp-server-tools-edit--kill ()
+(defun mcp-server-tools-buffers-edit--kill ()
   "Kill the current buffer, whose losses are agreed.  Return nil if a hook objects."
   (let ((buffer (current-buffer))
         (modified (buffer-modified-p))

@@ -28,7 +28,7 @@
 ;; The `get-context' tool.  It asks for no permission: where the user is in a
 ;; sensitive buffer, it gives the place and leaves the text out.
 
-(defconst mcp-server-tools-buffers-context--max-text-chars 20000
+(defconst mcp-server-tools-buffers--context-max-text-chars 20000
   "The most characters of the region, or of the warnings, that are given.")
 
 ;;;;; Public API
@@ -39,9 +39,9 @@ Gives the buffer, file, position, selection, project and windows.
 Start here when they say \"this\" or \"here\"."
   :title "Get the user's context" :group buffers :effect read
   :arguments ((include-emacs boolean "Add version, init files, themes and start-up warnings."))
-  (mcp-server-json (mcp-server-context include-emacs)))
+  (mcp-server-json (mcp-server-tools-buffers-context include-emacs)))
 
-(defun mcp-server-context (&optional include-emacs)
+(defun mcp-server-tools-buffers-context (&optional include-emacs)
   "Return what the user is looking at, as a plist.
 INCLUDE-EMACS adds facts about this Emacs and its configuration."
   (let* ((window (mcp-server-user-window))
@@ -53,32 +53,32 @@ INCLUDE-EMACS adds facts about this Emacs and its configuration."
       `( :buffer ,(buffer-name)
          :file ,(buffer-file-name (buffer-base-buffer))
          :mode ,major-mode
-         ,@(mcp-server-context-place (window-point window))
+         ,@(mcp-server-tools-buffers--context-place (window-point window))
          :modified ,(mcp-server-bool (buffer-modified-p))
          :sensitive ,(mcp-server-bool (mcp-server-policy-sensitive-buffer-p buffer))
-         :region ,(mcp-server-tools-buffers-context--region window allowed)
+         :region ,(mcp-server-tools-buffers--context-region window allowed)
          :project ,(mcp-server-target-project buffer)
          :minibuffer_active ,(mcp-server-bool (active-minibuffer-window))
-         :windows ,(vconcat (mapcar (lambda (each) (mcp-server-tools-buffers-context--window each window))
+         :windows ,(vconcat (mapcar (lambda (each) (mcp-server-tools-buffers--context-window each window))
                                     (window-list (window-frame window) 'never (frame-first-window window))))
-         :emacs ,(when include-emacs (mcp-server-tools-buffers-context--emacs))))))
+         :emacs ,(when include-emacs (mcp-server-tools-buffers--context-emacs))))))
 
-(defun mcp-server-context-selection (window)
+(defun mcp-server-tools-buffers-context-selection (window)
   "Return what is highlighted as selected in WINDOW, as a list of (START . END).
 A rectangle has one for each of its lines.  With no selection it is nil."
   (with-selected-window window
     (let ((spans (save-excursion
                    (cond ((eq (bound-and-true-p evil-state) 'visual)
-                          (mcp-server-tools-buffers-context--visual))
+                          (mcp-server-tools-buffers--context-visual))
                          ((region-active-p) (region-bounds))))))
       (and (seq-some (lambda (span) (< (car span) (cdr span))) spans) spans))))
 
-(defun mcp-server-context-place (position)
+(defun mcp-server-tools-buffers--context-place (position)
   "Return the line and column of POSITION in the current buffer, as a plist."
   (pcase-let ((`(,line . ,column) (mcp-server-target-line-column position)))
     (list :line line :column column)))
 
-(defun mcp-server-context-bounds (start end)
+(defun mcp-server-tools-buffers--context-bounds (start end)
   "Return the lines and columns of START and END, as a plist."
   (pcase-let ((`(,start-line . ,start-column) (mcp-server-target-line-column start))
               (`(,end-line . ,end-column) (mcp-server-target-line-column end)))
@@ -87,7 +87,7 @@ A rectangle has one for each of its lines.  With no selection it is nil."
 
 ;;;;; Internals
 
-(defun mcp-server-tools-buffers-context--visual ()
+(defun mcp-server-tools-buffers--context-visual ()
   "Return the spans of evil's selection, of which point and mark fall short."
   (let ((start (marker-position evil-visual-beginning))
         (end (marker-position evil-visual-end))
@@ -97,17 +97,17 @@ A rectangle has one for each of its lines.  With no selection it is nil."
       (evil-apply-on-block (lambda (left right) (push (cons left right) spans)) start end nil)
       (nreverse spans))))
 
-(defun mcp-server-tools-buffers-context--region (window with-text)
+(defun mcp-server-tools-buffers--context-region (window with-text)
   "Return the selection in WINDOW as a plist, or nil.
 It has the text only if WITH-TEXT is non-nil."
-  (when-let* ((spans (mcp-server-context-selection window)))
-    (append (mcp-server-context-bounds (caar spans) (cdar (last spans)))
+  (when-let* ((spans (mcp-server-tools-buffers-context-selection window)))
+    (append (mcp-server-tools-buffers--context-bounds (caar spans) (cdar (last spans)))
             (when (cdr spans) (list :rectangle t))
-            (when with-text (mcp-server-tools-buffers-context--text spans)))))
+            (when with-text (mcp-server-tools-buffers--context-text spans)))))
 
-(defun mcp-server-tools-buffers-context--text (spans)
+(defun mcp-server-tools-buffers--context-text (spans)
   "Return the text of SPANS, a line apart, as a plist that says if it was cut."
-  (let ((room (min mcp-server-tools-buffers-context--max-text-chars
+  (let ((room (min mcp-server-tools-buffers--context-max-text-chars
                    (/ (or mcp-server-max-result-chars most-positive-fixnum) 2)))
         pieces cut)
     (mcp-server-with-buffer (current-buffer)
@@ -119,7 +119,7 @@ It has the text only if WITH-TEXT is non-nil."
           (setq room (- room (- end start) 1)))))
     (list :text (mapconcat #'identity (nreverse pieces) "\n") :truncated cut)))
 
-(defun mcp-server-tools-buffers-context--window (window selected)
+(defun mcp-server-tools-buffers--context-window (window selected)
   "Return a plist for WINDOW, where the user is in the window SELECTED."
   (with-current-buffer (window-buffer window)
     (let* ((start (max (point-min) (min (window-start window) (point-max))))
@@ -132,7 +132,7 @@ It has the text only if WITH-TEXT is non-nil."
             :first_line (car (mcp-server-target-line-column start))
             :last_line (car (mcp-server-target-line-column (max start (1- end))))))))
 
-(defun mcp-server-tools-buffers-context--emacs ()
+(defun mcp-server-tools-buffers--context-emacs ()
   "Return a plist about this Emacs and its configuration."
   (list :version emacs-version
         :system system-type
@@ -145,7 +145,7 @@ It has the text only if WITH-TEXT is non-nil."
         :warnings (if-let* ((buffer (get-buffer "*Warnings*"))
                             ((mcp-server-policy-buffer-allowed-p buffer 'read)))
                       (mcp-server-with-buffer buffer
-                        (plist-get (mcp-server-tools-buffers-context--text
+                        (plist-get (mcp-server-tools-buffers--context-text
                                     (list (cons (point-min) (point-max))))
                                    :text))
                     "")))
@@ -156,10 +156,10 @@ It has the text only if WITH-TEXT is non-nil."
 ;; buffer that the policy withholds, or on a secret in another: not a match, a
 ;; count, nor an error.
 
-(defconst mcp-server-tools-buffers-search--line-chars 300
+(defconst mcp-server-tools-buffers--search-line-chars 300
   "The most characters that are shown of one line.")
 
-(defconst mcp-server-tools-buffers-search--skipped
+(defconst mcp-server-tools-buffers--search-skipped
   (rx bos (or " "
               (seq "*EGLOT " (* nonl) " " (or "events" "stderr" "output") "*")
               "*lsp-log"
@@ -182,27 +182,27 @@ It has the text only if WITH-TEXT is non-nil."
   (let* ((target (when (mcp-server-target-named-p buffer file)
                    (mcp-server-target-buffer :buffer buffer :file file)))
          (fold (not case-sensitive))
-         (search (lambda () (mcp-server-tools-buffers-search--next pattern regexp fold)))
+         (search (lambda () (mcp-server-tools-buffers--search-next pattern regexp fold)))
          (matches (if target
-                      (and (or regexp (mcp-server-tools-buffers-search--worth-reading-p target search))
-                           (mcp-server-tools-buffers-search--in target search context-lines (1+ limit)))
+                      (and (or regexp (mcp-server-tools-buffers--search-worth-reading-p target search))
+                           (mcp-server-tools-buffers--search-in target search context-lines (1+ limit)))
                     ;; Each binding of this walks all buffers, so there is one for all.
                     (cl-letf (((default-value 'case-fold-search) fold))
-                      (mcp-server-tools-buffers-search--everywhere
+                      (mcp-server-tools-buffers--search-everywhere
                        search regexp context-lines (1+ limit))))))
     (mcp-server-json (list :matches (vconcat (seq-take matches limit))
                            :truncated (mcp-server-bool (> (length matches) limit))))))
 
-(defun mcp-server-tools-buffers-search--next (pattern regexp fold)
+(defun mcp-server-tools-buffers--search-next (pattern regexp fold)
   "Move past the next match of PATTERN, which may be a REGEXP, or return nil.
 FOLD says whether to ignore case."
   (if (eq case-fold-search fold)
       (funcall (if regexp #'re-search-forward #'search-forward)
-               (mcp-server-change-text-as-bytes pattern) nil t)
+               (mcp-server-text-as-bytes pattern) nil t)
     (let ((case-fold-search fold))
-      (mcp-server-tools-buffers-search--next pattern regexp fold))))
+      (mcp-server-tools-buffers--search-next pattern regexp fold))))
 
-(defun mcp-server-tools-buffers-search--everywhere (search regexp context limit)
+(defun mcp-server-tools-buffers--search-everywhere (search regexp context limit)
   "Return up to LIMIT matches of SEARCH in the buffers that may be read.
 Each has CONTEXT lines around it.  If SEARCH is for a REGEXP, its time
 would tell of the text, so it never runs before the policy."
@@ -211,17 +211,17 @@ would tell of the text, so it never runs before the policy."
     (while (and buffers (> limit 0))
       (let ((buffer (pop buffers)))
         (when (and (buffer-live-p buffer)
-                   (not (string-match-p mcp-server-tools-buffers-search--skipped (buffer-name buffer)))
-                   (or regexp (mcp-server-tools-buffers-search--worth-reading-p buffer search))
+                   (not (string-match-p mcp-server-tools-buffers--search-skipped (buffer-name buffer)))
+                   (or regexp (mcp-server-tools-buffers--search-worth-reading-p buffer search))
                    (mcp-server-policy-buffer-allowed-p buffer 'read))
           (when (mcp-server-target-local-p buffer)
             (mcp-server-target-try-refresh buffer))
-          (let ((found (mcp-server-tools-buffers-search--in buffer search context limit)))
+          (let ((found (mcp-server-tools-buffers--search-in buffer search context limit)))
             (cl-decf limit (length found))
             (push found matches)))))
     (apply #'nconc (nreverse matches))))
 
-(defun mcp-server-tools-buffers-search--worth-reading-p (buffer search)
+(defun mcp-server-tools-buffers--search-worth-reading-p (buffer search)
   "Return non-nil if SEARCH matches in BUFFER, or might once that is reverted.
 This spares most buffers the policy, which costs more than the search."
   (or (mcp-server-with-buffer buffer
@@ -230,14 +230,14 @@ This spares most buffers the policy, which costs more than the search."
       (and (mcp-server-target-local-p buffer)
            (mcp-server-target-changed-on-disk-p buffer))))
 
-(defun mcp-server-tools-buffers-search--in (buffer search context limit)
+(defun mcp-server-tools-buffers--search-in (buffer search context limit)
   "Return up to LIMIT matches of SEARCH in BUFFER, with CONTEXT lines each."
   (mcp-server-with-buffer buffer
-    (mapcar (lambda (place) (apply #'mcp-server-tools-buffers-search--match context place))
+    (mapcar (lambda (place) (apply #'mcp-server-tools-buffers--search-match context place))
             (mcp-server-policy-with-searchable-text
-              (mcp-server-tools-buffers-search--places search limit)))))
+              (mcp-server-tools-buffers--search-places search limit)))))
 
-(defun mcp-server-tools-buffers-search--places (search limit)
+(defun mcp-server-tools-buffers--search-places (search limit)
   "Return up to LIMIT matches of SEARCH here, as (POSITION LINE LINE-START)."
   (goto-char (point-min))
   (let ((line 1) (line-start (point)) (counted (point)) (places nil))
@@ -255,34 +255,34 @@ This spares most buffers the policy, which costs more than the search."
         (goto-char (max end (1+ start)))))
     (nreverse places)))
 
-(defun mcp-server-tools-buffers-search--match (context position line line-start)
+(defun mcp-server-tools-buffers--search-match (context position line line-start)
   "Return the entry for a match at POSITION, with CONTEXT lines around it.
 It is on LINE, which starts at LINE-START."
-  (let ((from (if (< (- position line-start) (/ (* 2 mcp-server-tools-buffers-search--line-chars) 3))
+  (let ((from (if (< (- position line-start) (/ (* 2 mcp-server-tools-buffers--search-line-chars) 3))
                   line-start
                 (max line-start
                      (mcp-server-target-cut
-                      (- position (/ mcp-server-tools-buffers-search--line-chars 3)))))))
+                      (- position (/ mcp-server-tools-buffers--search-line-chars 3)))))))
     (list :buffer (buffer-name)
           :file (buffer-file-name (buffer-base-buffer))
           :line line
           :column (- position line-start)
-          :text (concat (when (> from line-start) "…") (mcp-server-tools-buffers-search--text from))
+          :text (concat (when (> from line-start) "…") (mcp-server-tools-buffers--search-text from))
           :before (when (> context 0)
-                    (vconcat (nreverse (mcp-server-tools-buffers-search--context line-start -1 context))))
+                    (vconcat (nreverse (mcp-server-tools-buffers--search-context line-start -1 context))))
           :after (when (> context 0)
-                   (vconcat (mcp-server-tools-buffers-search--context position 1 context))))))
+                   (vconcat (mcp-server-tools-buffers--search-context position 1 context))))))
 
-(defun mcp-server-tools-buffers-search--context (position step count)
+(defun mcp-server-tools-buffers--search-context (position step count)
   "Return up to COUNT lines next to that of POSITION, going by STEP."
   (goto-char position)
   (cl-loop repeat count
            while (and (zerop (forward-line step)) (not (eobp)))
-           collect (mcp-server-tools-buffers-search--text (point))))
+           collect (mcp-server-tools-buffers--search-text (point))))
 
-(defun mcp-server-tools-buffers-search--text (start)
+(defun mcp-server-tools-buffers--search-text (start)
   "Return the line's text from START on, cut short if it is long."
-  (mcp-server-target-excerpt start mcp-server-tools-buffers-search--line-chars))
+  (mcp-server-target-excerpt start mcp-server-tools-buffers--search-line-chars))
 
 ;;;; Tools that look at buffers
 
@@ -294,7 +294,7 @@ It is on LINE, which starts at LINE-START."
 
 ;;;;; Listing
 
-(defun mcp-server-buffer-listing (&optional pattern include-hidden)
+(defun mcp-server-tools-buffers-listing (&optional pattern include-hidden)
   "Return the plist that `list-buffers' answers with.
 PATTERN is text that the name or the file must have.  INCLUDE-HIDDEN
 adds the buffers whose names start with a space."
@@ -328,7 +328,7 @@ adds the buffers whose names start with a space."
   :title "List buffers" :group buffers :effect read
   :arguments ((pattern string "Text in the name or file, in any case.")
               (include-hidden boolean "Also names that start with a space."))
-  (mcp-server-json (mcp-server-buffer-listing pattern include-hidden)))
+  (mcp-server-json (mcp-server-tools-buffers-listing pattern include-hidden)))
 
 (mcp-server-deftool open-file (file)
   "Visit a file in the background and return its buffer's name.
@@ -347,9 +347,9 @@ Gives a header with the tick, then each line after its number and a tab."
   :title "Read a buffer" :group buffers :effect read
   :more "Ask for fewer lines with start_line and line_count."
   :arguments (buffer file
-              (start-line integer "From 1; -20 is the last 20 lines." :default 1)
-              (line-count integer :minimum 1)
-              (start-column integer "To go on in a very long line." :minimum 0 :default 0))
+                     (start-line integer "From 1; -20 is the last 20 lines." :default 1)
+                     (line-count integer :minimum 1)
+                     (start-column integer "To go on in a very long line." :minimum 0 :default 0))
   (mcp-server-with-buffer (mcp-server-target-buffer :buffer buffer :file file)
     (narrow-to-region (point-min) (mcp-server-tools-buffers--end))
     (let* ((total (save-excursion (goto-char (point-max)) (- (line-number-at-pos) (if (bolp) 1 0))))
@@ -450,9 +450,9 @@ pair (LINE . TEXT), where LINE is the last that TEXT has up to its end."
                                            minor-mode-list))
         :coding_system ,buffer-file-coding-system
         :narrowed ,(mcp-server-bool (buffer-narrowed-p))
-        :narrowing ,(when (buffer-narrowed-p) (mcp-server-context-bounds (point-min) (point-max)))
-        :point ,(mcp-server-context-place (point))
-        :mark ,(when (mark t) (mcp-server-context-place (mark t)))
+        :narrowing ,(when (buffer-narrowed-p) (mcp-server-tools-buffers--context-bounds (point-min) (point-max)))
+        :point ,(mcp-server-tools-buffers--context-place (point))
+        :mark ,(when (mark t) (mcp-server-tools-buffers--context-place (mark t)))
         ,@(mcp-server-tools-buffers--variables)))))
 
 (defun mcp-server-tools-buffers--variables ()

@@ -45,23 +45,23 @@
 (defvar eglot-server-programs)
 (defvar eglot-sync-connect)
 
-(cl-defstruct (mcp-server-lsp-eglot
-               (:include mcp-server-lsp-server (package "eglot"))
-               (:constructor mcp-server-lsp-eglot--create (connection))
+(cl-defstruct (mcp-server-tools-code-eglot--eglot
+               (:include mcp-server-tools-code-server (package "eglot"))
+               (:constructor mcp-server-tools-code-eglot--create (connection))
                (:copier nil))
   "A language server that Eglot runs."
   (dispatcher nil :documentation "Eglot's own handler of its notifications."))
 
 ;;;; Finding and starting
 
-(defun mcp-server-lsp-eglot-servers ()
+(defun mcp-server-tools-code-lsp-eglot-servers ()
   "Return a list of the server with which Eglot manages the buffer, or nil."
   (when-let* (((bound-and-true-p eglot--managed-mode))
               (connection (eglot-current-server))
               ((jsonrpc-running-p connection)))
-    (list (mcp-server-lsp-server-of connection #'mcp-server-lsp-eglot--create))))
+    (list (mcp-server-tools-code-server-of connection #'mcp-server-tools-code-eglot--create))))
 
-(defun mcp-server-lsp-eglot-starting-p ()
+(defun mcp-server-tools-code-lsp-eglot-starting-p ()
   "Return non-nil if a server that will manage the buffer is still starting."
   (and (featurep 'eglot)
        (not eglot--managed-mode)
@@ -74,14 +74,14 @@
                           (equal (eglot--project connection) (eglot--current-project)))))
                  (process-list))))
 
-(defun mcp-server-lsp-eglot-wanted-p ()
+(defun mcp-server-tools-code-lsp-eglot-wanted-p ()
   "Return non-nil if Eglot knows a server for the buffer, and is to use it."
-  (and (mcp-server-lsp-eglot--hooked-p major-mode)
+  (and (mcp-server-tools-code-eglot--hooked-p major-mode)
        (require 'eglot)
        (seq-some (lambda (mode) (and (symbolp mode) (derived-mode-p mode)))
                  (flatten-tree (mapcar #'car eglot-server-programs)))))
 
-(defun mcp-server-lsp-eglot-start ()
+(defun mcp-server-tools-code-lsp-eglot-start ()
   "Start a server for the buffer, unless its project has one."
   (if (eglot-current-server)
       (eglot--maybe-activate-editing-mode)
@@ -92,116 +92,116 @@
 
 ;;;; Methods
 
-(cl-defmethod mcp-server-lsp-server-name ((server mcp-server-lsp-eglot))
+(cl-defmethod mcp-server-tools-code-server-name ((server mcp-server-tools-code-eglot--eglot))
   "Return a text that holds the name of SERVER's program."
-  (let* ((connection (mcp-server-lsp-server-connection server))
+  (let* ((connection (mcp-server-tools-code-server-connection server))
          (process (jsonrpc--process connection)))
     (or (plist-get (eglot--server-info connection) :name)
         (format "%s" (or (process-get process 'remote-command) (process-command process))))))
 
-(cl-defmethod mcp-server-lsp-server-buffers ((server mcp-server-lsp-eglot))
+(cl-defmethod mcp-server-tools-code-server-buffers ((server mcp-server-tools-code-eglot--eglot))
   "Return the live buffers that SERVER manages."
-  (seq-filter #'buffer-live-p (eglot--managed-buffers (mcp-server-lsp-server-connection server))))
+  (seq-filter #'buffer-live-p (eglot--managed-buffers (mcp-server-tools-code-server-connection server))))
 
-(cl-defmethod mcp-server-lsp-server-capability ((server mcp-server-lsp-eglot) name)
+(cl-defmethod mcp-server-tools-code-server-capability ((server mcp-server-tools-code-eglot--eglot) name)
   "Return what SERVER says of itself under NAME, or nil if that is false."
-  (let ((value (plist-member (eglot--capabilities (mcp-server-lsp-server-connection server)) name)))
+  (let ((value (plist-member (eglot--capabilities (mcp-server-tools-code-server-connection server)) name)))
     ;; An empty object, which means yes, is read as nil.
     (and value (not (eq (cadr value) :json-false)) (or (cadr value) t))))
 
-(cl-defmethod mcp-server-lsp-server-busy-p ((server mcp-server-lsp-eglot))
+(cl-defmethod mcp-server-tools-code-server-busy-p ((server mcp-server-tools-code-eglot--eglot))
   "Return non-nil if SERVER reports work.  Eglot 1.9 takes no such reports."
   (and (fboundp 'eglot--progress-reporters)
        ;; Work that has ended stays in the mode line for a moment, at 100%.
        (seq-some (lambda (reporter) (not (and (proper-list-p reporter) (eql (nth 4 reporter) 100))))
-                 (hash-table-values (eglot--progress-reporters (mcp-server-lsp-server-connection server))))))
+                 (hash-table-values (eglot--progress-reporters (mcp-server-tools-code-server-connection server))))))
 
-(cl-defmethod mcp-server-lsp-server-uri ((_ mcp-server-lsp-eglot) &optional file)
+(cl-defmethod mcp-server-tools-code-server-uri ((_ mcp-server-tools-code-eglot--eglot) &optional file)
   "Return Eglot's URI for FILE, by default for the current buffer."
   (if file
       (funcall (seq-find #'fboundp '(eglot-path-to-uri eglot--path-to-uri)) file)
     (plist-get (eglot--TextDocumentIdentifier) :uri)))
 
-(cl-defmethod mcp-server-lsp-server-file ((_ mcp-server-lsp-eglot) uri)
+(cl-defmethod mcp-server-tools-code-server-file ((_ mcp-server-tools-code-eglot--eglot) uri)
   "Return the file that URI names."
-  (mcp-server-lsp-eglot--decode (funcall (seq-find #'fboundp '(eglot-uri-to-path eglot--uri-to-path)) uri)))
+  (mcp-server-tools-code-eglot--decode (funcall (seq-find #'fboundp '(eglot-uri-to-path eglot--uri-to-path)) uri)))
 
-(cl-defmethod mcp-server-lsp-server-version ((_ mcp-server-lsp-eglot) &optional raise)
+(cl-defmethod mcp-server-tools-code-server-version ((_ mcp-server-tools-code-eglot--eglot) &optional raise)
   "Return Eglot's version of the buffer, one higher if RAISE."
   (let ((variable (seq-find #'boundp '(eglot--docver eglot--versioned-identifier))))
     (set variable (+ (symbol-value variable) (if raise 1 0)))))
 
-(cl-defmethod mcp-server-lsp-server-flush ((_ mcp-server-lsp-eglot))
+(cl-defmethod mcp-server-tools-code-server-flush ((_ mcp-server-tools-code-eglot--eglot))
   "Send the edits of the buffer that Eglot keeps until Emacs is idle."
   (eglot--signal-textDocument/didChange))
 
-(cl-defmethod mcp-server-lsp-server-notify ((server mcp-server-lsp-eglot) method parameters)
+(cl-defmethod mcp-server-tools-code-server-notify ((server mcp-server-tools-code-eglot--eglot) method parameters)
   "Send SERVER the notification METHOD with PARAMETERS."
-  (jsonrpc-notify (mcp-server-lsp-server-connection server) method parameters))
+  (jsonrpc-notify (mcp-server-tools-code-server-connection server) method parameters))
 
-(cl-defmethod mcp-server-lsp-server-request ((server mcp-server-lsp-eglot) method parameters seconds callback)
+(cl-defmethod mcp-server-tools-code-server-request ((server mcp-server-tools-code-eglot--eglot) method parameters seconds callback)
   "Ask SERVER METHOD with PARAMETERS, and call CALLBACK within SECONDS."
-  (jsonrpc-async-request (mcp-server-lsp-server-connection server) method parameters
+  (jsonrpc-async-request (mcp-server-tools-code-server-connection server) method parameters
                          :timeout seconds
                          :success-fn (lambda (result) (funcall callback 'result result))
                          :error-fn (lambda (error) (funcall callback 'error error))
                          :timeout-fn (lambda () (funcall callback 'timeout nil))))
 
-(cl-defmethod mcp-server-lsp-server-leave ((_ mcp-server-lsp-eglot))
+(cl-defmethod mcp-server-tools-code-server-leave ((_ mcp-server-tools-code-eglot--eglot))
   "Take the buffer away from Eglot, and return a function that brings it back."
   (let ((eglot-autoshutdown nil))
     (eglot--signal-textDocument/didClose)
     (eglot--managed-mode-off))
   #'eglot--maybe-activate-editing-mode)
 
-(cl-defmethod mcp-server-lsp-server-published ((server mcp-server-lsp-eglot))
+(cl-defmethod mcp-server-tools-code-server-published ((server mcp-server-tools-code-eglot--eglot))
   "Return the diagnostics that SERVER last published for the buffer.
 Those from before it was listened to are with Flymake."
-  (if-let* ((heard (mcp-server-lsp-server-heard server (mcp-server-lsp-server-uri server))))
-      (append (mcp-server-lsp-server-publication-diagnostics heard) nil)
+  (if-let* ((heard (mcp-server-tools-code-server-heard server (mcp-server-tools-code-server-uri server))))
+      (append (mcp-server-tools-code-server-publication-diagnostics heard) nil)
     (or (and (bound-and-true-p flymake-mode)
-             (delq nil (mapcar #'mcp-server-lsp-eglot--original (save-restriction (widen) (flymake-diagnostics)))))
+             (delq nil (mapcar #'mcp-server-tools-code-eglot--original (save-restriction (widen) (flymake-diagnostics)))))
         (let ((name (expand-file-name buffer-file-truename)))
-          (mapcar #'mcp-server-lsp-eglot--listed
-                  (cdr (seq-find (lambda (entry) (equal (mcp-server-lsp-eglot--decode (car entry)) name))
+          (mapcar #'mcp-server-tools-code-eglot--listed
+                  (cdr (seq-find (lambda (entry) (equal (mcp-server-tools-code-eglot--decode (car entry)) name))
                                  (bound-and-true-p flymake-list-only-diagnostics))))))))
 
-(cl-defmethod mcp-server-lsp-server-listen ((server mcp-server-lsp-eglot) on)
+(cl-defmethod mcp-server-tools-code-server-listen ((server mcp-server-tools-code-eglot--eglot) on)
   "If ON, note SERVER's publications; else stop."
   ;; A method on `eglot-handle-notification' could not be taken away again.
-  (let* ((connection (mcp-server-lsp-server-connection server))
-         (own (or (mcp-server-lsp-eglot-dispatcher server)
-                  (setf (mcp-server-lsp-eglot-dispatcher server) (jsonrpc--notification-dispatcher connection)))))
+  (let* ((connection (mcp-server-tools-code-server-connection server))
+         (own (or (mcp-server-tools-code-eglot--eglot-dispatcher server)
+                  (setf (mcp-server-tools-code-eglot--eglot-dispatcher server) (jsonrpc--notification-dispatcher connection)))))
     (eieio-oset connection (intern "-notification-dispatcher")
                 (if on
                     (lambda (connection method parameters)
                       (when (eq method 'textDocument/publishDiagnostics)
-                        (mcp-server-lsp-server-hear server (plist-get parameters :uri) (plist-get parameters :version)
-                                                    (plist-get parameters :diagnostics)))
+                        (mcp-server-tools-code-server-hear server (plist-get parameters :uri) (plist-get parameters :version)
+                                                           (plist-get parameters :diagnostics)))
                       (funcall own connection method parameters))
                   own))))
 
 ;;;; Internals
 
-(defun mcp-server-lsp-eglot--hooked-p (mode)
+(defun mcp-server-tools-code-eglot--hooked-p (mode)
   "Return non-nil if the hook of MODE, or of a parent, has `eglot-ensure'."
   (and mode
        (let ((hook (intern-soft (format "%s-hook" mode))))
          (or (and hook (boundp hook) (memq 'eglot-ensure (ensure-list (symbol-value hook))))
-             (mcp-server-lsp-eglot--hooked-p (get mode 'derived-mode-parent))))))
+             (mcp-server-tools-code-eglot--hooked-p (get mode 'derived-mode-parent))))))
 
-(defun mcp-server-lsp-eglot--decode (path)
+(defun mcp-server-tools-code-eglot--decode (path)
   "Return PATH, whose bytes Eglot may leave undecoded, as Emacs names that file."
   (decode-coding-string path (or file-name-coding-system default-file-name-coding-system 'utf-8)))
 
-(defun mcp-server-lsp-eglot--original (diagnostic)
+(defun mcp-server-tools-code-eglot--original (diagnostic)
   "Return the server's diagnostic behind Flymake's DIAGNOSTIC, or nil."
   (let ((data (flymake-diagnostic-data diagnostic)))
     (and (proper-list-p data) (alist-get 'eglot-lsp-diag data))))
 
-(defun mcp-server-lsp-eglot--listed (diagnostic)
+(defun mcp-server-tools-code-eglot--listed (diagnostic)
   "Return the server's form of a DIAGNOSTIC that Eglot got for a closed file."
-  (or (mcp-server-lsp-eglot--original diagnostic)
+  (or (mcp-server-tools-code-eglot--original diagnostic)
       (pcase-let* ((`(,line . ,character) (flymake-diagnostic-beg diagnostic))
                    (place (list :line (1- line) :character (1- character)))
                    (text (flymake-diagnostic-text diagnostic)))

@@ -40,16 +40,16 @@
 (defvar lsp--cur-workspace)
 (defvar lsp-diagnostic-filter)
 
-(cl-defstruct (mcp-server-lsp-mode
-               (:include mcp-server-lsp-server (package "lsp-mode"))
-               (:constructor mcp-server-lsp-mode--create (connection))
-               (:copier nil))
+(cl-defstruct (mcp-server-tools-code-lsp-mode--mode (:noinline t)
+                                                    (:include mcp-server-tools-code-server (package "lsp-mode"))
+                                                    (:constructor mcp-server-tools-code-lsp-mode--create (connection))
+                                                    (:copier nil))
   "A language server that lsp-mode runs."
   (texts (make-hash-table :test #'eq :weakness 'key)
          :documentation "The text that it is sure to have of each buffer, as (TICK . WIDE).
 WIDE is non-nil if that has a character beyond U+FFFF."))
 
-(defconst mcp-server-lsp-mode--methods
+(defconst mcp-server-tools-code-lsp-mode--methods
   '((:definitionProvider . "textDocument/definition")
     (:diagnosticProvider . "textDocument/diagnostic")
     (:documentSymbolProvider . "textDocument/documentSymbol")
@@ -59,95 +59,95 @@ WIDE is non-nil if that has a character beyond U+FFFF."))
     (:workspaceSymbolProvider . "workspace/symbol"))
   "The method under which a server may register each capability later.")
 
-(defvar mcp-server-lsp-mode--users-filter nil
+(defvar mcp-server-tools-code-lsp-mode--users-filter nil
   "The value that `lsp-diagnostic-filter' has when nobody listens.")
 
 ;;;; Finding and starting
 
-(defun mcp-server-lsp-mode-servers ()
+(defun mcp-server-tools-code-lsp-mode-servers ()
   "Return the servers with which lsp-mode manages the buffer."
   (and (bound-and-true-p lsp-managed-mode)
-       (mapcar (lambda (workspace) (mcp-server-lsp-server-of workspace #'mcp-server-lsp-mode--create))
-               (mcp-server-lsp-mode--workspaces 'initialized))))
+       (mapcar (lambda (workspace) (mcp-server-tools-code-server-of workspace #'mcp-server-tools-code-lsp-mode--create))
+               (mcp-server-tools-code-lsp-mode--workspaces 'initialized))))
 
-(defun mcp-server-lsp-mode-starting-p ()
+(defun mcp-server-tools-code-lsp-mode-starting-p ()
   "Return non-nil if a server that will manage the buffer is still starting."
-  (mcp-server-lsp-mode--workspaces 'starting))
+  (mcp-server-tools-code-lsp-mode--workspaces 'starting))
 
-(defun mcp-server-lsp-mode-wanted-p ()
+(defun mcp-server-tools-code-lsp-mode-wanted-p ()
   "Return non-nil if lsp-mode has a server for the buffer, and is to use it."
   (and (or (bound-and-true-p lsp--buffer-deferred) (bound-and-true-p lsp-mode))
        (progn (lsp--require-packages) (lsp--find-clients))))
 
-(defun mcp-server-lsp-mode-start ()
+(defun mcp-server-tools-code-lsp-mode-start ()
   "Start the buffer's servers, or have those of its project manage it."
   (remove-hook 'window-configuration-change-hook 'lsp--init-if-visible t)
   (lsp))
 
 ;;;; Methods
 
-(cl-defmethod mcp-server-lsp-server-name ((server mcp-server-lsp-mode))
+(cl-defmethod mcp-server-tools-code-server-name ((server mcp-server-tools-code-lsp-mode--mode))
   "Return a text that holds the name of SERVER's program."
-  (lsp--workspace-print (mcp-server-lsp-server-connection server)))
+  (lsp--workspace-print (mcp-server-tools-code-server-connection server)))
 
-(cl-defmethod mcp-server-lsp-server-buffers ((server mcp-server-lsp-mode))
+(cl-defmethod mcp-server-tools-code-server-buffers ((server mcp-server-tools-code-lsp-mode--mode))
   "Return the live buffers that SERVER manages."
-  (seq-filter #'buffer-live-p (lsp--workspace-buffers (mcp-server-lsp-server-connection server))))
+  (seq-filter #'buffer-live-p (lsp--workspace-buffers (mcp-server-tools-code-server-connection server))))
 
-(cl-defmethod mcp-server-lsp-server-capability ((server mcp-server-lsp-mode) name)
+(cl-defmethod mcp-server-tools-code-server-capability ((server mcp-server-tools-code-lsp-mode--mode) name)
   "Return what SERVER says of itself under NAME, or nil if that is false."
-  (let* ((lsp--cur-workspace (mcp-server-lsp-server-connection server))
+  (let* ((lsp--cur-workspace (mcp-server-tools-code-server-connection server))
          (value (lsp-get (lsp--workspace-server-capabilities lsp--cur-workspace) name))
-         (method (alist-get name mcp-server-lsp-mode--methods)))
-    (cond (value (or (mcp-server-lsp-mode--plain value) t))
+         (method (alist-get name mcp-server-tools-code-lsp-mode--methods)))
+    (cond (value (or (mcp-server-tools-code-lsp-mode--plain value) t))
           (method (and (lsp--registered-capability method) t)))))
 
-(cl-defmethod mcp-server-lsp-server-busy-p ((server mcp-server-lsp-mode))
+(cl-defmethod mcp-server-tools-code-server-busy-p ((server mcp-server-tools-code-lsp-mode--mode))
   "Return non-nil if SERVER reports work."
-  (> (hash-table-count (lsp--workspace-work-done-tokens (mcp-server-lsp-server-connection server))) 0))
+  (> (hash-table-count (lsp--workspace-work-done-tokens (mcp-server-tools-code-server-connection server))) 0))
 
-(cl-defmethod mcp-server-lsp-server-uri ((_ mcp-server-lsp-mode) &optional file)
+(cl-defmethod mcp-server-tools-code-server-uri ((_ mcp-server-tools-code-lsp-mode--mode) &optional file)
   "Return lsp-mode's URI for FILE, by default for the current buffer."
   (if file (lsp--path-to-uri file) (lsp--buffer-uri)))
 
-(cl-defmethod mcp-server-lsp-server-file ((server mcp-server-lsp-mode) uri)
+(cl-defmethod mcp-server-tools-code-server-file ((server mcp-server-tools-code-lsp-mode--mode) uri)
   "Return the file that SERVER means by URI."
-  (let ((lsp--cur-workspace (mcp-server-lsp-server-connection server)))
+  (let ((lsp--cur-workspace (mcp-server-tools-code-server-connection server)))
     (lsp--uri-to-path uri)))
 
-(cl-defmethod mcp-server-lsp-server-version ((_ mcp-server-lsp-mode) &optional raise)
+(cl-defmethod mcp-server-tools-code-server-version ((_ mcp-server-tools-code-lsp-mode--mode) &optional raise)
   "Return lsp-mode's version of the buffer, one higher if RAISE."
   (if raise (cl-incf lsp--cur-version) lsp--cur-version))
 
-(cl-defmethod mcp-server-lsp-server-flush ((server mcp-server-lsp-mode))
+(cl-defmethod mcp-server-tools-code-server-flush ((server mcp-server-tools-code-lsp-mode--mode))
   "Make sure that SERVER has the buffer's text."
   (lsp--flush-delayed-changes)
   ;; Unless a server names its units, lsp-mode counts the columns of an edit in
   ;; characters and the server in UTF-16.  An edit behind an emoji garbles its copy.
-  (let ((last (gethash (current-buffer) (mcp-server-lsp-mode-texts server))))
+  (let ((last (gethash (current-buffer) (mcp-server-tools-code-lsp-mode--mode-texts server))))
     (unless (eql (car last) (buffer-chars-modified-tick))
       (let ((wide (save-excursion (goto-char (point-min)) (re-search-forward "[\U00010000-\U0010ffff]" nil t))))
         (unless (or (eql lsp--cur-version 0)
-                    (mcp-server-lsp-server-capability server :positionEncoding)
+                    (mcp-server-tools-code-server-capability server :positionEncoding)
                     ;; It would have to compile the file again.
-                    (and last (not (or wide (cdr last))) (mcp-server-lsp-server-named-p server "clangd")))
-          (mcp-server-lsp-server-resend server))
-        (puthash (current-buffer) (cons (buffer-chars-modified-tick) wide) (mcp-server-lsp-mode-texts server))))))
+                    (and last (not (or wide (cdr last))) (mcp-server-tools-code-server-named-p server "clangd")))
+          (mcp-server-tools-code-server-resend server))
+        (puthash (current-buffer) (cons (buffer-chars-modified-tick) wide) (mcp-server-tools-code-lsp-mode--mode-texts server))))))
 
-(cl-defmethod mcp-server-lsp-server-notify ((server mcp-server-lsp-mode) method parameters)
+(cl-defmethod mcp-server-tools-code-server-notify ((server mcp-server-tools-code-lsp-mode--mode) method parameters)
   "Send SERVER the notification METHOD with PARAMETERS."
-  (let ((lsp--cur-workspace (mcp-server-lsp-server-connection server)))
+  (let ((lsp--cur-workspace (mcp-server-tools-code-server-connection server)))
     (lsp-notify (substring (symbol-name method) 1) parameters)))
 
-(cl-defmethod mcp-server-lsp-server-request ((server mcp-server-lsp-mode) method parameters seconds callback)
+(cl-defmethod mcp-server-tools-code-server-request ((server mcp-server-tools-code-lsp-mode--mode) method parameters seconds callback)
   "Ask SERVER METHOD with PARAMETERS, and call CALLBACK within SECONDS."
-  (let* ((lsp--cur-workspace (mcp-server-lsp-server-connection server))
+  (let* ((lsp--cur-workspace (mcp-server-tools-code-server-connection server))
          (timer nil)
          (end (lambda (outcome value)
                 (when timer
                   (cancel-timer timer)
                   (setq timer nil)
-                  (funcall callback outcome (mcp-server-lsp-mode--plain value))))))
+                  (funcall callback outcome (mcp-server-tools-code-lsp-mode--plain value))))))
     (setq timer (run-at-time seconds nil end 'timeout nil))
     (condition-case failure
         (lsp-request-async (substring (symbol-name method) 1) parameters
@@ -156,47 +156,47 @@ WIDE is non-nil if that has a character beyond U+FFFF."))
                            :mode 'detached :no-merge t)
       (error (funcall end 'error (list :message (error-message-string failure)))))))
 
-(cl-defmethod mcp-server-lsp-server-leave ((_ mcp-server-lsp-mode))
+(cl-defmethod mcp-server-tools-code-server-leave ((_ mcp-server-tools-code-lsp-mode--mode))
   "Take the buffer away from lsp-mode, and return a function that brings it back."
   (lsp-disconnect)
   #'lsp)
 
-(cl-defmethod mcp-server-lsp-server-published ((server mcp-server-lsp-mode))
+(cl-defmethod mcp-server-tools-code-server-published ((server mcp-server-tools-code-lsp-mode--mode))
   "Return the diagnostics that SERVER last published for the buffer."
-  (mapcar #'mcp-server-lsp-mode--plain
+  (mapcar #'mcp-server-tools-code-lsp-mode--plain
           (gethash (lsp--fix-path-casing buffer-file-name)
-                   (lsp--workspace-diagnostics (mcp-server-lsp-server-connection server)))))
+                   (lsp--workspace-diagnostics (mcp-server-tools-code-server-connection server)))))
 
-(cl-defmethod mcp-server-lsp-server-listen ((_ mcp-server-lsp-mode) on)
+(cl-defmethod mcp-server-tools-code-server-listen ((_ mcp-server-tools-code-lsp-mode--mode) on)
   "If ON, note the publications of lsp-mode's servers; else stop."
-  (let ((listening (eq lsp-diagnostic-filter #'mcp-server-lsp-mode--hear)))
+  (let ((listening (eq lsp-diagnostic-filter #'mcp-server-tools-code-lsp-mode--hear)))
     (cond ((and on (not listening))
-           (setq mcp-server-lsp-mode--users-filter lsp-diagnostic-filter
-                 lsp-diagnostic-filter #'mcp-server-lsp-mode--hear))
-          ((and listening (not on)) (setq lsp-diagnostic-filter mcp-server-lsp-mode--users-filter)))))
+           (setq mcp-server-tools-code-lsp-mode--users-filter lsp-diagnostic-filter
+                 lsp-diagnostic-filter #'mcp-server-tools-code-lsp-mode--hear))
+          ((and listening (not on)) (setq lsp-diagnostic-filter mcp-server-tools-code-lsp-mode--users-filter)))))
 
 ;;;; Internals
 
-(defun mcp-server-lsp-mode--workspaces (status)
+(defun mcp-server-tools-code-lsp-mode--workspaces (status)
   "Return the buffer's workspaces that are running and have STATUS."
   (seq-filter (lambda (workspace)
                 (and (eq (lsp--workspace-status workspace) status) (process-live-p (lsp--workspace-proc workspace))))
               (bound-and-true-p lsp--buffer-workspaces)))
 
-(defun mcp-server-lsp-mode--hear (parameters workspace)
+(defun mcp-server-tools-code-lsp-mode--hear (parameters workspace)
   "Note the publication PARAMETERS of WORKSPACE, and filter it as the user does."
-  (when-let* ((server (mcp-server-lsp-server-find workspace)))
-    (mcp-server-lsp-server-hear server (lsp-get parameters :uri) (lsp-get parameters :version) nil))
-  (if mcp-server-lsp-mode--users-filter
-      (funcall mcp-server-lsp-mode--users-filter parameters workspace)
+  (when-let* ((server (mcp-server-tools-code-server-find workspace)))
+    (mcp-server-tools-code-server-hear server (lsp-get parameters :uri) (lsp-get parameters :version) nil))
+  (if mcp-server-tools-code-lsp-mode--users-filter
+      (funcall mcp-server-tools-code-lsp-mode--users-filter parameters workspace)
     parameters))
 
-(defun mcp-server-lsp-mode--plain (value)
+(defun mcp-server-tools-code-lsp-mode--plain (value)
   "Return VALUE with plists in place of hash tables."
   (cond ((hash-table-p value)
          (cl-loop for key being the hash-keys of value using (hash-values item)
-                  nconc (list (intern (concat ":" key)) (mcp-server-lsp-mode--plain item))))
-        ((vectorp value) (vconcat (mapcar #'mcp-server-lsp-mode--plain value)))
+                  nconc (list (intern (concat ":" key)) (mcp-server-tools-code-lsp-mode--plain item))))
+        ((vectorp value) (vconcat (mapcar #'mcp-server-tools-code-lsp-mode--plain value)))
         (t value)))
 
 (provide 'mcp-server-tools-code-lsp-mode)

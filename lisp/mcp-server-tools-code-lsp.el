@@ -27,149 +27,149 @@
 ;; the same requests themselves.  This file starts the server that the user's
 ;; hooks ask for, tells it what has changed on disk, asks, and reads positions.
 
-(defvar-local mcp-server-lsp--rejoin nil
+(defvar-local mcp-server-tools-code-lsp--rejoin nil
   "While the buffer's file is gone, the function that gives it back to its server.")
 
 ;;;;; Finding and starting servers
 
-(defun mcp-server-lsp-servers ()
+(defun mcp-server-tools-code-lsp-servers ()
   "Return the language servers that manage the current buffer."
-  (nconc (mcp-server-lsp-eglot-servers) (mcp-server-lsp-mode-servers)))
+  (nconc (mcp-server-tools-code-lsp-eglot-servers) (mcp-server-tools-code-lsp-mode-servers)))
 
-(defun mcp-server-lsp-provider (capability)
+(defun mcp-server-tools-code-lsp-provider (capability)
   "Return a server of the current buffer that has CAPABILITY, or nil."
-  (seq-find (lambda (server) (mcp-server-lsp-server-capability server capability)) (mcp-server-lsp-servers)))
+  (seq-find (lambda (server) (mcp-server-tools-code-server-capability server capability)) (mcp-server-tools-code-lsp-servers)))
 
-(defun mcp-server-lsp-starting-p ()
+(defun mcp-server-tools-code-lsp-starting-p ()
   "Return non-nil if a server for the current buffer is still starting."
-  (and buffer-file-name (or (mcp-server-lsp-eglot-starting-p) (mcp-server-lsp-mode-starting-p))))
+  (and buffer-file-name (or (mcp-server-tools-code-lsp-eglot-starting-p) (mcp-server-tools-code-lsp-mode-starting-p))))
 
-(defun mcp-server-lsp-missing-p ()
+(defun mcp-server-tools-code-lsp-missing-p ()
   "Return non-nil if the user's hooks ask for a server here, and there is none."
   (and buffer-file-name
-       (not (or mcp-server-lsp--rejoin (mcp-server-lsp-servers) (mcp-server-lsp-starting-p)))
-       (or (mcp-server-lsp-eglot-wanted-p) (mcp-server-lsp-mode-wanted-p))))
+       (not (or mcp-server-tools-code-lsp--rejoin (mcp-server-tools-code-lsp-servers) (mcp-server-tools-code-lsp-starting-p)))
+       (or (mcp-server-tools-code-lsp-eglot-wanted-p) (mcp-server-tools-code-lsp-mode-wanted-p))))
 
-(defun mcp-server-lsp-start ()
+(defun mcp-server-tools-code-lsp-start ()
   "Start the server that the current buffer lacks.  Return why that failed, or nil.
 The packages wait for the user's next command or look, and a call is neither."
-  (mcp-server-lsp--rejoin)
-  (when (mcp-server-lsp-missing-p)
+  (mcp-server-tools-code-lsp--rejoin)
+  (when (mcp-server-tools-code-lsp-missing-p)
     (condition-case failure
-        (with-timeout (mcp-server-code-timeout (unless (mcp-server-lsp-starting-p) "it takes no input"))
+        (with-timeout (mcp-server-code-timeout (unless (mcp-server-tools-code-lsp-starting-p) "it takes no input"))
           (mcp-server-code-environment-call
-           (if (mcp-server-lsp-mode-wanted-p) #'mcp-server-lsp-mode-start #'mcp-server-lsp-eglot-start))
+           (if (mcp-server-tools-code-lsp-mode-wanted-p) #'mcp-server-tools-code-lsp-mode-start #'mcp-server-tools-code-lsp-eglot-start))
           ;; Listening starts here, if the project had a server.
-          (ignore (mcp-server-lsp-servers)))
+          (ignore (mcp-server-tools-code-lsp-servers)))
       (error (error-message-string failure)))))
 
-(defun mcp-server-lsp-when-started (then)
+(defun mcp-server-tools-code-lsp-when-started (then)
   "Answer as THEN does, once the current buffer has the server that it should."
-  (let ((failure (mcp-server-lsp-start)))
+  (let ((failure (mcp-server-tools-code-lsp-start)))
     (mcp-server-code-wait
      (+ (float-time) mcp-server-code-timeout)
-     (lambda () (not (mcp-server-lsp-starting-p)))
+     (lambda () (not (mcp-server-tools-code-lsp-starting-p)))
      (lambda ()
-       (cond ((mcp-server-lsp-servers) (funcall then))
-             ((mcp-server-lsp-starting-p) (mcp-server-code-timed-out "the language server, which is starting,"))
-             ((mcp-server-lsp-missing-p) (mcp-server-fail "%s" (mcp-server-lsp-not-started failure)))
+       (cond ((mcp-server-tools-code-lsp-servers) (funcall then))
+             ((mcp-server-tools-code-lsp-starting-p) (mcp-server-code-timed-out "the language server, which is starting,"))
+             ((mcp-server-tools-code-lsp-missing-p) (mcp-server-fail "%s" (mcp-server-tools-code-lsp-not-started failure)))
              (t (funcall then)))))))
 
-(defun mcp-server-lsp-not-started (failure)
+(defun mcp-server-tools-code-lsp-not-started (failure)
   "Return the text for a server that is not running, with FAILURE if known."
   (format "The language server of %s did not start, or has stopped%s. Ask the user to try M-x %s."
           (buffer-name) (if failure (concat ": " (string-remove-suffix "." failure)) "")
-          (if (mcp-server-lsp-mode-wanted-p) "lsp" "eglot")))
+          (if (mcp-server-tools-code-lsp-mode-wanted-p) "lsp" "eglot")))
 
 ;;;;; Telling a server what has changed
 
-(defun mcp-server-lsp-update (buffers root &optional stamps)
+(defun mcp-server-tools-code-lsp-update (buffers root &optional stamps)
   "Tell the servers of BUFFERS what has changed in the project at ROOT.
 STAMPS is the value of `mcp-server-code-project-stamps', if that is at hand.
 A package's own watches come too late for a call, and miss new directories."
-  (mcp-server-lsp-gather buffers root)
+  (mcp-server-tools-code-lsp-gather buffers root)
   (let (told)
     (dolist (buffer buffers)
       (with-current-buffer buffer
-        (dolist (server (mcp-server-lsp-servers))
+        (dolist (server (mcp-server-tools-code-lsp-servers))
           (unless (memq server told)
             (push server told)
-            (mcp-server-lsp--update server root (or stamps (setq stamps (mcp-server-code-project-stamps root))))))))))
+            (mcp-server-tools-code-lsp--update server root (or stamps (setq stamps (mcp-server-code-project-stamps root))))))))))
 
-(defun mcp-server-lsp-gather (buffers root)
+(defun mcp-server-tools-code-lsp-gather (buffers root)
   "Have the servers of BUFFERS manage the buffers below ROOT that they should.
 With `lsp-deferred', a server knows nothing of a draft that is out of sight."
-  (let ((modes (mapcar (lambda (buffer) (with-current-buffer buffer (and (mcp-server-lsp-servers) major-mode)))
+  (let ((modes (mapcar (lambda (buffer) (with-current-buffer buffer (and (mcp-server-tools-code-lsp-servers) major-mode)))
                        buffers)))
     (dolist (buffer (mcp-server-code-project-buffers root))
       (with-current-buffer buffer
-        (mcp-server-lsp--rejoin)
+        (mcp-server-tools-code-lsp--rejoin)
         (when (and (or (buffer-modified-p) (memq major-mode modes))
-                   (not (mcp-server-lsp-servers)) (mcp-server-lsp-mode-wanted-p))
-          (mcp-server-lsp-start))))))
+                   (not (mcp-server-tools-code-lsp-servers)) (mcp-server-tools-code-lsp-mode-wanted-p))
+          (mcp-server-tools-code-lsp-start))))))
 
-(defun mcp-server-lsp--update (server root stamps)
+(defun mcp-server-tools-code-lsp--update (server root stamps)
   "Tell SERVER, the current buffer's, how STAMPS differ from ROOT's last ones."
-  (pcase-let* ((`(,old . ,old-drafts) (alist-get root (mcp-server-lsp-server-snapshots server) nil nil #'equal))
-               (drafts (mcp-server-lsp--drafts server))
-               (on-disk (cond (old (mcp-server-lsp--differences old stamps))
+  (pcase-let* ((`(,old . ,old-drafts) (alist-get root (mcp-server-tools-code-server-snapshots server) nil nil #'equal))
+               (drafts (mcp-server-tools-code-lsp--drafts server))
+               (on-disk (cond (old (mcp-server-tools-code-lsp--differences old stamps))
                               ;; Nothing has watched these since the server started.
                               ((file-remote-p root) (mapcar (lambda (file) (cons file 2)) (hash-table-keys stamps)))))
                (gone (seq-filter (lambda (buffer)
-                                   (and (not (gethash (buffer-file-name buffer) stamps)) (mcp-server-lsp--gone-p buffer)))
-                                 (mcp-server-lsp-server-buffers server)))
-               (changes (mcp-server-lsp-server-changes server))
+                                   (and (not (gethash (buffer-file-name buffer) stamps)) (mcp-server-tools-code-lsp--gone-p buffer)))
+                                 (mcp-server-tools-code-server-buffers server)))
+               (changes (mcp-server-tools-code-server-changes server))
                (now (float-time)))
     (dolist (buffer gone) (setf (alist-get (buffer-file-name buffer) on-disk nil nil #'equal) 3))
-    (dolist (change (append on-disk (and old (mcp-server-lsp--differences old-drafts drafts))))
+    (dolist (change (append on-disk (and old (mcp-server-tools-code-lsp--differences old-drafts drafts))))
       (puthash (car change) now changes))
-    (mcp-server-lsp-talk
+    (mcp-server-tools-code-lsp-talk
      server
      (lambda ()
        (when on-disk
-         (mcp-server-lsp--notify-files
-          server root (append (and old (mcp-server-lsp--differences (mcp-server-lsp--directories root old)
-                                                                    (mcp-server-lsp--directories root stamps)))
+         (mcp-server-tools-code-lsp--notify-files
+          server root (append (and old (mcp-server-tools-code-lsp--differences (mcp-server-tools-code-lsp--directories root old)
+                                                                               (mcp-server-tools-code-lsp--directories root stamps)))
                               on-disk)
           gone))
        ;; When a file is opened with another text, it leaves the importers as they were.
-       (when (mcp-server-lsp-server-named-p server "pyright")
-         (dolist (buffer (mcp-server-lsp-server-buffers server))
+       (when (mcp-server-tools-code-server-named-p server "pyright")
+         (dolist (buffer (mcp-server-tools-code-server-buffers server))
            (with-current-buffer buffer
              (when (eql (gethash buffer-file-name changes) now)
-               (mcp-server-lsp-server-flush server)
-               (mcp-server-lsp-server-resend server)))))))
-    (setf (alist-get root (mcp-server-lsp-server-snapshots server) nil nil #'equal) (cons stamps drafts))))
+               (mcp-server-tools-code-server-flush server)
+               (mcp-server-tools-code-server-resend server)))))))
+    (setf (alist-get root (mcp-server-tools-code-server-snapshots server) nil nil #'equal) (cons stamps drafts))))
 
-(defun mcp-server-lsp--notify-files (server root changes gone)
+(defun mcp-server-tools-code-lsp--notify-files (server root changes gone)
   "Tell SERVER of the CHANGES below ROOT, and that the buffers GONE are closed."
   ;; For a remote file, the packages would ask the host about each name.
-  (let* ((base (file-name-as-directory (mcp-server-lsp-server-uri server root)))
+  (let* ((base (file-name-as-directory (mcp-server-tools-code-server-uri server root)))
          (uri (lambda (file)
                 (if (string-prefix-p root file)
                     (concat base (mapconcat #'url-hexify-string (split-string (substring file (length root)) "/") "/"))
-                  (mcp-server-lsp-server-uri server file))))
+                  (mcp-server-tools-code-server-uri server file))))
          (events (mapcar (lambda (change) (list :uri (funcall uri (car change)) :type (cdr change))) changes)))
-    (dolist (buffer gone) (with-current-buffer buffer (mcp-server-lsp--leave server)))
-    (mcp-server-lsp-server-notify server :workspace/didChangeWatchedFiles (list :changes (vconcat events)))
-    (mcp-server-lsp--pretend-save server)))
+    (dolist (buffer gone) (with-current-buffer buffer (mcp-server-tools-code-lsp--leave server)))
+    (mcp-server-tools-code-server-notify server :workspace/didChangeWatchedFiles (list :changes (vconcat events)))
+    (mcp-server-tools-code-lsp--pretend-save server)))
 
-(defun mcp-server-lsp--gone-p (buffer)
+(defun mcp-server-tools-code-lsp--gone-p (buffer)
   "Return non-nil if the file of BUFFER has been moved or deleted."
   (let ((remote-file-name-inhibit-cache t))
     (mcp-server-target-deleted-p buffer)))
 
-(defun mcp-server-lsp-left-p ()
+(defun mcp-server-tools-code-lsp-left-p ()
   "Return non-nil if the buffer was taken from its server because its file is gone."
-  (and mcp-server-lsp--rejoin t))
+  (and mcp-server-tools-code-lsp--rejoin t))
 
-(defun mcp-server-lsp--drafts (server)
+(defun mcp-server-tools-code-lsp--drafts (server)
   "Return a table of the ticks of SERVER's buffers with unsaved text, by file."
   (let ((drafts (make-hash-table :test #'equal)))
-    (dolist (buffer (seq-filter #'buffer-modified-p (mcp-server-lsp-server-buffers server)) drafts)
+    (dolist (buffer (seq-filter #'buffer-modified-p (mcp-server-tools-code-server-buffers server)) drafts)
       (puthash (buffer-file-name buffer) (buffer-chars-modified-tick buffer) drafts))))
 
-(defun mcp-server-lsp--directories (root stamps)
+(defun mcp-server-tools-code-lsp--directories (root stamps)
   "Return a table of the directories below ROOT that hold the files in STAMPS."
   (let ((directories (make-hash-table :test #'equal)))
     (dolist (name (hash-table-keys stamps) directories)
@@ -178,7 +178,7 @@ With `lsp-deferred', a server knows nothing of a draft that is out of sight."
                   (not (gethash name directories)))
         (puthash name t directories)))))
 
-(defun mcp-server-lsp--differences (old new)
+(defun mcp-server-tools-code-lsp--differences (old new)
   "Return (FILE . TYPE) for each file that differs in the tables OLD and NEW.
 TYPE is the protocol's number for created, changed or deleted."
   (let (differences)
@@ -189,150 +189,150 @@ TYPE is the protocol's number for created, changed or deleted."
     (maphash (lambda (file _) (unless (gethash file new) (push (cons file 3) differences))) old)
     differences))
 
-(defun mcp-server-lsp--pretend-save (server)
+(defun mcp-server-tools-code-lsp--pretend-save (server)
   "Tell SERVER that a file was saved, which has clangd or rust-analyzer look again."
-  (when-let* ((sync (mcp-server-lsp-server-capability server :textDocumentSync))
+  (when-let* ((sync (mcp-server-tools-code-server-capability server :textDocumentSync))
               ((and (consp sync) (plist-member sync :save)))
               (saved (seq-find (lambda (buffer) (not (buffer-modified-p buffer)))
-                               (mcp-server-lsp-server-buffers server))))
+                               (mcp-server-tools-code-server-buffers server))))
     (mcp-server-with-buffer saved
-      (mcp-server-lsp-server-flush server)
-      (mcp-server-lsp-server-notify server :textDocument/didSave
-                                    `(,@(mcp-server-lsp-document server) :text ,(buffer-string))))))
+      (mcp-server-tools-code-server-flush server)
+      (mcp-server-tools-code-server-notify server :textDocument/didSave
+                                           `(,@(mcp-server-tools-code-lsp-document server) :text ,(buffer-string))))))
 
-(defun mcp-server-lsp--leave (server)
+(defun mcp-server-tools-code-lsp--leave (server)
   "Take the current buffer from SERVER, until its file is back.
 A server takes an open file to exist, and so would miss a broken import."
-  (setq mcp-server-lsp--rejoin (mcp-server-lsp-server-leave server))
-  (add-hook 'after-save-hook #'mcp-server-lsp--rejoin nil t)
-  (add-hook 'after-revert-hook #'mcp-server-lsp--rejoin nil t))
+  (setq mcp-server-tools-code-lsp--rejoin (mcp-server-tools-code-server-leave server))
+  (add-hook 'after-save-hook #'mcp-server-tools-code-lsp--rejoin nil t)
+  (add-hook 'after-revert-hook #'mcp-server-tools-code-lsp--rejoin nil t))
 
-(defun mcp-server-lsp--rejoin ()
+(defun mcp-server-tools-code-lsp--rejoin ()
   "Give the current buffer back to its server, if its file is back."
-  (when-let* ((rejoin mcp-server-lsp--rejoin)
-              ((not (mcp-server-lsp--gone-p (current-buffer)))))
-    (setq mcp-server-lsp--rejoin nil)
-    (remove-hook 'after-save-hook #'mcp-server-lsp--rejoin t)
-    (remove-hook 'after-revert-hook #'mcp-server-lsp--rejoin t)
+  (when-let* ((rejoin mcp-server-tools-code-lsp--rejoin)
+              ((not (mcp-server-tools-code-lsp--gone-p (current-buffer)))))
+    (setq mcp-server-tools-code-lsp--rejoin nil)
+    (remove-hook 'after-save-hook #'mcp-server-tools-code-lsp--rejoin t)
+    (remove-hook 'after-revert-hook #'mcp-server-tools-code-lsp--rejoin t)
     (funcall rejoin)))
 
 ;;;;; Asking
 
-(defun mcp-server-lsp-talk (server function)
+(defun mcp-server-tools-code-lsp-talk (server function)
   "Call FUNCTION, which writes to SERVER, for a limited time.
 Writing to a full pipe holds Emacs, so for a while after a timeout this fails."
-  (when (< (float-time) (mcp-server-lsp-server-stalled-until server))
+  (when (< (float-time) (mcp-server-tools-code-server-stalled-until server))
     (mcp-server-code-timed-out "the language server"))
   (with-timeout (mcp-server-code-timeout
-                 (setf (mcp-server-lsp-server-stalled-until server) (+ (float-time) (* 4 mcp-server-code-timeout)))
+                 (setf (mcp-server-tools-code-server-stalled-until server) (+ (float-time) (* 4 mcp-server-code-timeout)))
                  (mcp-server-code-timed-out "the language server"))
     (funcall function)))
 
-(defun mcp-server-lsp-flush (server)
+(defun mcp-server-tools-code-lsp-flush (server)
   "Send SERVER the edits that it lacks, in all its buffers."
-  (mcp-server-lsp-talk
+  (mcp-server-tools-code-lsp-talk
    server
    (lambda ()
-     (dolist (buffer (mcp-server-lsp-server-buffers server))
-       (mcp-server-with-buffer buffer (mcp-server-lsp-server-flush server))))))
+     (dolist (buffer (mcp-server-tools-code-server-buffers server))
+       (mcp-server-with-buffer buffer (mcp-server-tools-code-server-flush server))))))
 
-(defun mcp-server-lsp-send (server method parameters seconds callback)
+(defun mcp-server-tools-code-lsp-send (server method parameters seconds callback)
   "Ask SERVER METHOD with PARAMETERS, without waiting long for a full pipe.
-SECONDS and CALLBACK are as for `mcp-server-lsp-server-request'."
-  (unless (memq server (mcp-server-lsp-servers))
-    (mcp-server-fail "%s" (mcp-server-lsp-not-started nil)))
-  (mcp-server-lsp-talk server (lambda () (mcp-server-lsp-server-request server method parameters seconds callback))))
+SECONDS and CALLBACK are as for `mcp-server-tools-code-server-request'."
+  (unless (memq server (mcp-server-tools-code-lsp-servers))
+    (mcp-server-fail "%s" (mcp-server-tools-code-lsp-not-started nil)))
+  (mcp-server-tools-code-lsp-talk server (lambda () (mcp-server-tools-code-server-request server method parameters seconds callback))))
 
-(defun mcp-server-lsp-request (server method parameters then &optional deadline)
+(defun mcp-server-tools-code-lsp-request (server method parameters then &optional deadline)
   "Ask SERVER METHOD with PARAMETERS, and later call THEN with the result.
 THEN runs in the current buffer, and its value answers the current call.  Until
 DEADLINE, a request that a change has overtaken is sent again."
   (let ((continue (mcp-server-code-continuation))
         (deadline (or deadline (+ (float-time) mcp-server-code-timeout))))
-    (mcp-server-lsp-flush server)
-    (mcp-server-lsp-send
+    (mcp-server-tools-code-lsp-flush server)
+    (mcp-server-tools-code-lsp-send
      server method parameters mcp-server-code-timeout
      (lambda (outcome value)
        (pcase-exhaustive outcome
          ('result (funcall continue then value))
-         ((and 'error (guard (and (mcp-server-lsp-overtaken-p (plist-get value :code)) (< (float-time) deadline))))
-          (run-at-time 0.1 nil continue #'mcp-server-lsp-request server method parameters then deadline))
+         ((and 'error (guard (and (mcp-server-tools-code-lsp-overtaken-p (plist-get value :code)) (< (float-time) deadline))))
+          (run-at-time 0.1 nil continue #'mcp-server-tools-code-lsp-request server method parameters then deadline))
          ('error (funcall continue #'mcp-server-fail "The language server says: %s" (plist-get value :message)))
          ('timeout (funcall continue #'mcp-server-code-timed-out "the language server")))))))
 
-(defun mcp-server-lsp-overtaken-p (code)
+(defun mcp-server-tools-code-lsp-overtaken-p (code)
   "Return non-nil if the error CODE says that a change has overtaken a request."
   (memq code '(-32800 -32801 -32802)))
 
-(defun mcp-server-lsp-request-indexed (server method parameters then)
-  "Like `mcp-server-lsp-request', for a METHOD that needs SERVER's index.
+(defun mcp-server-tools-code-lsp-request-indexed (server method parameters then)
+  "Ask SERVER for a METHOD that needs its index, as for any other.
 If that is being built, wait a while, and ask with PARAMETERS again before
 calling THEN."
   (let ((deadline (+ (float-time) mcp-server-code-timeout))
-        (busy (mcp-server-lsp-server-busy-p server)))
+        (busy (mcp-server-tools-code-server-busy-p server)))
     ;; A new server starts on its index only when it has read the first file.
-    (mcp-server-lsp-request
+    (mcp-server-tools-code-lsp-request
      server method parameters
      (lambda (result)
-       (if (or busy (mcp-server-lsp-server-busy-p server))
-           (mcp-server-code-wait deadline (lambda () (not (mcp-server-lsp-server-busy-p server)))
-                                 (lambda () (mcp-server-lsp-request server method parameters then)))
+       (if (or busy (mcp-server-tools-code-server-busy-p server))
+           (mcp-server-code-wait deadline (lambda () (not (mcp-server-tools-code-server-busy-p server)))
+                                 (lambda () (mcp-server-tools-code-lsp-request server method parameters then)))
          (funcall then result))))))
 
-(defun mcp-server-lsp-unseen (server files)
+(defun mcp-server-tools-code-lsp-unseen (server files)
   "Return those FILES that are not open in SERVER, which may never have read them."
-  (let ((buffers (mcp-server-lsp-server-buffers server)))
+  (let ((buffers (mcp-server-tools-code-server-buffers server)))
     (seq-remove (lambda (file) (memq (find-buffer-visiting file) buffers)) files)))
 
-(defun mcp-server-lsp-unconfirmable ()
+(defun mcp-server-tools-code-lsp-unconfirmable ()
   "Return a sentence if a server's answer cannot be compared with the files."
   (when-let* ((reason (mcp-server-code-project-unsearchable (mcp-server-code-project-root default-directory))))
     (format "Closed files were not searched for uses that the language server misses, since %s." reason)))
 
 ;;;;; The protocol's values
 
-(defun mcp-server-lsp-document (server)
+(defun mcp-server-tools-code-lsp-document (server)
   "Return the parameters that name the current buffer to SERVER."
-  (list :textDocument (list :uri (mcp-server-lsp-server-uri server))))
+  (list :textDocument (list :uri (mcp-server-tools-code-server-uri server))))
 
-(defun mcp-server-lsp-at (server position)
+(defun mcp-server-tools-code-lsp-at (server position)
   "Return the parameters that name POSITION in the current buffer to SERVER."
   (pcase-let ((`(,line . ,column) (mcp-server-target-line-column position)))
-    `( ,@(mcp-server-lsp-document server)
+    `( ,@(mcp-server-tools-code-lsp-document server)
        :position ( :line ,(1- line)
-                   :character ,(apply #'+ (mapcar (mcp-server-lsp--units (mcp-server-lsp-encoding server))
+                   :character ,(apply #'+ (mapcar (mcp-server-tools-code-lsp--units (mcp-server-tools-code-lsp-encoding server))
                                                   (buffer-substring-no-properties (- position column) position)))))))
 
-(defun mcp-server-lsp-file (server uri)
+(defun mcp-server-tools-code-lsp-file (server uri)
   "Return the file that SERVER means by URI, a string or a keyword, or nil."
   (let ((uri (if (keywordp uri) (substring (symbol-name uri) 1) uri)))
-    (and (string-prefix-p "file:" uri) (mcp-server-lsp-server-file server uri))))
+    (and (string-prefix-p "file:" uri) (mcp-server-tools-code-server-file server uri))))
 
-(defun mcp-server-lsp-places (server locations)
+(defun mcp-server-tools-code-lsp-places (server locations)
   "Return SERVER's LOCATIONS, one or a vector, as (FILE LINE CHARACTER).
-CHARACTER is for the function that `mcp-server-lsp-mover' returns."
+CHARACTER is for the function that `mcp-server-tools-code-lsp-mover' returns."
   (let ((files (make-hash-table :test #'equal)))
     (seq-mapcat (lambda (location)
                   (let* ((start (plist-get (or (plist-get location :targetSelectionRange) (plist-get location :range))
                                            :start))
                          (uri (or (plist-get location :targetUri) (plist-get location :uri)))
-                         (file (or (gethash uri files) (puthash uri (mcp-server-lsp-file server uri) files))))
+                         (file (or (gethash uri files) (puthash uri (mcp-server-tools-code-lsp-file server uri) files))))
                     (and file start (list (list file (1+ (plist-get start :line)) (plist-get start :character))))))
                 (if (consp locations) (list locations) locations))))
 
-(defun mcp-server-lsp-encoding (server)
+(defun mcp-server-tools-code-lsp-encoding (server)
   "Return the name of the units in which SERVER counts columns, or nil for UTF-16."
-  (mcp-server-lsp-server-capability server :positionEncoding))
+  (mcp-server-tools-code-server-capability server :positionEncoding))
 
-(defun mcp-server-lsp-mover (encoding)
+(defun mcp-server-tools-code-lsp-mover (encoding)
   "Return a function that moves along a line by a count of units of ENCODING."
-  (let ((units (mcp-server-lsp--units encoding)))
+  (let ((units (mcp-server-tools-code-lsp--units encoding)))
     (lambda (count)
       (while (and (> count 0) (not (eolp)))
         (setq count (- count (funcall units (char-after))))
         (forward-char)))))
 
-(defun mcp-server-lsp-position (place move)
+(defun mcp-server-tools-code-lsp-position (place move)
   "Return the position of PLACE, a line and a character, to which MOVE goes."
   (save-excursion
     (goto-char (point-min))
@@ -340,7 +340,7 @@ CHARACTER is for the function that `mcp-server-lsp-mover' returns."
     (funcall move (plist-get place :character))
     (point)))
 
-(defun mcp-server-lsp--units (encoding)
+(defun mcp-server-tools-code-lsp--units (encoding)
   "Return a function from a character to its length in ENCODING."
   (pcase encoding
     ("utf-32" (lambda (_) 1))
@@ -352,92 +352,92 @@ CHARACTER is for the function that `mcp-server-lsp-mover' returns."
 ;; Each public function works in the current buffer, and answers the current
 ;; call when the buffer's language server has answered.
 
-(defconst mcp-server-code-lsp--kinds
+(defconst mcp-server-tools-code-lsp--kinds
   [ nil "file" "module" "namespace" "package" "class" "method" "property" "field" "constructor" "enum" "interface"
     "function" "variable" "constant" "string" "number" "boolean" "array" "object" "key" "null" "enum-member" "struct"
     "event" "operator" "type-parameter"]
   "The protocol's kinds of symbol, by number.")
 
-(defconst mcp-server-code-lsp--most-unconfirmed 20
+(defconst mcp-server-tools-code-lsp--most-unconfirmed 20
   "Most files that are named for holding a symbol that the server misses there.
 The rest are only counted, to keep the result short.")
 
 ;;;;; Definitions and references
 
-(defun mcp-server-code-lsp-find (server what position limit)
+(defun mcp-server-tools-code-lsp-find (server what position limit)
   "Answer with at most LIMIT of WHAT that SERVER has for the symbol at POSITION.
 WHAT is `definitions' or `references'."
-  (let ((parameters (mcp-server-lsp-at server position))
-        (name (and (eq what 'references) (mcp-server-code-lsp--name-at position))))
+  (let ((parameters (mcp-server-tools-code-lsp-at server position))
+        (name (and (eq what 'references) (mcp-server-tools-code-lsp--name-at position))))
     (let ((then (lambda (locations)
-                  (mcp-server-code-lsp--answer server (mcp-server-lsp-places server locations) limit name))))
+                  (mcp-server-tools-code-lsp--answer server (mcp-server-tools-code-lsp-places server locations) limit name))))
       (if (eq what 'references)
-          (mcp-server-lsp-request-indexed
+          (mcp-server-tools-code-lsp-request-indexed
            server :textDocument/references `(,@parameters :context (:includeDeclaration t)) then)
-        (mcp-server-lsp-request server :textDocument/definition parameters then)))))
+        (mcp-server-tools-code-lsp-request server :textDocument/definition parameters then)))))
 
-(defun mcp-server-code-lsp-find-by-name (server what symbol limit)
+(defun mcp-server-tools-code-lsp-find-by-name (server what symbol limit)
   "Answer with at most LIMIT of WHAT for SYMBOL, wherever SERVER finds it defined."
   (let ((then (lambda (symbols)
-                (let ((places (mcp-server-code-lsp--named server symbol symbols)))
-                  (cond ((and places (eq what 'definitions)) (mcp-server-code-lsp--answer server places limit nil))
-                        (places (mcp-server-code-lsp--references-to server symbol places limit))
+                (let ((places (mcp-server-tools-code-lsp--named server symbol symbols)))
+                  (cond ((and places (eq what 'definitions)) (mcp-server-tools-code-lsp--answer server places limit nil))
+                        (places (mcp-server-tools-code-lsp--references-to server symbol places limit))
                         (t (if-let* ((position (mcp-server-code-first-use symbol)))
-                               (mcp-server-code-lsp-find server what position limit)
-                             (mcp-server-code-lsp--answer server nil limit symbol))))))))
-    (if (mcp-server-lsp-server-capability server :workspaceSymbolProvider)
-        (mcp-server-lsp-request-indexed server :workspace/symbol (list :query symbol) then)
+                               (mcp-server-tools-code-lsp-find server what position limit)
+                             (mcp-server-tools-code-lsp--answer server nil limit symbol))))))))
+    (if (mcp-server-tools-code-server-capability server :workspaceSymbolProvider)
+        (mcp-server-tools-code-lsp-request-indexed server :workspace/symbol (list :query symbol) then)
       (funcall then nil))))
 
-(defun mcp-server-code-lsp--name-at (position)
+(defun mcp-server-tools-code-lsp--name-at (position)
   "Return the identifier at POSITION, or nil."
   (save-excursion
     (goto-char position)
     (skip-chars-backward "[:alnum:]_")
     (and (looking-at "[[:alnum:]_]+") (match-string-no-properties 0))))
 
-(defun mcp-server-code-lsp--named (server name symbols)
+(defun mcp-server-tools-code-lsp--named (server name symbols)
   "Return the places of those of SERVER's SYMBOLS that are called NAME."
   (let ((bare (lambda (name) (car (last (split-string name "::\\|\\."))))))
     (seq-mapcat (lambda (symbol)
                   (and (equal (funcall bare name) (funcall bare (plist-get symbol :name)))
-                       (mcp-server-lsp-places server (plist-get symbol :location))))
+                       (mcp-server-tools-code-lsp-places server (plist-get symbol :location))))
                 symbols)))
 
-(defun mcp-server-code-lsp--references-to (server symbol places limit)
+(defun mcp-server-tools-code-lsp--references-to (server symbol places limit)
   "Answer with at most LIMIT references to SYMBOL, which SERVER has at PLACES."
   (when (cdr (delete-dups places))
     (mcp-server-fail "%d things are called %s. Give the file and line of one; find-definition lists them."
                      (length places) symbol))
   (pcase-let ((`(,file ,line ,character) (car places)))
     (mcp-server-with-buffer (mcp-server-code-buffer nil file)
-      (mcp-server-lsp-start)
-      (unless (memq server (mcp-server-lsp-servers))
+      (mcp-server-tools-code-lsp-start)
+      (unless (memq server (mcp-server-tools-code-lsp-servers))
         (mcp-server-fail "No language server manages %s. Give the file and line of a use of %s." file symbol))
       ;; Some servers point at the start of the whole definition.
-      (goto-char (mcp-server-lsp-position (list :line (1- line) :character character)
-                                          (mcp-server-lsp-mover (mcp-server-lsp-encoding server))))
-      (mcp-server-code-lsp-find
+      (goto-char (mcp-server-tools-code-lsp-position (list :line (1- line) :character character)
+                                                     (mcp-server-tools-code-lsp-mover (mcp-server-tools-code-lsp-encoding server))))
+      (mcp-server-tools-code-lsp-find
        server 'references (or (mcp-server-code-search symbol (line-end-position 5)) (point)) limit))))
 
-(defun mcp-server-code-lsp--answer (server places limit name)
+(defun mcp-server-tools-code-lsp--answer (server places limit name)
   "Return the result that lists at most LIMIT of SERVER's PLACES.
 If they are to be all the uses of NAME, name the files that may have more."
-  (let ((unconfirmed (and name (mcp-server-code-lsp--unconfirmed server name places))))
+  (let ((unconfirmed (and name (mcp-server-tools-code-lsp--unconfirmed server name places))))
     (mcp-server-json
-     `(,@(mcp-server-code-locations places limit (mcp-server-lsp-mover (mcp-server-lsp-encoding server)))
-       :source ,(mcp-server-lsp-server-package server)
-       :unconfirmed ,(and unconfirmed (vconcat (seq-take unconfirmed mcp-server-code-lsp--most-unconfirmed)))
+     `(,@(mcp-server-code-locations places limit (mcp-server-tools-code-lsp-mover (mcp-server-tools-code-lsp-encoding server)))
+       :source ,(mcp-server-tools-code-server-package server)
+       :unconfirmed ,(and unconfirmed (vconcat (seq-take unconfirmed mcp-server-tools-code-lsp--most-unconfirmed)))
        :note ,(mcp-server-code-note
-               (cond ((mcp-server-lsp-server-busy-p server) "The language server is still at work, so there may be more.")
+               (cond ((mcp-server-tools-code-server-busy-p server) "The language server is still at work, so there may be more.")
                      ((not places) "The language server knows of none. It may still be indexing."))
                (and unconfirmed (format "The unconfirmed files, %d in all, hold the word %s. The language server \
 finds no use there: it may be another symbol, or the server has not read them." (length unconfirmed) name))
-               (and name (mcp-server-lsp-unconfirmable))
+               (and name (mcp-server-tools-code-lsp-unconfirmable))
                (and (seq-some #'mcp-server-code-secret-p (delete-dups (mapcar #'car places)))
                     "Places in sensitive files are left out."))))))
 
-(defun mcp-server-code-lsp--unconfirmed (server name places)
+(defun mcp-server-tools-code-lsp--unconfirmed (server name places)
   "Return the code files that hold NAME but no PLACES, and are not open in SERVER.
 Not every server reports that it is indexing, and none what its index lacks."
   (let ((found (make-hash-table :test #'equal))
@@ -447,7 +447,7 @@ Not every server reports that it is indexing, and none what its index lacks."
       (puthash (funcall true file) t found)
       (puthash (file-name-extension file) t code))
     (puthash (file-name-extension buffer-file-name) t code)
-    (mcp-server-lsp-unseen
+    (mcp-server-tools-code-lsp-unseen
      server
      (seq-filter (lambda (file)
                    (and (not (gethash (funcall true file) found))
@@ -456,19 +456,19 @@ Not every server reports that it is indexing, and none what its index lacks."
 
 ;;;;; Hover
 
-(defun mcp-server-code-lsp-hover (server position)
+(defun mcp-server-tools-code-lsp-hover (server position)
   "Answer with SERVER's type and documentation of the symbol at POSITION."
-  (let* ((parameters (mcp-server-lsp-at server position))
+  (let* ((parameters (mcp-server-tools-code-lsp-at server position))
          (hover (lambda (definitions)
                   ;; Hover quotes the definition.
-                  (pcase-dolist (`(,file) (mcp-server-lsp-places server definitions))
+                  (pcase-dolist (`(,file) (mcp-server-tools-code-lsp-places server definitions))
                     (when (mcp-server-policy-sensitive-file-p file) (mcp-server-policy-check-file file 'read)))
-                  (mcp-server-lsp-request server :textDocument/hover parameters #'mcp-server-code-lsp--hover-text))))
-    (if (mcp-server-lsp-server-capability server :definitionProvider)
-        (mcp-server-lsp-request server :textDocument/definition parameters hover)
+                  (mcp-server-tools-code-lsp-request server :textDocument/hover parameters #'mcp-server-tools-code-lsp--hover-text))))
+    (if (mcp-server-tools-code-server-capability server :definitionProvider)
+        (mcp-server-tools-code-lsp-request server :textDocument/definition parameters hover)
       (funcall hover nil))))
 
-(defun mcp-server-code-lsp--hover-text (hover)
+(defun mcp-server-tools-code-lsp--hover-text (hover)
   "Return the text of the server's HOVER."
   (let* ((contents (plist-get hover :contents))
          (text (string-trim (mapconcat (lambda (part) (if (stringp part) part (plist-get part :value)))
@@ -477,60 +477,60 @@ Not every server reports that it is indexing, and none what its index lacks."
 
 ;;;;; Outlines
 
-(defun mcp-server-code-lsp-outline (server then)
+(defun mcp-server-tools-code-lsp-outline (server then)
   "Answer with what THEN makes of SERVER's outline, a vector of plists."
-  (mcp-server-lsp-request server :textDocument/documentSymbol (mcp-server-lsp-document server)
-                          (lambda (symbols) (funcall then (mcp-server-code-lsp--tree symbols)))))
+  (mcp-server-tools-code-lsp-request server :textDocument/documentSymbol (mcp-server-tools-code-lsp-document server)
+                                     (lambda (symbols) (funcall then (mcp-server-tools-code-lsp--tree symbols)))))
 
-(defun mcp-server-code-lsp--tree (symbols)
+(defun mcp-server-tools-code-lsp--tree (symbols)
   "Return the outline for the server's SYMBOLS, which may be nested or flat."
-  (let ((sorted (mcp-server-code-lsp--sorted symbols)))
-    (vconcat (mapcar #'mcp-server-code-lsp--entry
-                     (if (plist-get (car sorted) :location) (mcp-server-code-lsp--nest sorted) sorted)))))
+  (let ((sorted (mcp-server-tools-code-lsp--sorted symbols)))
+    (vconcat (mapcar #'mcp-server-tools-code-lsp--entry
+                     (if (plist-get (car sorted) :location) (mcp-server-tools-code-lsp--nest sorted) sorted)))))
 
-(defun mcp-server-code-lsp--place (symbol end)
+(defun mcp-server-tools-code-lsp--place (symbol end)
   "Return a number that sorts END, :start or :end, of SYMBOL."
   (let ((place (plist-get (plist-get (or (plist-get symbol :location) symbol) :range) end)))
     (+ (ash (plist-get place :line) 32) (plist-get place :character))))
 
-(defun mcp-server-code-lsp--sorted (symbols)
+(defun mcp-server-tools-code-lsp--sorted (symbols)
   "Return a list of SYMBOLS in the order of the text."
-  (seq-sort-by (lambda (symbol) (mcp-server-code-lsp--place symbol :start)) #'< (append symbols nil)))
+  (seq-sort-by (lambda (symbol) (mcp-server-tools-code-lsp--place symbol :start)) #'< (append symbols nil)))
 
-(defun mcp-server-code-lsp--nest (symbols)
+(defun mcp-server-tools-code-lsp--nest (symbols)
   "Return the sorted, flat SYMBOLS with each among the children of what holds it."
   (let (outline)
     (while symbols
       (let ((parent (pop symbols))
             children)
-        (while (and symbols (< (mcp-server-code-lsp--place parent :start)
-                               (mcp-server-code-lsp--place (car symbols) :start)
-                               (mcp-server-code-lsp--place parent :end)))
+        (while (and symbols (< (mcp-server-tools-code-lsp--place parent :start)
+                               (mcp-server-tools-code-lsp--place (car symbols) :start)
+                               (mcp-server-tools-code-lsp--place parent :end)))
           (push (pop symbols) children))
-        (push `(:children ,(mcp-server-code-lsp--nest (nreverse children)) ,@parent) outline)))
+        (push `(:children ,(mcp-server-tools-code-lsp--nest (nreverse children)) ,@parent) outline)))
     (nreverse outline)))
 
-(defun mcp-server-code-lsp--kind (symbol)
+(defun mcp-server-tools-code-lsp--kind (symbol)
   "Return the name of the kind of SYMBOL, or nil."
   (let ((kind (plist-get symbol :kind)))
-    (and (< kind (length mcp-server-code-lsp--kinds)) (aref mcp-server-code-lsp--kinds kind))))
+    (and (< kind (length mcp-server-tools-code-lsp--kinds)) (aref mcp-server-tools-code-lsp--kinds kind))))
 
-(defun mcp-server-code-lsp--entry (symbol)
+(defun mcp-server-tools-code-lsp--entry (symbol)
   "Return the outline's entry for the server's SYMBOL."
   (let ((range (plist-get (or (plist-get symbol :location) symbol) :range))
         (detail (plist-get symbol :detail))
-        (children (mcp-server-code-lsp--members symbol)))
+        (children (mcp-server-tools-code-lsp--members symbol)))
     (list :name (plist-get symbol :name)
-          :kind (mcp-server-code-lsp--kind symbol)
+          :kind (mcp-server-tools-code-lsp--kind symbol)
           :detail (and (not (equal detail "")) detail)
           :line (1+ (plist-get (plist-get (or (plist-get symbol :selectionRange) range) :start) :line))
           :end_line (1+ (plist-get (plist-get range :end) :line))
-          :children (and children (vconcat (mapcar #'mcp-server-code-lsp--entry children))))))
+          :children (and children (vconcat (mapcar #'mcp-server-tools-code-lsp--entry children))))))
 
-(defun mcp-server-code-lsp--members (symbol)
+(defun mcp-server-tools-code-lsp--members (symbol)
   "Return the children of SYMBOL in order, but for its parameters and locals."
-  (let* ((children (mcp-server-code-lsp--sorted (plist-get symbol :children)))
-         (is (lambda (kinds) (lambda (each) (member (mcp-server-code-lsp--kind each) kinds))))
+  (let* ((children (mcp-server-tools-code-lsp--sorted (plist-get symbol :children)))
+         (is (lambda (kinds) (lambda (each) (member (mcp-server-tools-code-lsp--kind each) kinds))))
          (value-p (funcall is '("variable" "constant")))
          (function-p (funcall is '("function" "method" "constructor" "operator")))
          (type-p (funcall is '("class" "enum" "interface" "struct"))))

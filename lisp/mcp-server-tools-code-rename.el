@@ -17,35 +17,35 @@
 (require 'mcp-server-target)
 (require 'mcp-server-tools-code-lsp)
 
-(defconst mcp-server-code-rename--most-untouched 20
+(defconst mcp-server-tools-code-rename--most-untouched 20
   "About how many files that hold the old name are looked at, beside the plan's.")
 
-(defun mcp-server-code-rename (position new-name save &optional retried)
+(defun mcp-server-tools-code-rename (position new-name save &optional retried)
   "Rename the symbol at POSITION to NEW-NAME, and answer with the diff.
 SAVE is as for `mcp-server-change'.  RETRIED is non-nil on the second attempt."
-  (let* ((server (or (mcp-server-lsp-provider :renameProvider)
+  (let* ((server (or (mcp-server-tools-code-lsp-provider :renameProvider)
                      (mcp-server-fail "No language server that can rename manages %s. \
 Ask the user to run M-x eglot or M-x lsp, or use find-references and edit-buffer." (buffer-name))))
          (place (copy-marker position))
          (ticks (mapcar (lambda (buffer) (cons buffer (buffer-chars-modified-tick buffer)))
-                        (mcp-server-lsp-server-buffers server))))
-    (mcp-server-lsp-request-indexed
-     server :textDocument/rename `(,@(mcp-server-lsp-at server position) :newName ,new-name)
+                        (mcp-server-tools-code-server-buffers server))))
+    (mcp-server-tools-code-lsp-request-indexed
+     server :textDocument/rename `(,@(mcp-server-tools-code-lsp-at server position) :newName ,new-name)
      (lambda (edit)
-       (when (mcp-server-lsp-server-busy-p server)
+       (when (mcp-server-tools-code-server-busy-p server)
          (mcp-server-fail "The language server is still at work on the project, and might miss files. \
 Nothing was changed. Call again later."))
-       (let* ((plan (mcp-server-code-rename--plan server edit))
+       (let* ((plan (mcp-server-tools-code-rename--plan server edit))
               (here (lambda ()
-                      (mcp-server-code-rename--check-seen (mapcar #'car plan) ticks)
-                      (mcp-server-code-rename--decide
+                      (mcp-server-tools-code-rename--check-seen (mapcar #'car plan) ticks)
+                      (mcp-server-tools-code-rename--decide
                        server plan new-name save
-                       (and (not retried) (lambda () (mcp-server-code-rename place new-name save t)))))))
-         (if-let* ((old-name (mcp-server-code-rename--aliased plan new-name)))
-             (mcp-server-code-rename--at-definition server place old-name new-name save here)
+                       (and (not retried) (lambda () (mcp-server-tools-code-rename place new-name save t)))))))
+         (if-let* ((old-name (mcp-server-tools-code-rename--aliased plan new-name)))
+             (mcp-server-tools-code-rename--at-definition server place old-name new-name save here)
            (funcall here)))))))
 
-(defun mcp-server-code-rename--aliased (plan new-name)
+(defun mcp-server-tools-code-rename--aliased (plan new-name)
   "Return the old name, if PLAN only imports that as NEW-NAME into this buffer."
   (and (not (cdr plan))
        (seq-some (pcase-lambda (`(,start ,end ,text))
@@ -54,73 +54,73 @@ Nothing was changed. Call again later."))
                      (and (equal text (concat old-name " as " new-name)) old-name)))
                  (cdar plan))))
 
-(defun mcp-server-code-rename--at-definition (server place old-name new-name save otherwise)
+(defun mcp-server-tools-code-rename--at-definition (server place old-name new-name save otherwise)
   "Rename OLD-NAME to NEW-NAME where SERVER says that the use at PLACE is defined.
 SAVE is as for `mcp-server-change'.  If that is not another file of the
 project, as for a library's symbol, answer as OTHERWISE does."
-  (mcp-server-lsp-request
-   server :textDocument/definition (mcp-server-lsp-at server place)
+  (mcp-server-tools-code-lsp-request
+   server :textDocument/definition (mcp-server-tools-code-lsp-at server place)
    (lambda (locations)
-     (pcase-let ((`(,file ,line ,character) (car (mcp-server-lsp-places server locations))))
+     (pcase-let ((`(,file ,line ,character) (car (mcp-server-tools-code-lsp-places server locations))))
        (if (not (and file (not (eq (find-buffer-visiting file) (current-buffer)))
                      (not (string-search "/node_modules/" file))
                      (string-prefix-p (mcp-server-code-project-root default-directory) file)))
            (funcall otherwise)
          (mcp-server-with-buffer (mcp-server-code-buffer nil file 'write)
-           (mcp-server-lsp-start)
-           (goto-char (mcp-server-lsp-position (list :line (1- line) :character character)
-                                               (mcp-server-lsp-mover (mcp-server-lsp-encoding server))))
-           (mcp-server-code-rename (or (mcp-server-code-search old-name (line-end-position)) (point))
-                                   new-name save)))))))
+           (mcp-server-tools-code-lsp-start)
+           (goto-char (mcp-server-tools-code-lsp-position (list :line (1- line) :character character)
+                                                          (mcp-server-tools-code-lsp-mover (mcp-server-tools-code-lsp-encoding server))))
+           (mcp-server-tools-code-rename (or (mcp-server-code-search old-name (line-end-position)) (point))
+                                         new-name save)))))))
 
-(defun mcp-server-code-rename--decide (server plan new-name save retry)
+(defun mcp-server-tools-code-rename--decide (server plan new-name save retry)
   "Carry out SERVER's PLAN for NEW-NAME, saving as SAVE says, if beyond doubt.
 Then call RETRY, if that is not nil, once the server has seen more files."
-  (let* ((old-names (mcp-server-code-rename--old-names plan new-name))
+  (let* ((old-names (mcp-server-tools-code-rename--old-names plan new-name))
          ;; Some languages ignore the case of names.  The server counts the
          ;; bytes of a closed file, byte order mark and all, but not of an open one.
          (misplaced (cdr (delete-dups (mapcar #'downcase old-names))))
-         (untouched (and old-names (mcp-server-code-rename--untouched plan (car old-names))))
+         (untouched (and old-names (mcp-server-tools-code-rename--untouched plan (car old-names))))
          (unseen (and retry (seq-filter #'mcp-server-code-project-code-file-p
-                                        (mcp-server-lsp-unseen server untouched)))))
-    (cond ((and retry (or misplaced unseen)) (mcp-server-code-rename--show server unseen retry))
+                                        (mcp-server-tools-code-lsp-unseen server untouched)))))
+    (cond ((and retry (or misplaced unseen)) (mcp-server-tools-code-rename--show server unseen retry))
           (misplaced (mcp-server-fail "The language server's index does not match the files. \
 Nothing was changed. Try again when it has caught up."))
-          (t (mcp-server-code-rename--apply plan untouched save)))))
+          (t (mcp-server-tools-code-rename--apply plan untouched save)))))
 
-(defun mcp-server-code-rename--show (server files then)
+(defun mcp-server-tools-code-rename--show (server files then)
   "Let SERVER read FILES, which its index may lack, and answer as THEN does."
   (let ((awaited 0)
         (buffers (mapcan (lambda (file)
                            (and (ignore-error mcp-server-error (mcp-server-target-check-visitable file) t)
                                 (list (mcp-server-code-buffer nil file))))
                          files)))
-    (mcp-server-lsp-gather (list (current-buffer)) (mcp-server-code-project-root default-directory))
-    (dolist (buffer (seq-intersection buffers (mcp-server-lsp-server-buffers server)))
+    (mcp-server-tools-code-lsp-gather (list (current-buffer)) (mcp-server-code-project-root default-directory))
+    (dolist (buffer (seq-intersection buffers (mcp-server-tools-code-server-buffers server)))
       (with-current-buffer buffer
         (setq awaited (1+ awaited))
-        (mcp-server-lsp-send server :textDocument/documentSymbol (mcp-server-lsp-document server)
-                             mcp-server-code-timeout (lambda (&rest _) (setq awaited (1- awaited))))))
+        (mcp-server-tools-code-lsp-send server :textDocument/documentSymbol (mcp-server-tools-code-lsp-document server)
+                                        mcp-server-code-timeout (lambda (&rest _) (setq awaited (1- awaited))))))
     (mcp-server-code-wait (+ (float-time) mcp-server-code-timeout) (lambda () (zerop awaited)) then)))
 
 ;;;; Planning
 
-(defun mcp-server-code-rename--plan (server edit)
+(defun mcp-server-tools-code-rename--plan (server edit)
   "Return SERVER's workspace EDIT as a list of (BUFFER . REPLACEMENTS).
 A replacement is (START END TEXT), and they descend."
-  (let ((move (mcp-server-lsp-mover (mcp-server-lsp-encoding server)))
+  (let ((move (mcp-server-tools-code-lsp-mover (mcp-server-tools-code-lsp-encoding server)))
         (documents (mapcar (pcase-lambda (`(,uri . ,edits))
-                             (cons (or (mcp-server-lsp-file server uri)
+                             (cons (or (mcp-server-tools-code-lsp-file server uri)
                                        (mcp-server-fail "The rename reaches %s, which is no file. Nothing was changed." uri))
                                    edits))
-                           (mcp-server-code-rename--documents edit))))
+                           (mcp-server-tools-code-rename--documents edit))))
     (unless documents
       (mcp-server-fail "The language server found nothing to rename there. Check the position."))
     ;; Opening a file runs hooks, so all permissions come first.
     (dolist (document documents) (mcp-server-target-file (car document) 'write))
     (let ((plan (mapcar (pcase-lambda (`(,file . ,edits))
                           (mcp-server-with-buffer (mcp-server-code-buffer nil file 'write)
-                            (cons (current-buffer) (mcp-server-code-rename--replacements edits move))))
+                            (cons (current-buffer) (mcp-server-tools-code-rename--replacements edits move))))
                         documents)))
       ;; A file that is reached by two names is edited once.
       (setq plan (delete-dups plan))
@@ -129,7 +129,7 @@ A replacement is (START END TEXT), and they descend."
 Ask the user to rename it."))
       plan)))
 
-(defun mcp-server-code-rename--documents (edit)
+(defun mcp-server-tools-code-rename--documents (edit)
   "Return the server's workspace EDIT as a list of (URI . TEXT-EDITS)."
   (seq-remove
    (lambda (document) (seq-empty-p (cdr document)))
@@ -142,9 +142,9 @@ Nothing was changed. Rename the file yourself." (plist-get change :kind)))
                changes)
      (mapcar (lambda (pair) (cons (car pair) (cadr pair))) (seq-partition (plist-get edit :changes) 2)))))
 
-(defun mcp-server-code-rename--replacements (edits move)
+(defun mcp-server-tools-code-rename--replacements (edits move)
   "Return the server's text EDITS as descending (START END TEXT), going by MOVE."
-  (let ((position (lambda (edit end) (mcp-server-lsp-position (plist-get (plist-get edit :range) end) move))))
+  (let ((position (lambda (edit end) (mcp-server-tools-code-lsp-position (plist-get (plist-get edit :range) end) move))))
     (nreverse (sort (mapcar (lambda (edit)
                               (list (funcall position edit :start) (funcall position edit :end)
                                     (string-replace "\r\n" "\n" (plist-get edit :newText))))
@@ -153,7 +153,7 @@ Nothing was changed. Rename the file yourself." (plist-get change :kind)))
 
 ;;;; Checking
 
-(defun mcp-server-code-rename--check-seen (buffers ticks)
+(defun mcp-server-tools-code-rename--check-seen (buffers ticks)
   "Fail unless the server has seen the text of BUFFERS.
 TICKS has the tick, at the time of asking, of each buffer that it manages."
   (dolist (buffer buffers)
@@ -165,7 +165,7 @@ TICKS has the tick, at the time of asking, of each buffer that it manages."
              (mcp-server-fail "%s has unsaved text that the language server does not see. \
 Nothing was changed. Save it first." (buffer-name buffer)))))))
 
-(defun mcp-server-code-rename--old-names (plan new-name)
+(defun mcp-server-tools-code-rename--old-names (plan new-name)
   "Return the different texts that PLAN replaces with NEW-NAME.
 One from the current buffer, which the server has seen, comes first."
   (let (old-names)
@@ -176,19 +176,19 @@ One from the current buffer, which the server has seen, comes first."
             (push (buffer-substring-no-properties start end) old-names)))))
     (delete-dups old-names)))
 
-(defun mcp-server-code-rename--untouched (plan old-name)
+(defun mcp-server-tools-code-rename--untouched (plan old-name)
   "Return the project's files that hold the word OLD-NAME and are not in PLAN."
   (seq-remove (lambda (file) (assq (find-buffer-visiting file) plan))
               (seq-take (mcp-server-code-project-holding (mcp-server-code-project-root default-directory) old-name)
-                        (+ (length plan) mcp-server-code-rename--most-untouched))))
+                        (+ (length plan) mcp-server-tools-code-rename--most-untouched))))
 
 ;;;; Changing
 
-(defun mcp-server-code-rename--apply (plan untouched save)
+(defun mcp-server-tools-code-rename--apply (plan untouched save)
   "Carry out PLAN, all or nothing, saving as SAVE says, and return the result.
 That names the UNTOUCHED files, which hold the old name."
   (let ((change (mcp-server-change (mapcar #'car plan)
-                                   (lambda () (mapc #'mcp-server-code-rename--edit plan))
+                                   (lambda () (mapc #'mcp-server-tools-code-rename--edit plan))
                                    :save save)))
     (mcp-server-json
      (list :files (vconcat (mapcar (pcase-lambda (`(,buffer . ,replacements))
@@ -200,17 +200,17 @@ That names the UNTOUCHED files, which hold the old name."
            :note (mcp-server-code-note
                   (and untouched "The untouched files hold the old name too. It may be prose, another \
 symbol, or a use that the language server does not see. Check them.")
-                  (and (length> untouched (1- mcp-server-code-rename--most-untouched)) "There may be more of them.")
-                  (mcp-server-lsp-unconfirmable))
+                  (and (length> untouched (1- mcp-server-tools-code-rename--most-untouched)) "There may be more of them.")
+                  (mcp-server-tools-code-lsp-unconfirmable))
            :diff (mcp-server-change-shorten-diff (plist-get change :diff))))))
 
-(defun mcp-server-code-rename--edit (step)
+(defun mcp-server-tools-code-rename--edit (step)
   "Make the replacements of STEP, a (BUFFER . REPLACEMENTS)."
   (mcp-server-with-buffer (car step)
     (pcase-dolist (`(,start ,end ,text) (cdr step))
       (if (string-search "\n" text)
           ;; Some servers send the whole file; markers in it must survive.
-          (mcp-server-change-replace text start end)
+          (mcp-server-text-replace text start end)
         (goto-char start)
         (insert text)
         (delete-char (- end start))))))

@@ -21,7 +21,7 @@
 
 (mcp-server-declare-module)
 
-(cl-defstruct (mcp-server-lsp-server (:constructor nil) (:copier nil))
+(cl-defstruct (mcp-server-tools-code-server (:constructor nil) (:copier nil))
   "What is known of a running language server."
   (connection nil :documentation "The package's own object for it.")
   (package nil :documentation "The name of the package that runs it.")
@@ -31,109 +31,110 @@
   (stalled-until 0 :documentation "The time before which it is sent nothing, as its pipe was full.")
   (pulled-sources nil :documentation "The sources of the diagnostics that it has given on request."))
 
-(cl-defstruct (mcp-server-lsp-server-publication
-               (:constructor mcp-server-lsp-server--publication (version diagnostics))
-               (:copier nil))
+(cl-defstruct (mcp-server-tools-code-server-publication (:noinline t)
+                                                        (:constructor mcp-server-tools-code-server--publication (version diagnostics))
+                                                        (:copier nil))
   "The diagnostics that a server has sent of its own accord for one file."
   version diagnostics (time (float-time)))
 
-(defvar mcp-server-lsp-server--known (make-hash-table :test #'eq :weakness 'key)
+(defvar mcp-server-tools-code-server--known (make-hash-table :test #'eq :weakness 'key)
   "The servers in use, by connection.")
 
 ;;;; What a package provides
 
-(cl-defgeneric mcp-server-lsp-server-name (server)
+(cl-defgeneric mcp-server-tools-code-server-name (server)
   "Return a text that holds the name of SERVER's program.")
 
-(cl-defgeneric mcp-server-lsp-server-buffers (server)
+(cl-defgeneric mcp-server-tools-code-server-buffers (server)
   "Return the live buffers that SERVER manages.")
 
-(cl-defgeneric mcp-server-lsp-server-capability (server name)
+(cl-defgeneric mcp-server-tools-code-server-capability (server name)
   "Return what SERVER says of itself under NAME, or nil if that is false.")
 
-(cl-defgeneric mcp-server-lsp-server-busy-p (server)
+(cl-defgeneric mcp-server-tools-code-server-busy-p (server)
   "Return non-nil if SERVER reports work, such as indexing.")
 
-(cl-defgeneric mcp-server-lsp-server-uri (server &optional file)
+(cl-defgeneric mcp-server-tools-code-server-uri (server &optional file)
   "Return SERVER's name for FILE, by default for the current buffer.")
 
-(cl-defgeneric mcp-server-lsp-server-file (server uri)
+(cl-defgeneric mcp-server-tools-code-server-file (server uri)
   "Return the file that SERVER means by URI.")
 
-(cl-defgeneric mcp-server-lsp-server-version (server &optional raise)
+(cl-defgeneric mcp-server-tools-code-server-version (server &optional raise)
   "Return the version that SERVER has of the buffer, one higher if RAISE.")
 
-(cl-defgeneric mcp-server-lsp-server-flush (server)
+(cl-defgeneric mcp-server-tools-code-server-flush (server)
   "Send SERVER the edits of the buffer that it lacks.")
 
-(cl-defgeneric mcp-server-lsp-server-notify (server method parameters)
+(cl-defgeneric mcp-server-tools-code-server-notify (server method parameters)
   "Send SERVER the notification METHOD, a keyword, with PARAMETERS.")
 
-(cl-defgeneric mcp-server-lsp-server-request (server method parameters seconds callback)
+(cl-defgeneric mcp-server-tools-code-server-request (server method parameters seconds callback)
   "Send SERVER the request METHOD, a keyword, with PARAMETERS.
 Call CALLBACK once: with `result' and the result, with `error' and the error
 object, or after SECONDS with `timeout' and nil.")
 
-(cl-defgeneric mcp-server-lsp-server-leave (server)
+(cl-defgeneric mcp-server-tools-code-server-leave (server)
   "Take the buffer away from SERVER, and return a function that brings it back.")
 
-(cl-defgeneric mcp-server-lsp-server-published (server)
+(cl-defgeneric mcp-server-tools-code-server-published (server)
   "Return the list of the diagnostics that SERVER last published for the buffer.")
 
-(cl-defgeneric mcp-server-lsp-server-listen (server on)
-  "If ON, pass SERVER's publications to `mcp-server-lsp-server-hear'; else stop.")
+(cl-defgeneric mcp-server-tools-code-server-listen (server on)
+  "Start listening to SERVER if ON, and else stop.
+Its publications go to `mcp-server-tools-code-server-hear'.")
 
 ;;;; What is built on that
 
-(defun mcp-server-lsp-server-of (connection make)
+(defun mcp-server-tools-code-server-of (connection make)
   "Return the server for CONNECTION.  MAKE makes one from it, the first time."
-  (or (mcp-server-lsp-server-find connection)
+  (or (mcp-server-tools-code-server-find connection)
       (let ((server (funcall make connection)))
-        (mcp-server-lsp-server-listen server t)
-        (puthash connection server mcp-server-lsp-server--known))))
+        (mcp-server-tools-code-server-listen server t)
+        (puthash connection server mcp-server-tools-code-server--known))))
 
-(defun mcp-server-lsp-server-find (connection)
+(defun mcp-server-tools-code-server-find (connection)
   "Return the server for CONNECTION, if that is in use."
-  (gethash connection mcp-server-lsp-server--known))
+  (gethash connection mcp-server-tools-code-server--known))
 
-(defun mcp-server-lsp-server-named-p (server name)
+(defun mcp-server-tools-code-server-named-p (server name)
   "Return non-nil if SERVER is the program NAME, or a fork named after it."
   (let ((case-fold-search t))
-    (string-match-p name (mcp-server-lsp-server-name server))))
+    (string-match-p name (mcp-server-tools-code-server-name server))))
 
-(defun mcp-server-lsp-server-hear (server uri version diagnostics)
+(defun mcp-server-tools-code-server-hear (server uri version diagnostics)
   "Note that SERVER has published DIAGNOSTICS for VERSION of URI."
-  (puthash (mcp-server-lsp-server--key uri) (mcp-server-lsp-server--publication version diagnostics)
-           (mcp-server-lsp-server-publications server)))
+  (puthash (mcp-server-tools-code-server--key uri) (mcp-server-tools-code-server--publication version diagnostics)
+           (mcp-server-tools-code-server-publications server)))
 
-(defun mcp-server-lsp-server-heard (server uri)
+(defun mcp-server-tools-code-server-heard (server uri)
   "Return SERVER's latest publication for URI, or nil."
-  (gethash (mcp-server-lsp-server--key uri) (mcp-server-lsp-server-publications server)))
+  (gethash (mcp-server-tools-code-server--key uri) (mcp-server-tools-code-server-publications server)))
 
-(defun mcp-server-lsp-server-resend (server &rest options)
+(defun mcp-server-tools-code-server-resend (server &rest options)
   "Send SERVER the whole text of the buffer as a new version, with OPTIONS."
-  (mcp-server-lsp-server-notify
+  (mcp-server-tools-code-server-notify
    server :textDocument/didChange
-   `( :textDocument ( :uri ,(mcp-server-lsp-server-uri server)
-                      :version ,(mcp-server-lsp-server-version server 'raise))
+   `( :textDocument ( :uri ,(mcp-server-tools-code-server-uri server)
+                      :version ,(mcp-server-tools-code-server-version server 'raise))
       :contentChanges [(:text ,(save-restriction (widen) (buffer-substring-no-properties (point-min) (point-max))))]
       ,@options)))
 
-(defun mcp-server-lsp-server--key (uri)
+(defun mcp-server-tools-code-server--key (uri)
   "Return URI without its escapes, of which each program chooses its own."
   (url-unhex-string (encode-coding-string uri 'utf-8)))
 
-(defun mcp-server-lsp-server--forget ()
+(defun mcp-server-tools-code-server--forget ()
   "Stop listening to all servers."
-  (maphash (lambda (_ server) (mcp-server-lsp-server-listen server nil)) mcp-server-lsp-server--known)
-  (clrhash mcp-server-lsp-server--known))
+  (maphash (lambda (_ server) (mcp-server-tools-code-server-listen server nil)) mcp-server-tools-code-server--known)
+  (clrhash mcp-server-tools-code-server--known))
 
-(defun mcp-server-lsp-server--forget-if-alone ()
+(defun mcp-server-tools-code-server--forget-if-alone ()
   "Stop listening to all servers, if no client is left."
-  (when (seq-empty-p (mcp-server-native-clients)) (mcp-server-lsp-server--forget)))
+  (when (seq-empty-p (mcp-server-native-clients)) (mcp-server-tools-code-server--forget)))
 
-(add-hook 'mcp-server-clients-changed-hook #'mcp-server-lsp-server--forget-if-alone)
-(add-hook 'mcp-server-stop-hook #'mcp-server-lsp-server--forget)
+(add-hook 'mcp-server-clients-changed-hook #'mcp-server-tools-code-server--forget-if-alone)
+(add-hook 'mcp-server-stop-hook #'mcp-server-tools-code-server--forget)
 
 (provide 'mcp-server-tools-code-server)
 ;;; mcp-server-tools-code-server.el ends here

@@ -32,7 +32,7 @@
 ;; For buffers that no language server manages.  The index is made afresh, and the
 ;; one that the user's menu holds is left alone.
 
-(defun mcp-server-code-outline-imenu ()
+(defun mcp-server-tools-code-outline-imenu ()
   "Return the definitions in the current buffer, as a vector of nested plists."
   ;; Out of time, imenu would return a part of the index as if it were all.
   (let ((imenu-max-index-time most-positive-fixnum)
@@ -42,18 +42,18 @@
         (index (if (and (derived-mode-p 'org-mode) (eq imenu-create-index-function #'imenu-default-create-index-function))
                    #'org-imenu-get-tree
                  imenu-create-index-function)))
-    (mcp-server-code-outline--entries
+    (mcp-server-tools-code-xref--outline-entries
      (mcp-server-code-bounded
       (lambda ()
         (ignore-error imenu-unavailable (save-excursion (funcall index)))))
      (mcp-server-code-line-counter))))
 
-(defun mcp-server-code-outline--entries (index line-at)
+(defun mcp-server-tools-code-xref--outline-entries (index line-at)
   "Return the entries for the imenu INDEX, in order.  LINE-AT numbers a position."
   (vconcat (seq-sort-by (lambda (entry) (plist-get entry :line)) #'<
-                        (delq nil (mapcar (lambda (item) (mcp-server-code-outline--entry item line-at)) index)))))
+                        (delq nil (mapcar (lambda (item) (mcp-server-tools-code-xref--outline-entry item line-at)) index)))))
 
-(defun mcp-server-code-outline--entry (item line-at)
+(defun mcp-server-tools-code-xref--outline-entry (item line-at)
   "Return the entry for the imenu ITEM, or nil.  LINE-AT numbers a position."
   (when (stringp (car-safe item))
     (let* ((group (imenu--subalist-p item))
@@ -61,7 +61,7 @@
                         ((consp (cdr item)) (cadr item))
                         (t (cdr item))))
            (position (if (overlayp place) (overlay-start place) place))
-           (children (and group (mcp-server-code-outline--entries (cdr item) line-at)))
+           (children (and group (mcp-server-tools-code-xref--outline-entries (cdr item) line-at)))
            (line (cond ((and (integer-or-marker-p position) (<= (point-min) position (point-max)))
                         (and (not (mcp-server-policy-withheld-p position)) (funcall line-at position)))
                        ((> (length children) 0) (plist-get (aref children 0) :line))))
@@ -78,75 +78,75 @@
 ;; other xref backend.  Where xref would grep the files on disk, the search here
 ;; sees unsaved text too, and opens nothing that the policy protects.
 
-(defconst mcp-server-code-xref--definer-chars 120
+(defconst mcp-server-tools-code-xref--definer-chars 120
   "How far into its line the name that a form defines can be.")
 
-(defun mcp-server-code-xref-find (what position symbol limit)
+(defun mcp-server-tools-code-xref-find (what position symbol limit)
   "Return at most LIMIT of WHAT for the symbol at POSITION, or else for SYMBOL.
 WHAT is `definitions' or `references'."
   (when position (goto-char position))
-  (pcase-let* ((backend (mcp-server-code-xref--backend))
+  (pcase-let* ((backend (mcp-server-tools-code-xref--backend))
                (`(,source . ,places)
                 (mcp-server-code-bounded
                  (lambda ()
-                   (mcp-server-code-xref--ask
-                    backend what (if position (mcp-server-code-xref--identifier backend) symbol))))))
+                   (mcp-server-tools-code-xref--ask
+                    backend what (if position (mcp-server-tools-code-xref--identifier backend) symbol))))))
     (mcp-server-json
      `(,@(mcp-server-code-locations places limit)
        :source ,source
        :note ,(mcp-server-code-note
                (and (eq source 'text) "No language server runs here, so these are whole-word matches, \
 outside ignored and sensitive files.")
-               (and (memq source '(text elisp)) (mcp-server-code-xref--unsearched)))))))
+               (and (memq source '(text elisp)) (mcp-server-tools-code-xref--unsearched)))))))
 
 ;;;;; Backends
 
-(defun mcp-server-code-xref--backend ()
+(defun mcp-server-tools-code-xref--backend ()
   "Return the current buffer's xref backend; nil for tags without a table."
   (let ((backend (xref-find-backend)))
     (and (or (not (eq backend 'etags)) tags-file-name tags-table-list (bound-and-true-p etags-regen-mode))
          backend)))
 
-(defun mcp-server-code-xref--identifier (backend)
+(defun mcp-server-tools-code-xref--identifier (backend)
   "Return BACKEND's identifier at point."
   (or (if backend (xref-backend-identifier-at-point backend) (thing-at-point 'symbol t))
       (mcp-server-fail "There is no symbol at that place. Give symbol instead of column.")))
 
-(defun mcp-server-code-xref--ask (backend what identifier)
+(defun mcp-server-tools-code-xref--ask (backend what identifier)
   "Return (SOURCE . PLACES): WHAT for IDENTIFIER by BACKEND or a stand-in, SOURCE."
   (let ((name (substring-no-properties identifier))
         (tags-revert-without-query t))
     (pcase (list what backend)
-      (`(references ,(or 'nil 'etags 'elisp)) (cons 'text (mcp-server-code-xref--occurrences name #'always)))
-      (`(definitions elisp) (cons 'elisp (mcp-server-code-xref--lisp-definitions name)))
-      (`(definitions nil) (cons 'imenu (mcp-server-code-xref--indexed name)))
-      (_ (cons backend (mapcan #'mcp-server-code-xref--places
+      (`(references ,(or 'nil 'etags 'elisp)) (cons 'text (mcp-server-tools-code-xref--occurrences name #'always)))
+      (`(definitions elisp) (cons 'elisp (mcp-server-tools-code-xref--lisp-definitions name)))
+      (`(definitions nil) (cons 'imenu (mcp-server-tools-code-xref--indexed name)))
+      (_ (cons backend (mapcan #'mcp-server-tools-code-xref--places
                                (if (eq what 'references)
                                    (xref-backend-references backend identifier)
                                  (xref-backend-definitions backend identifier))))))))
 
-(defun mcp-server-code-xref--places (item)
+(defun mcp-server-tools-code-xref--places (item)
   "Return a list of the place of the xref ITEM, or nil."
   (let* ((location (xref-item-location item))
          (group (xref-location-group location)))
     (cond ((xref-file-location-p location)
            (list (list (expand-file-name (xref-file-location-file location))
                        (xref-file-location-line location) (or (xref-file-location-column location) 0))))
-          ((not (file-name-absolute-p group)) (mcp-server-code-xref--marked location))
+          ((not (file-name-absolute-p group)) (mcp-server-tools-code-xref--marked location))
           ;; Xref would open the file for good, and with any question that takes.
           ((mcp-server-policy-file-allowed-p group 'read)
            (and (ignore-error mcp-server-error (mcp-server-target-buffer :file group))
-                (mcp-server-code-xref--marked location))))))
+                (mcp-server-tools-code-xref--marked location))))))
 
-(defun mcp-server-code-xref--marked (location)
+(defun mcp-server-tools-code-xref--marked (location)
   "Return a list of the place of the xref LOCATION, or nil if it is bogus."
   (when-let ((marker (ignore-error user-error (save-excursion (xref-location-marker location)))))
     (list (with-current-buffer (marker-buffer marker) (mcp-server-code-place marker)))))
 
-(defun mcp-server-code-xref--indexed (name)
+(defun mcp-server-tools-code-xref--indexed (name)
   "Return the places at which the current buffer's outline has NAME."
   (let (places)
-    (named-let search ((entries (mcp-server-code-outline-imenu)))
+    (named-let search ((entries (mcp-server-tools-code-outline-imenu)))
       (seq-doseq (entry entries)
         ;; Some modes add the kind, as in "Pot (class)".
         (when (equal (car (split-string (plist-get entry :name) " (")) name)
@@ -158,37 +158,37 @@ to look further. Ask the user to run M-x eglot, or try find-references." name (b
 
 ;;;;; Emacs Lisp
 
-(defun mcp-server-code-xref--lisp-definitions (name)
+(defun mcp-server-tools-code-xref--lisp-definitions (name)
   "Return where NAME is defined: in the project, loaded or not, and in this Emacs."
   (let* ((symbol (intern-soft name))
-         (written (mcp-server-code-xref--occurrences name #'mcp-server-code-xref--after-definer-p))
+         (written (mcp-server-tools-code-xref--occurrences name #'mcp-server-tools-code-xref--after-definer-p))
          (loaded (mapcan (pcase-lambda (`(,_ ,_ ,marker))
                            (and (markerp marker)
                                 (list (with-current-buffer (marker-buffer marker) (mcp-server-code-place marker)))))
-                         (and symbol (mcp-server-symbol-source-definitions
+                         (and symbol (mcp-server-symbols-source-definitions
                                       symbol (mcp-server-symbols-kinds symbol))))))
     (append written (seq-difference loaded written (lambda (a b) (equal (butlast a) (butlast b)))))))
 
-(defun mcp-server-code-xref--after-definer-p (position)
+(defun mcp-server-tools-code-xref--after-definer-p (position)
   "Return non-nil if the name at POSITION is being defined."
   (save-excursion
     (goto-char position)
-    (and (< (- position (line-beginning-position)) mcp-server-code-xref--definer-chars)
+    (and (< (- position (line-beginning-position)) mcp-server-tools-code-xref--definer-chars)
          (looking-back "^\\s-*(\\(?:[a-z-]*-\\)?def\\(?:\\sw\\|\\s_\\)*\\s-+['(]?" (line-beginning-position))
          (not (looking-back "(\\(?:default\\|define-key\\).*" (line-beginning-position))))))
 
 ;;;;; Searching the text
 
-(defun mcp-server-code-xref--occurrences (name wanted)
+(defun mcp-server-tools-code-xref--occurrences (name wanted)
   "Return the places in the project where the whole symbol NAME occurs.
 WANTED is called with each position, and says whether it counts."
   (let ((syntax (syntax-table)))
     (mapcan (lambda (source)
               (mcp-server-code-with-text
-               source (lambda () (with-syntax-table syntax (mcp-server-code-xref--scan source name wanted)))))
-            (mcp-server-code-xref--candidates name))))
+               source (lambda () (with-syntax-table syntax (mcp-server-tools-code-xref--scan source name wanted)))))
+            (mcp-server-tools-code-xref--candidates name))))
 
-(defun mcp-server-code-xref--candidates (name)
+(defun mcp-server-tools-code-xref--candidates (name)
   "Return the current buffer's source, and those in its project that may hold NAME."
   (let* ((root (mcp-server-code-project-root default-directory))
          (open (mcp-server-code-project-buffers root)))
@@ -201,12 +201,12 @@ WANTED is called with each position, and says whether it counts."
                                      (seq-filter #'buffer-modified-p open)))
                            (mcp-server-code-project-holding root name)))))))
 
-(defun mcp-server-code-xref--unsearched ()
+(defun mcp-server-tools-code-xref--unsearched ()
   "Return a sentence on the files that a search of the text leaves out, or nil."
   (when-let* ((reason (mcp-server-code-project-unsearchable (mcp-server-code-project-root default-directory))))
     (format "Only open files were searched, since %s." reason)))
 
-(defun mcp-server-code-xref--scan (source name wanted)
+(defun mcp-server-tools-code-xref--scan (source name wanted)
   "Return the places of NAME that WANTED accepts in the text of SOURCE, from point."
   (let ((line-at (mcp-server-code-line-counter)) start places)
     (while (setq start (mcp-server-code-search name))
@@ -219,15 +219,15 @@ WANTED is called with each position, and says whether it counts."
 ;; For buffers that no language server manages.  The documentation functions are
 ;; called directly, so nothing appears in the user's echo area.
 
-(defun mcp-server-code-hover (position)
+(defun mcp-server-tools-code-hover (position)
   "Answer the current call with the documentation for POSITION."
   (goto-char position)
   (let* ((symbol (and (derived-mode-p 'emacs-lisp-mode) (intern-soft (thing-at-point 'symbol t))))
          (kinds (and symbol (mcp-server-symbols-kinds symbol))))
     ;; ElDoc gives one line of this, or in some set-ups a value that may be secret.
-    (if kinds (mcp-server-symbols-describe symbol kinds 'without-value) (mcp-server-code-hover--eldoc))))
+    (if kinds (mcp-server-symbols-describe symbol kinds 'without-value) (mcp-server-tools-code-xref--hover-eldoc))))
 
-(defun mcp-server-code-hover--eldoc ()
+(defun mcp-server-tools-code-xref--hover-eldoc ()
   "Answer the current call with what ElDoc's sources say at point."
   (let ((awaited 0) texts)
     (mcp-server-code-bounded

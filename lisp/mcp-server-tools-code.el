@@ -16,15 +16,15 @@
 (require 'mcp-server-target)
 (require 'mcp-server-tools-code-lsp)
 
-(autoload 'mcp-server-diagnostics "mcp-server-tools-code-diagnostics")
-(autoload 'mcp-server-code-hover "mcp-server-tools-code-xref")
-(autoload 'mcp-server-code-lsp-find "mcp-server-tools-code-lsp")
-(autoload 'mcp-server-code-lsp-find-by-name "mcp-server-tools-code-lsp")
-(autoload 'mcp-server-code-lsp-hover "mcp-server-tools-code-lsp")
-(autoload 'mcp-server-code-lsp-outline "mcp-server-tools-code-lsp")
-(autoload 'mcp-server-code-outline-imenu "mcp-server-tools-code-xref")
-(autoload 'mcp-server-code-rename "mcp-server-tools-code-rename")
-(autoload 'mcp-server-code-xref-find "mcp-server-tools-code-xref")
+(autoload 'mcp-server-tools-code-diagnostics "mcp-server-tools-code-diagnostics")
+(autoload 'mcp-server-tools-code-hover "mcp-server-tools-code-xref")
+(autoload 'mcp-server-tools-code-lsp-find "mcp-server-tools-code-lsp")
+(autoload 'mcp-server-tools-code-lsp-find-by-name "mcp-server-tools-code-lsp")
+(autoload 'mcp-server-tools-code-lsp-hover "mcp-server-tools-code-lsp")
+(autoload 'mcp-server-tools-code-lsp-outline "mcp-server-tools-code-lsp")
+(autoload 'mcp-server-tools-code-outline-imenu "mcp-server-tools-code-xref")
+(autoload 'mcp-server-tools-code-rename "mcp-server-tools-code-rename")
+(autoload 'mcp-server-tools-code-xref-find "mcp-server-tools-code-xref")
 
 ;;;; The tool that reports errors and warnings
 
@@ -39,8 +39,8 @@
               (wait-seconds number "Default 5." :minimum 0 :maximum 300))
   (when (and file file-path (not (equal file file-path)))
     (mcp-server-fail "Give file or file_path, not both."))
-  (mcp-server-diagnostics buffer (or file file-path) (and severity (intern severity))
-                          (or wait-seconds mcp-server-code-timeout) #'mcp-server-json))
+  (mcp-server-tools-code-diagnostics buffer (or file file-path) (and severity (intern severity))
+                                     (or wait-seconds mcp-server-code-timeout) #'mcp-server-json))
 
 ;;;; Tools that find their way through code
 
@@ -75,9 +75,9 @@
    buffer file 'read
    (lambda ()
      (let ((position (mcp-server-tools-code--position line column symbol)))
-       (if-let* ((server (mcp-server-lsp-provider :hoverProvider)))
-           (mcp-server-code-lsp-hover server position)
-         (mcp-server-code-hover position))))))
+       (if-let* ((server (mcp-server-tools-code-lsp-provider :hoverProvider)))
+           (mcp-server-tools-code-lsp-hover server position)
+         (mcp-server-tools-code-hover position))))))
 
 (mcp-server-deftool get-outline (buffer file depth)
   "List the definitions or headings of a buffer or file, nested, with their lines.  Cheaper than reading it."
@@ -89,9 +89,9 @@
      (let ((answer (lambda (symbols)
                      (mcp-server-json (list :buffer (buffer-name) :file buffer-file-name
                                             :symbols (mcp-server-tools-code--prune symbols depth))))))
-       (if-let* ((server (mcp-server-lsp-provider :documentSymbolProvider)))
-           (mcp-server-code-lsp-outline server answer)
-         (funcall answer (mcp-server-code-outline-imenu)))))
+       (if-let* ((server (mcp-server-tools-code-lsp-provider :documentSymbolProvider)))
+           (mcp-server-tools-code-lsp-outline server answer)
+         (funcall answer (mcp-server-tools-code-outline-imenu)))))
    'alone))
 
 (mcp-server-deftool rename-symbol (new-name buffer file line column symbol save)
@@ -106,7 +106,7 @@
     (mcp-server-fail "Say what to rename with line and symbol, since the user may have moved."))
   (mcp-server-tools-code--at
    buffer file 'write
-   (lambda () (mcp-server-code-rename (mcp-server-tools-code--position line column symbol) new-name save))))
+   (lambda () (mcp-server-tools-code-rename (mcp-server-tools-code--position line column symbol) new-name save))))
 
 ;;;;; Finding the place
 
@@ -115,12 +115,12 @@
 By then its language server runs, and knows the present state of the project.
 ALONE says that other files do not matter."
   (mcp-server-with-buffer (mcp-server-code-buffer buffer file access)
-    (mcp-server-lsp-when-started
+    (mcp-server-tools-code-lsp-when-started
      (lambda ()
        (unless alone
          (let ((root (mcp-server-code-project-root default-directory)))
            (mcp-server-code-refresh root)
-           (mcp-server-lsp-update (list (current-buffer)) root)))
+           (mcp-server-tools-code-lsp-update (list (current-buffer)) root)))
        (funcall then)))))
 
 (defun mcp-server-tools-code--position (line column symbol &optional missing-ok)
@@ -147,17 +147,17 @@ BUFFER, FILE, LINE, COLUMN and SYMBOL are the tool's arguments."
      buffer (if by-name (mcp-server-tools-code--starting-file symbol) file) 'read
      (lambda ()
        (let ((position (mcp-server-tools-code--position line column symbol t))
-             (server (mcp-server-lsp-provider (if (eq what 'references) :referencesProvider :definitionProvider))))
-         (cond ((not server) (mcp-server-code-xref-find what position symbol limit))
-               ((and position (not by-name)) (mcp-server-code-lsp-find server what position limit))
-               (t (mcp-server-code-lsp-find-by-name server what symbol limit))))))))
+             (server (mcp-server-tools-code-lsp-provider (if (eq what 'references) :referencesProvider :definitionProvider))))
+         (cond ((not server) (mcp-server-tools-code-xref-find what position symbol limit))
+               ((and position (not by-name)) (mcp-server-tools-code-lsp-find server what position limit))
+               (t (mcp-server-tools-code-lsp-find-by-name server what symbol limit))))))))
 
 (defun mcp-server-tools-code--starting-file (symbol)
   "Return a file of code in the client's project from which to look for SYMBOL.
 It is an open one that uses it, or else a closed one of the commonest kind, or
 else the last one used.  With none, return nil, which means the user's buffer."
   (let* ((root (mcp-server-code-project-root (mcp-server-target-directory)))
-         (open (seq-sort-by (lambda (buffer) (with-current-buffer buffer (if (mcp-server-lsp-servers) 0 1))) #'<
+         (open (seq-sort-by (lambda (buffer) (with-current-buffer buffer (if (mcp-server-tools-code-lsp-servers) 0 1))) #'<
                             (seq-filter (lambda (buffer) (with-current-buffer buffer (derived-mode-p 'prog-mode)))
                                         (mcp-server-code-project-buffers root))))
          (using (seq-find (lambda (buffer) (mcp-server-with-buffer buffer (mcp-server-code-first-use symbol)))

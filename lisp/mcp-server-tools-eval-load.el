@@ -29,13 +29,13 @@
 ;; enclosing `condition-case' would end the run at the first failure.
 ;; So the bodies of the tests are called directly.
 
-(defconst mcp-server-tests--max-chars 2000
+(defconst mcp-server-tools-eval-load--tests-max-chars 2000
   "How much of a failed form, and of its value, is reported.
 One large value must not crowd out the other failures.")
 
 ;;;;; Public interface
 
-(defun mcp-server-tests-read-selector (text)
+(defun mcp-server-tools-eval-load--tests-read-selector (text)
   "Return the ERT selector that TEXT stands for.
 Text that is neither a Lisp selector nor the name of a test is a regexp."
   (cond ((string-match-p "\\`\\(?:t\\'\\|[(\":]\\)" text)
@@ -43,7 +43,7 @@ Text that is neither a Lisp selector nor the name of a test is a regexp."
         ((and (intern-soft text) (ert-test-boundp (intern text))) (intern text))
         (t text)))
 
-(defun mcp-server-tests-defined-by (thunk)
+(defun mcp-server-tools-eval-load--tests-defined-by (thunk)
   "Call THUNK, and return a selector for the tests that it defines."
   (let ((known (make-hash-table :test #'eq)))
     (dolist (test (ert-select-tests t t))
@@ -51,23 +51,23 @@ Text that is neither a Lisp selector nor the name of a test is a regexp."
     (funcall thunk)
     `(satisfies ,(lambda (test) (not (gethash test known))))))
 
-(defun mcp-server-tests-run (selector label defined)
+(defun mcp-server-tools-eval-load--tests-run (selector label defined)
   "Run the tests that SELECTOR chooses, and return a plist of the results.
 DEFINED is an alist of the tests in the current buffer, with their
 positions, and LABEL is the name of the file that its text is from."
   (let ((passed 0) (skipped 0) failures)
-    (dolist (test (mcp-server-tests--select selector))
-      (pcase (mcp-server-tests--outcome test)
+    (dolist (test (mcp-server-tools-eval-load--tests-select selector))
+      (pcase (mcp-server-tools-eval-load--tests-outcome test)
         ('nil (cl-incf passed))
         ('skipped (cl-incf skipped))
-        (failure (push (mcp-server-tests--report (ert-test-name test) failure label defined)
+        (failure (push (mcp-server-tools-eval-load--tests-report (ert-test-name test) failure label defined)
                        failures))))
     (list :passed passed :failed (length failures) :skipped skipped
           :failures (vconcat (nreverse failures)))))
 
 ;;;;; Running
 
-(defun mcp-server-tests--select (selector)
+(defun mcp-server-tools-eval-load--tests-select (selector)
   "Return the tests that SELECTOR chooses, in the order of their names."
   (sort (copy-sequence
          (condition-case failure
@@ -76,7 +76,7 @@ positions, and LABEL is the name of the file that its text is from."
                                    selector (error-message-string failure)))))
         (lambda (a b) (string< (ert-test-name a) (ert-test-name b)))))
 
-(defun mcp-server-tests--call (test)
+(defun mcp-server-tools-eval-load--tests-call (test)
   "Call the body of TEST, and return the error if it fails."
   (let* ((lexical-binding t)
          (ert--running-tests (list test))
@@ -96,9 +96,9 @@ positions, and LABEL is the name of the file that its text is from."
            (throw tag value)
          (list 'no-catch tag value))))))
 
-(defun mcp-server-tests--outcome (test)
+(defun mcp-server-tools-eval-load--tests-outcome (test)
   "Run TEST, and return nil if it went as expected, `skipped', or the error."
-  (let* ((failure (mcp-server-tests--call test))
+  (let* ((failure (mcp-server-tools-eval-load--tests-call test))
          (result (pcase (car failure)
                    ('nil (make-ert-test-passed))
                    ('ert-test-skipped (make-ert-test-skipped :condition failure :backtrace nil
@@ -111,53 +111,53 @@ positions, and LABEL is the name of the file that its text is from."
 
 ;;;;; Reporting
 
-(defun mcp-server-tests--report (name failure label defined)
+(defun mcp-server-tools-eval-load--tests-report (name failure label defined)
   "Return a plist on the FAILURE of the test NAME.
-LABEL and DEFINED are as for `mcp-server-tests-run'."
+LABEL and DEFINED are as for `mcp-server-tools-eval-load--tests-run'."
   ;; The text comes first, while the last error's frames are still this one's.
   (let* ((text (mcp-server-output-error failure))
          (data (and (eq (car failure) 'ert-test-failed) (cadr failure)))
          (assertion (and (consp (car-safe data)) (car data)))
          (details (and assertion (cdr data))))
     (append (list :name (symbol-name name))
-            (mcp-server-tests--place name assertion label defined)
-            (list :form (mcp-server-tests--print (or assertion failure))
+            (mcp-server-tools-eval-load--tests-place name assertion label defined)
+            (list :form (mcp-server-tools-eval-load--tests-print (or assertion failure))
                   :value (if (plist-member details :value)
-                             (mcp-server-tests--print (plist-get details :value))
-                           (mcp-server-tests--cut (format "%s" (or (plist-get details :fail-reason) text))))
-                  :evaluated (and details (mcp-server-tests--print (plist-get details :form)))))))
+                             (mcp-server-tools-eval-load--tests-print (plist-get details :value))
+                           (mcp-server-tools-eval-load--tests-cut (format "%s" (or (plist-get details :fail-reason) text))))
+                  :evaluated (and details (mcp-server-tools-eval-load--tests-print (plist-get details :form)))))))
 
-(defun mcp-server-tests--print (object)
+(defun mcp-server-tools-eval-load--tests-print (object)
   "Return OBJECT as a string of bounded length."
   (let ((print-length 100) (print-level 10) (print-circle t))
-    (mcp-server-tests--cut (prin1-to-string object))))
+    (mcp-server-tools-eval-load--tests-cut (prin1-to-string object))))
 
-(defun mcp-server-tests--cut (text)
+(defun mcp-server-tools-eval-load--tests-cut (text)
   "Return TEXT, redacted and of bounded length."
   (let ((clean (mcp-server-native-redact text)))
-    (if (length> clean mcp-server-tests--max-chars)
-        (concat (substring clean 0 (1- mcp-server-tests--max-chars)) "…")
+    (if (length> clean mcp-server-tools-eval-load--tests-max-chars)
+        (concat (substring clean 0 (1- mcp-server-tools-eval-load--tests-max-chars)) "…")
       clean)))
 
-(defun mcp-server-tests--place (name assertion label defined)
+(defun mcp-server-tools-eval-load--tests-place (name assertion label defined)
   "Return a plist of the file and line of ASSERTION in the test NAME.
-LABEL and DEFINED are as for `mcp-server-tests-run'."
+LABEL and DEFINED are as for `mcp-server-tools-eval-load--tests-run'."
   (if-let* ((position (alist-get name defined)))
-      (list :file label :line (mcp-server-tests--line position assertion))
+      (list :file label :line (mcp-server-tools-eval-load--tests-line position assertion))
     (let* ((loaded (or (symbol-file name 'ert--test) (symbol-file name 'ert-deftest)))
            (file (and loaded (replace-regexp-in-string "\\.elc\\'" ".el" loaded))))
-      (list :file file :line (and file (mcp-server-tests--line-in-file file name assertion))))))
+      (list :file file :line (and file (mcp-server-tools-eval-load--tests-line-in-file file name assertion))))))
 
-(defun mcp-server-tests--line-in-file (file name assertion)
+(defun mcp-server-tools-eval-load--tests-line-in-file (file name assertion)
   "Return the line in FILE of ASSERTION in the test NAME, if FILE may be read."
   (when (and (mcp-server-policy-file-allowed-p file 'read) (file-readable-p file))
     (with-temp-buffer
       (insert-file-contents file)
       (when (re-search-forward (format "(ert-deftest +%s[ \n(]" (regexp-quote (symbol-name name)))
                                nil t)
-        (mcp-server-tests--line (match-beginning 0) assertion)))))
+        (mcp-server-tools-eval-load--tests-line (match-beginning 0) assertion)))))
 
-(defun mcp-server-tests--line (position assertion)
+(defun mcp-server-tools-eval-load--tests-line (position assertion)
   "Return the line of ASSERTION in the test at POSITION, or else of that test."
   (save-excursion
     (goto-char position)
@@ -177,20 +177,20 @@ LABEL and DEFINED are as for `mcp-server-tests-run'."
 
 ;;;;; Public interface
 
-(defun mcp-server-load-buffer (selector reset)
+(defun mcp-server-tools-eval-load-buffer (selector reset)
   "Evaluate the current buffer, run tests, and return a plist of the results.
 SELECTOR is the text of an ERT selector, or nil for the buffer's tests.
 With RESET, variables that have a value get their default again."
   (let* ((source (current-buffer))
          (selector (and selector (not (equal selector ""))
-                        (list (mcp-server-tests-read-selector selector)))))
+                        (list (mcp-server-tools-eval-load--tests-read-selector selector)))))
     (with-temp-buffer
-      (mcp-server-load--copy source)
-      (mcp-server-load--all source selector reset))))
+      (mcp-server-tools-eval-load--copy source)
+      (mcp-server-tools-eval-load--all source selector reset))))
 
 ;;;;; Reading
 
-(defun mcp-server-load--copy (source)
+(defun mcp-server-tools-eval-load--copy (source)
   "Make the current buffer a copy of SOURCE, which the code cannot disturb."
   (insert (mcp-server-with-buffer source
             (buffer-substring-no-properties (point-min) (point-max))))
@@ -202,9 +202,9 @@ With RESET, variables that have a value get their default again."
                                      (line-end-position (if (looking-at "#!") 2 1)) t)
                   (not (equal (match-string 1) "nil"))
                 (buffer-local-value 'lexical-binding source)))
-  (mcp-server-load--check (buffer-string)))
+  (mcp-server-tools-eval-load--check (buffer-string)))
 
-(defun mcp-server-load--check (text)
+(defun mcp-server-tools-eval-load--check (text)
   "Fail if TEXT is unbalanced, or too deep for the reader."
   (when (mcp-server-native-nested-beyond-p text mcp-server-parens-max-nesting)
     (mcp-server-fail "The Lisp is nested more than %d levels deep. Nothing was evaluated."
@@ -213,7 +213,7 @@ With RESET, variables that have a value get their default again."
     (mcp-server-fail "%s at line %d, column %d. Nothing was evaluated; check-parens can repair it."
                      (plist-get fault :message) (plist-get fault :line) (plist-get fault :column))))
 
-(defun mcp-server-load--read ()
+(defun mcp-server-tools-eval-load--read ()
   "Return the forms in the current buffer, each as (POSITION . FORM)."
   (goto-char (point-min))
   (when (looking-at "#!") (forward-line))
@@ -228,27 +228,27 @@ With RESET, variables that have a value get their default again."
 
 ;;;;; Loading
 
-(defun mcp-server-load--all (source selector reset)
+(defun mcp-server-tools-eval-load--all (source selector reset)
   "Check, evaluate and test the current buffer, a copy of SOURCE.
 SELECTOR is nil or a list of an ERT selector.  RESET is as for
-`mcp-server-load-buffer'."
+`mcp-server-tools-eval-load-buffer'."
   (let* ((file (buffer-file-name source))
          (label (or file (buffer-name source)))
-         (read (let ((load-file-name file)) (mcp-server-load--read)))
+         (read (let ((load-file-name file)) (mcp-server-tools-eval-load--read)))
          (defined (cl-loop for (position . form) in read
                            when (eq (car-safe form) 'ert-deftest)
                            collect (cons (car-safe (cdr form)) position)))
          (forms (let ((load-file-name file))
                   (mcp-server-guard-prepare
-                   (mapcar (lambda (entry) (if reset (mcp-server-load--reset (cdr entry)) (cdr entry)))
+                   (mapcar (lambda (entry) (if reset (mcp-server-tools-eval-load--reset (cdr entry)) (cdr entry)))
                            read))))
-         (warnings (mcp-server-load--warnings file))
-         (its-own (mcp-server-tests-defined-by
-                   (lambda () (mcp-server-load--evaluate forms (mapcar #'car read) file)))))
-    (append (mcp-server-tests-run (if selector (car selector) its-own) label defined)
+         (warnings (mcp-server-tools-eval-load--warnings file))
+         (its-own (mcp-server-tools-eval-load--tests-defined-by
+                   (lambda () (mcp-server-tools-eval-load--evaluate forms (mapcar #'car read) file)))))
+    (append (mcp-server-tools-eval-load--tests-run (if selector (car selector) its-own) label defined)
             (list :warnings (vconcat warnings)))))
 
-(defun mcp-server-load--reset (form)
+(defun mcp-server-tools-eval-load--reset (form)
   "Return FORM, made to set its variable anew if it defines one."
   (pcase form
     (`(defcustom ,name . ,_) `(progn ,form (custom-reevaluate-setting ',name)))
@@ -257,7 +257,7 @@ SELECTOR is nil or a list of an ERT selector.  RESET is as for
     (`(defvar-keymap ,name . ,_) `(progn (makunbound ',name) ,form))
     (_ form)))
 
-(defun mcp-server-load--evaluate (forms positions file)
+(defun mcp-server-tools-eval-load--evaluate (forms positions file)
   "Evaluate FORMS, which stand at POSITIONS of the text of FILE."
   (let ((environment (and lexical-binding (list t)))
         (load-file-name file)
@@ -274,13 +274,13 @@ SELECTOR is nil or a list of an ERT selector.  RESET is as for
      (pcase form
        ;; Such a declaration holds for the rest of the file.
        ((and `(defvar ,name) (guard environment)) (push name environment))
-       (_ (mcp-server-load--evaluate-one form environment line))))
+       (_ (mcp-server-tools-eval-load--evaluate-one form environment line))))
     (setf (mcp-server-call-get mcp-server-current-call 'how-far) "Every form was evaluated.")
     (when file
       (setq load-history (cons (cons file (nreverse current-load-list))
                                (assoc-delete-all file load-history))))))
 
-(defun mcp-server-load--evaluate-one (form environment line)
+(defun mcp-server-tools-eval-load--evaluate-one (form environment line)
   "Evaluate FORM, from LINE, in the lexical ENVIRONMENT."
   (condition-case failure
       (with-temp-buffer
@@ -291,7 +291,7 @@ SELECTOR is nil or a list of an ERT selector.  RESET is as for
 
 ;;;;; The byte compiler
 
-(defun mcp-server-load--warnings (file)
+(defun mcp-server-tools-eval-load--warnings (file)
   "Return the byte compiler's warnings on the current buffer, the text of FILE."
   (let* ((text (current-buffer))
          (log (generate-new-buffer " *mcp-server-warnings*"))

@@ -22,8 +22,8 @@
 (require 'mcp-server-watchdog)
 
 (mcp-server-declare-module)
-(declare-function mcp-server-load-buffer "mcp-server-tools-eval-load" (selector reset))
-(declare-function mcp-server-compile-act "mcp-server-tools-eval-compile"
+(declare-function mcp-server-tools-eval-load-buffer "mcp-server-tools-eval-load" (selector reset))
+(declare-function mcp-server-tools-eval-compile-act "mcp-server-tools-eval-compile"
                   (action command directory seconds))
 
 ;;;; The tool eval-elisp
@@ -110,15 +110,15 @@ need the user's permission."
 ;; as a keyboard macro: that feeds a command that reads single keys, and
 ;; keeps Emacs from reading the user's.
 
-(defvar mcp-server-inputs--left nil
+(defvar mcp-server-tools-eval--inputs-left nil
   "The inputs that no question has taken.")
 
 ;;;;; Public interface
 
-(defun mcp-server-inputs-call (inputs thunk)
+(defun mcp-server-tools-eval--inputs-call (inputs thunk)
   "Call THUNK, answering its questions with the strings INPUTS.
 Return those that were not needed."
-  (let ((mcp-server-inputs--left inputs)
+  (let ((mcp-server-tools-eval--inputs-left inputs)
         (inhibit-interaction t)
         (executing-kbd-macro nil)
         (executing-kbd-macro-index 0)
@@ -128,57 +128,57 @@ Return those that were not needed."
         (use-dialog-box nil)
         (use-file-dialog nil)
         (use-short-answers t)
-        (completing-read-function #'mcp-server-inputs--completing-read)
+        (completing-read-function #'mcp-server-tools-eval--inputs-completing-read)
         (read-file-name-function #'read-file-name-default)
         (read-buffer-function nil))
-    (mcp-server-inputs--install)
-    (cl-letf (((symbol-function 'y-or-n-p) #'mcp-server-inputs--y-or-n-p)
-              ((symbol-function 'read-event) (mcp-server-inputs--key-reader 'read-event 2))
-              ((symbol-function 'read-key) (mcp-server-inputs--key-reader 'read-key nil))
+    (mcp-server-tools-eval--inputs-install)
+    (cl-letf (((symbol-function 'y-or-n-p) #'mcp-server-tools-eval--inputs-y-or-n-p)
+              ((symbol-function 'read-event) (mcp-server-tools-eval--inputs-key-reader 'read-event 2))
+              ((symbol-function 'read-key) (mcp-server-tools-eval--inputs-key-reader 'read-key nil))
               ;; It would take the next input for a key that ends the wait.
               ((symbol-function 'sit-for) #'always)
-              ((default-value 'minibuffer-setup-hook) (list #'mcp-server-inputs--setup)))
-      (when-let* ((prompt (catch 'mcp-server-inputs--lacking
+              ((default-value 'minibuffer-setup-hook) (list #'mcp-server-tools-eval--inputs-setup)))
+      (when-let* ((prompt (catch 'mcp-server-tools-eval--inputs-lacking
                             (condition-case nil
                                 (ignore (funcall thunk))
                               (inhibited-interaction
-                               (mcp-server-inputs--lacking
-                                (mcp-server-inputs--refused-prompt (length inputs))))))))
+                               (mcp-server-tools-eval--inputs-lacking
+                                (mcp-server-tools-eval--inputs-refused-prompt (length inputs))))))))
         (mcp-server-fail "The command asks %s, and no input is left. Add the answer to inputs."
                          (if (stringp prompt)
                              (prin1-to-string (string-trim (substring-no-properties prompt)))
                            "for a key or an answer"))))
-    (mcp-server-inputs--drop-typed)
-    mcp-server-inputs--left))
+    (mcp-server-tools-eval--inputs-drop-typed)
+    mcp-server-tools-eval--inputs-left))
 
 ;;;;; The inputs
 
-(defun mcp-server-inputs--install ()
+(defun mcp-server-tools-eval--inputs-install ()
   "Offer the remaining inputs as keys.  Without any, forbid questions."
-  (setq inhibit-interaction (null mcp-server-inputs--left)
-        executing-kbd-macro (and mcp-server-inputs--left (apply #'vconcat mcp-server-inputs--left))
+  (setq inhibit-interaction (null mcp-server-tools-eval--inputs-left)
+        executing-kbd-macro (and mcp-server-tools-eval--inputs-left (apply #'vconcat mcp-server-tools-eval--inputs-left))
         executing-kbd-macro-index 0))
 
-(defun mcp-server-inputs--drop-typed ()
+(defun mcp-server-tools-eval--inputs-drop-typed ()
   "Drop the inputs that were read as keys."
   (let ((typed executing-kbd-macro-index))
-    (while (and mcp-server-inputs--left (> typed 0))
-      (cl-decf typed (length (pop mcp-server-inputs--left))))))
+    (while (and mcp-server-tools-eval--inputs-left (> typed 0))
+      (cl-decf typed (length (pop mcp-server-tools-eval--inputs-left))))))
 
-(defun mcp-server-inputs--take (prompt)
+(defun mcp-server-tools-eval--inputs-take (prompt)
   "Return the next input, which is to answer PROMPT."
-  (mcp-server-inputs--drop-typed)
-  (unless mcp-server-inputs--left
-    (mcp-server-inputs--lacking prompt))
-  (prog1 (pop mcp-server-inputs--left)
-    (mcp-server-inputs--install)))
+  (mcp-server-tools-eval--inputs-drop-typed)
+  (unless mcp-server-tools-eval--inputs-left
+    (mcp-server-tools-eval--inputs-lacking prompt))
+  (prog1 (pop mcp-server-tools-eval--inputs-left)
+    (mcp-server-tools-eval--inputs-install)))
 
-(defun mcp-server-inputs--lacking (prompt)
+(defun mcp-server-tools-eval--inputs-lacking (prompt)
   "Leave the command, since no input is left for PROMPT, which may be nil."
   ;; Some readers ignore errors, and ask again.
-  (throw 'mcp-server-inputs--lacking (or prompt t)))
+  (throw 'mcp-server-tools-eval--inputs-lacking (or prompt t)))
 
-(defun mcp-server-inputs--refused-prompt (answered)
+(defun mcp-server-tools-eval--inputs-refused-prompt (answered)
   "Return the prompt that Emacs just refused to show, after ANSWERED others."
   (or (pcase (car mcp-server-watchdog-frames)
         ;; An `interactive' code leaves no frame that holds its prompt.
@@ -191,23 +191,23 @@ Return those that were not needed."
 
 ;;;;; The questions
 
-(defun mcp-server-inputs--setup ()
+(defun mcp-server-tools-eval--inputs-setup ()
   "Fill in the minibuffer, and have it left as soon as its command loop starts."
-  (let ((input (mcp-server-inputs--take (or (minibuffer-prompt) ""))))
+  (let ((input (mcp-server-tools-eval--inputs-take (or (minibuffer-prompt) ""))))
     (unless (equal input "")
       (delete-minibuffer-contents)
       (insert input)))
-  (add-hook 'post-command-hook #'mcp-server-inputs--leave -100 t))
+  (add-hook 'post-command-hook #'mcp-server-tools-eval--inputs-leave -100 t))
 
-(defun mcp-server-inputs--leave ()
+(defun mcp-server-tools-eval--inputs-leave ()
   "Leave the minibuffer with what it holds."
-  (remove-hook 'post-command-hook #'mcp-server-inputs--leave t)
+  (remove-hook 'post-command-hook #'mcp-server-tools-eval--inputs-leave t)
   ;; Emacs would copy the text for undo as it erases it, which the guard
   ;; takes for reading somebody else's minibuffer.
   (setq buffer-undo-list t)
   (throw 'exit nil))
 
-(defun mcp-server-inputs--key-reader (reader timeout-index)
+(defun mcp-server-tools-eval--inputs-key-reader (reader timeout-index)
   "Return a stand-in for READER that gives up when there is no key left.
 TIMEOUT-INDEX is the place of its argument that limits the wait, if any."
   (let ((original (symbol-function reader)))
@@ -217,21 +217,21 @@ TIMEOUT-INDEX is the place of its argument that limits the wait, if any."
                       (length> executing-kbd-macro executing-kbd-macro-index)))
              (apply original arguments))
             ((and timeout-index (nth timeout-index arguments)) nil)
-            (t (mcp-server-inputs--lacking (or (car arguments) (current-message))))))))
+            (t (mcp-server-tools-eval--inputs-lacking (or (car arguments) (current-message))))))))
 
-(defun mcp-server-inputs--y-or-n-p (prompt)
+(defun mcp-server-tools-eval--inputs-y-or-n-p (prompt)
   "Answer the question PROMPT with the next input."
-  (pcase (downcase (mcp-server-inputs--take prompt))
+  (pcase (downcase (mcp-server-tools-eval--inputs-take prompt))
     ((or "y" "yes") t)
     ((or "n" "no") nil)
     (input (mcp-server-fail "The command asks %S, which takes \"yes\" or \"no\", not %S."
                             (substring-no-properties prompt) input))))
 
-(defun mcp-server-inputs--completing-read
+(defun mcp-server-tools-eval--inputs-completing-read
     (prompt collection &optional predicate require-match initial _history default _inherit)
   "Answer PROMPT with the next input, as `completing-read' would.
 COLLECTION, PREDICATE, REQUIRE-MATCH, INITIAL and DEFAULT are as there."
-  (let ((input (mcp-server-inputs--take prompt)))
+  (let ((input (mcp-server-tools-eval--inputs-take prompt)))
     (cond ((equal input "")
            (or (car (ensure-list default)) (car (ensure-list initial)) ""))
           ((or (memq require-match '(nil confirm confirm-after-completion))
@@ -252,10 +252,10 @@ COLLECTION, PREDICATE, REQUIRE-MATCH, INITIAL and DEFAULT are as there."
 ;; Both run under the same guard as `eval-elisp'.  The parts that need
 ;; the byte compiler or ERT are in files that are loaded on first use.
 
-(defconst mcp-server-run--max-output 8000
+(defconst mcp-server-tools-eval--run-max-output 8000
   "How many of the last characters of output are reported.")
 
-(defvar mcp-server-run--last nil
+(defvar mcp-server-tools-eval--run-last nil
   "The last command and the place it left, so that a second `undo' goes further.")
 
 ;;;;; Tools
@@ -268,11 +268,11 @@ Returns its messages and where point is then."
               buffer
               (prefix-arg integer "4 is C-u; 16 is C-u C-u.")
               (inputs (array string) "Answers to its questions, in order; \"\" takes the default."))
-  (let ((symbol (mcp-server-run--command command))
+  (let ((symbol (mcp-server-tools-eval--run-command command))
         (target (mcp-server-target-buffer :buffer buffer)))
     (mcp-server-guard-check-command symbol)
     (mcp-server-call-commit)
-    (mcp-server-run--in target (lambda () (mcp-server-run--report symbol prefix-arg inputs)))))
+    (mcp-server-tools-eval--run-in target (lambda () (mcp-server-tools-eval--run-report symbol prefix-arg inputs)))))
 
 (mcp-server-deftool load-elisp (buffer file tests reset-variables)
   "Evaluate an Emacs Lisp buffer or file, unsaved text included.
@@ -291,17 +291,17 @@ Then runs ERT tests, and returns each failure and the byte compiler's warnings."
                      target)))))
     (unwind-protect
         (with-current-buffer target
-          (mcp-server-run--with-output (lambda () (mcp-server-load-buffer tests reset-variables))))
+          (mcp-server-tools-eval--run-with-output (lambda () (mcp-server-tools-eval-load-buffer tests reset-variables))))
       (mcp-server-target-let-go target mcp-server-current-call))))
 
-(defun mcp-server-run--with-output (thunk)
+(defun mcp-server-tools-eval--run-with-output (thunk)
   "Return the plist from THUNK as a result, with what it printed and messaged."
   (pcase-let ((`(,results ,failure ,output) (mcp-server-output-capture thunk)))
-    (when (length> output mcp-server-run--max-output)
+    (when (length> output mcp-server-tools-eval--run-max-output)
       ;; Half a credential would no longer be recognised.
       (let ((clean (mcp-server-native-redact output)))
         (setq output (concat "…" (substring clean (- (min (length clean)
-                                                          mcp-server-run--max-output)))))))
+                                                          mcp-server-tools-eval--run-max-output)))))))
     (when failure
       (mcp-server-fail "%s%s" (mcp-server-output-error failure)
                        (if output (concat "\nOutput:\n" output) "")))
@@ -309,7 +309,7 @@ Then runs ERT tests, and returns each failure and the byte compiler's warnings."
 
 ;;;;; Running a command
 
-(defun mcp-server-run--command (name)
+(defun mcp-server-tools-eval--run-command (name)
   "Return the command called NAME, or fail."
   (let ((symbol (intern-soft name)))
     (cond ((and symbol (commandp symbol)) symbol)
@@ -317,7 +317,7 @@ Then runs ERT tests, and returns each failure and the byte compiler's warnings."
            (mcp-server-fail "%s is a function but no command. Call it with eval-elisp." name))
           (t (mcp-server-fail "There is no command %s. Look for it with search-symbols." name)))))
 
-(defun mcp-server-run--in (buffer thunk)
+(defun mcp-server-tools-eval--run-in (buffer thunk)
   "Call THUNK with BUFFER current, and in its window if it has one."
   (let ((window (if (eq buffer (mcp-server-user-buffer))
                     (mcp-server-user-window)
@@ -327,30 +327,30 @@ Then runs ERT tests, and returns each failure and the byte compiler's warnings."
         (with-selected-window window (funcall thunk))
       (with-current-buffer buffer (funcall thunk)))))
 
-(defun mcp-server-run--report (command prefix inputs)
+(defun mcp-server-tools-eval--run-report (command prefix inputs)
   "Run COMMAND with the number PREFIX and INPUTS, and return the tool's result."
-  (mcp-server-run--with-output
+  (mcp-server-tools-eval--run-with-output
    (lambda ()
-     (pcase-let* ((unused (mcp-server-inputs-call
-                           inputs (lambda () (mcp-server-run--execute command prefix))))
+     (pcase-let* ((unused (mcp-server-tools-eval--inputs-call
+                           inputs (lambda () (mcp-server-tools-eval--run-execute command prefix))))
                   (`(,line . ,column) (mcp-server-target-line-column (point))))
        (list :buffer (buffer-name) :line line :column column
              :modified (mcp-server-bool (buffer-modified-p))
              :unused_inputs (and unused (vconcat unused)))))))
 
-(defun mcp-server-run--execute (command prefix)
+(defun mcp-server-tools-eval--run-execute (command prefix)
   "Run COMMAND with the number PREFIX, as one turn of the command loop."
   (let ((current-prefix-arg (if (memq prefix '(4 16 64)) (list prefix) prefix))
         (prefix-arg nil)
         (this-command command)
         (real-this-command command)
-        (last-command (and (equal (cdr mcp-server-run--last) (mcp-server-run--place))
-                           (car mcp-server-run--last)))
+        (last-command (and (equal (cdr mcp-server-tools-eval--run-last) (mcp-server-tools-eval--run-place))
+                           (car mcp-server-tools-eval--run-last)))
         (last-command-event ?\r)
         (deactivate-mark nil)
         (searching isearch-mode)
         (buffer (current-buffer)))
-    (setq mcp-server-run--last nil)
+    (setq mcp-server-tools-eval--run-last nil)
     (undo-boundary)
     (if (arrayp (indirect-function command))
         (execute-kbd-macro command prefix)
@@ -362,9 +362,9 @@ Then runs ERT tests, and returns each failure and the byte compiler's warnings."
     (when deactivate-mark (deactivate-mark))
     (when (buffer-live-p buffer)
       (with-current-buffer buffer (undo-boundary)))
-    (setq mcp-server-run--last (cons this-command (mcp-server-run--place)))))
+    (setq mcp-server-tools-eval--run-last (cons this-command (mcp-server-tools-eval--run-place)))))
 
-(defun mcp-server-run--place ()
+(defun mcp-server-tools-eval--run-place ()
   "Return a value that stays `equal' while nothing comes between two commands."
   (list (mcp-server-call-client mcp-server-current-call)
         (current-buffer) (buffer-chars-modified-tick) (point)))
@@ -384,7 +384,7 @@ The user permits each command and directory."
               (directory string "Default: the working directory, or the last build's.")
               (wait-seconds number "Longest wait, default 30." :minimum 0 :maximum 3600 :default 30))
   (require 'mcp-server-tools-eval-compile)
-  (mcp-server-compile-act (if action (intern action) 'run) command directory wait-seconds))
+  (mcp-server-tools-eval-compile-act (if action (intern action) 'run) command directory wait-seconds))
 
 (provide 'mcp-server-tools-eval)
 ;;; mcp-server-tools-eval.el ends here

@@ -20,30 +20,30 @@
 ;; buffer.  They load no library, and show no keyboard macro's keys, which may
 ;; spell a password.
 
-(defconst mcp-server-keys--longest 8
+(defconst mcp-server-tools-help-lookup--keys-longest 8
   "Most events in a key that is listed; keymaps can contain one another.")
 
 ;;;;; Interface
 
-(defun mcp-server-keys-describe-key (description)
+(defun mcp-server-tools-help-keys-describe-key (description)
   "Return a plist about what the key with DESCRIPTION does."
-  (let* ((typed (mcp-server-keys--parse description))
-         (key (mcp-server-keys--translate typed))
+  (let* ((typed (mcp-server-tools-help-lookup--keys-parse description))
+         (key (mcp-server-tools-help-lookup--keys-translate typed))
          (binding (key-binding key t))
          (unmapped (key-binding key t t))
-         (sources (mcp-server-keys--sources key)))
+         (sources (mcp-server-tools-help-lookup--keys-sources key)))
     `( :key ,(key-description typed)
        :translated_to ,(and (not (equal key typed)) (key-description key))
        :bound ,(mcp-server-bool (and binding (not (eq binding 'undefined))))
-       :command ,(and binding (mcp-server-keys--name binding))
+       :command ,(and binding (mcp-server-tools-help-lookup--keys-name binding))
        :summary ,(and (symbolp binding) (commandp binding) (mcp-server-symbols-summary binding))
        :remapped_from ,(and (symbolp unmapped) (not (eq binding unmapped)) unmapped)
        :keymap ,(plist-get (car sources) :keymap)
-       ,@(if (mcp-server-keys--prefix-p binding)
-             (list :keymaps (mcp-server-keys-describe-keymaps t key))
+       ,@(if (mcp-server-tools-help-lookup--keys-prefix-p binding)
+             (list :keymaps (mcp-server-tools-help-keys-describe-keymaps t key))
            (list :shadows (vconcat (cdr sources)))))))
 
-(defun mcp-server-keys-describe-command (name)
+(defun mcp-server-tools-help-keys-describe-command (name)
   "Return a plist about the keys that run the command called NAME."
   (let ((command (car (mcp-server-symbols-lookup name "function"))))
     (unless (commandp command)
@@ -53,7 +53,7 @@
           :remapped_to (command-remapping command)
           :summary (mcp-server-symbols-summary command))))
 
-(defun mcp-server-keys-describe-keymaps (include-global &optional prefix)
+(defun mcp-server-tools-help-keys-describe-keymaps (include-global &optional prefix)
   "Return the bindings of each active keymap, in order of precedence.
 Leave the global one out unless INCLUDE-GLOBAL.  With PREFIX, a vector, return
 only the keys that start with it."
@@ -61,14 +61,14 @@ only the keys that start with it."
    (mapcan (pcase-lambda (`(,name . ,keymap))
              (when-let (((or include-global (not (eq keymap (current-global-map)))))
                         (part (if prefix (lookup-key keymap prefix) keymap))
-                        ((mcp-server-keys--prefix-p part))
-                        (bindings (mcp-server-keys--bindings part prefix nil)))
+                        ((mcp-server-tools-help-lookup--keys-prefix-p part))
+                        (bindings (mcp-server-tools-help-lookup--keys-bindings part prefix nil)))
                (list (list :name name :bindings bindings))))
-           (mcp-server-keys--active))))
+           (mcp-server-tools-help-lookup--keys-active))))
 
 ;;;;; One key
 
-(defun mcp-server-keys--parse (description)
+(defun mcp-server-tools-help-lookup--keys-parse (description)
   "Return the key sequence, a vector, that DESCRIPTION names."
   ;; In a keyboard macro, which is what `kbd' reads, 99*x repeats a key.
   (let ((key (and (< (length description) 100)
@@ -78,7 +78,7 @@ only the keys that start with it."
         key
       (mcp-server-fail "%S is no key. Write it as Emacs does: C-x C-f, M-RET, <f5>." description))))
 
-(defun mcp-server-keys--translate (key)
+(defun mcp-server-tools-help-lookup--keys-translate (key)
   "Return what Emacs looks up for KEY: if unbound, <return> falls back to RET."
   (let* ((last (substring key -1))
          (with-last (lambda (keymap)
@@ -88,28 +88,28 @@ only the keys that start with it."
         (and (not (key-binding key)) (funcall with-last local-function-key-map))
         key)))
 
-(defun mcp-server-keys--sources (key)
+(defun mcp-server-tools-help-lookup--keys-sources (key)
   "Return the bindings of KEY in each active keymap, the winner first."
   (mapcan (pcase-lambda (`(,name . ,keymap))
             (let ((binding (lookup-key keymap key t)))
               (and binding (not (numberp binding))
-                   (list (list :keymap name :command (mcp-server-keys--name binding))))))
-          (mcp-server-keys--active)))
+                   (list (list :keymap name :command (mcp-server-tools-help-lookup--keys-name binding))))))
+          (mcp-server-tools-help-lookup--keys-active)))
 
-(defun mcp-server-keys--name (binding)
+(defun mcp-server-tools-help-lookup--keys-name (binding)
   "Return a name for BINDING."
   (cond ((symbolp binding) (symbol-name binding))
         ((keymapp binding) "prefix key")
         ((or (stringp binding) (vectorp binding)) "keyboard macro")
         (t "anonymous command")))
 
-(defun mcp-server-keys--prefix-p (binding)
+(defun mcp-server-tools-help-lookup--keys-prefix-p (binding)
   "Return non-nil if BINDING is a keymap that has been loaded."
   (and (keymapp binding) (not (autoloadp (indirect-function binding)))))
 
 ;;;;; Whole keymaps
 
-(defun mcp-server-keys--active ()
+(defun mcp-server-tools-help-lookup--keys-active ()
   "Return the active keymaps as (NAME . KEYMAP), in order of precedence."
   (let ((entries (mapcar (lambda (keymap) (cons nil keymap))
                          (seq-uniq (current-active-maps t (point)) #'eq))))
@@ -122,9 +122,9 @@ only the keys that start with it."
                   (setcar entry (symbol-name symbol)))))
     (dolist (entry entries entries)
       (unless (car entry)
-        (setcar entry (mcp-server-keys--role (cdr entry)))))))
+        (setcar entry (mcp-server-tools-help-lookup--keys-role (cdr entry)))))))
 
-(defun mcp-server-keys--role (keymap)
+(defun mcp-server-tools-help-lookup--keys-role (keymap)
   "Return a name for the active KEYMAP, which no variable holds."
   (cond ((eq keymap (current-local-map)) (format "%s (local)" major-mode))
         ((eq keymap (get-char-property (point) 'keymap)) "text at point")
@@ -132,20 +132,20 @@ only the keys that start with it."
                             (car (rassq keymap minor-mode-map-alist))
                             "unnamed")))))
 
-(defun mcp-server-keys--bindings (keymap prefix ancestors)
+(defun mcp-server-tools-help-lookup--keys-bindings (keymap prefix ancestors)
   "Return (KEY . COMMAND) for all of KEYMAP, reached by PREFIX through ANCESTORS."
   (mapcan (lambda (event)
             (let ((key (vconcat prefix (list event)))
                   (binding (lookup-key keymap (vector event))))
               (cond ((memq binding '(nil undefined self-insert-command)) nil)
-                    ((not (mcp-server-keys--prefix-p binding))
-                     (list (cons (key-description key) (mcp-server-keys--name binding))))
-                    ((and (< (length key) mcp-server-keys--longest)
+                    ((not (mcp-server-tools-help-lookup--keys-prefix-p binding))
+                     (list (cons (key-description key) (mcp-server-tools-help-lookup--keys-name binding))))
+                    ((and (< (length key) mcp-server-tools-help-lookup--keys-longest)
                           (not (memq (indirect-function binding) (cons keymap ancestors))))
-                     (mcp-server-keys--bindings (indirect-function binding) key (cons keymap ancestors))))))
-          (mcp-server-keys--events keymap)))
+                     (mcp-server-tools-help-lookup--keys-bindings (indirect-function binding) key (cons keymap ancestors))))))
+          (mcp-server-tools-help-lookup--keys-events keymap)))
 
-(defun mcp-server-keys--events (keymap)
+(defun mcp-server-tools-help-lookup--keys-events (keymap)
   "Return the keyboard events that KEYMAP and its parents bind, in order."
   (let (events)
     (map-keymap (lambda (event _)
@@ -164,7 +164,7 @@ only the keys that start with it."
 
 ;;;;; Interface
 
-(defun mcp-server-info-manuals ()
+(defun mcp-server-tools-help-info-manuals ()
   "Return the names of the installed manuals."
   (info-initialize)
   (let ((suffix "\\.info\\(?:\\.[a-z0-9]+\\)?\\'"))
@@ -176,25 +176,25 @@ only the keys that start with it."
                                (append Info-directory-list Info-additional-directory-list))))
           #'string<)))
 
-(defun mcp-server-info-nodes (manual)
+(defun mcp-server-tools-help-info-nodes (manual)
   "Return the names of the nodes of MANUAL, or nil if there is no such manual."
-  (mcp-server-info--visit
+  (mcp-server-tools-help-lookup--info-visit
    manual "Top" (lambda () (remove "*" (reverse (mapcar #'car (Info-build-node-completions)))))))
 
-(defun mcp-server-info-node (manual node)
+(defun mcp-server-tools-help-info-node (manual node)
   "Return the text of NODE in MANUAL, or nil if there is none."
-  (mcp-server-info--visit manual node (lambda () (mcp-server-info--text (point-min) (point-max)))))
+  (mcp-server-tools-help-lookup--info-visit manual node (lambda () (mcp-server-tools-help-lookup--info-text (point-min) (point-max)))))
 
-(defun mcp-server-info-symbol (symbol)
+(defun mcp-server-tools-help-info-symbol (symbol)
   "Return what the first manual that indexes SYMBOL says about it, or nil."
   (let ((name (symbol-name symbol)))
     (seq-some (lambda (manual)
-                (mcp-server-info--visit manual "Top" (lambda () (mcp-server-info--entry manual name))))
+                (mcp-server-tools-help-lookup--info-visit manual "Top" (lambda () (mcp-server-tools-help-lookup--info-entry manual name))))
               (delete-dups (list "elisp" "emacs" (car (split-string name "-")))))))
 
 ;;;;; Internals
 
-(defun mcp-server-info--visit (manual node function)
+(defun mcp-server-tools-help-lookup--info-visit (manual node function)
   "Call FUNCTION in a buffer that shows NODE of MANUAL, if there is such a node."
   (when (and (string-match-p "\\`[[:alnum:]][[:alnum:]_+.-]*\\'" manual) (not (equal node "*")))
     ;; Not `with-temp-buffer': Info needs `kill-buffer-hook' to drop its tag table.
@@ -212,18 +212,18 @@ only the keys that start with it."
                  (funcall function)))
         (kill-buffer buffer)))))
 
-(defun mcp-server-info--entry (manual name)
+(defun mcp-server-tools-help-lookup--info-entry (manual name)
   "Return the entry for NAME in MANUAL, which the current buffer shows, or nil."
-  (when-let ((node (seq-some (lambda (index) (mcp-server-info--look-up manual index name))
+  (when-let ((node (seq-some (lambda (index) (mcp-server-tools-help-lookup--info-look-up manual index name))
                              (Info-index-nodes))))
     (Info-find-node manual node t)
     (goto-char (point-min))
     (format "From (%s) %s:\n\n%s" manual node
             (if (re-search-forward (format "^ +-- [^:\n]+: %s\\( \\|$\\)" (regexp-quote name)) nil t)
-                (mcp-server-info--definition)
-              (mcp-server-info--text (line-beginning-position 2) (point-max))))))
+                (mcp-server-tools-help-lookup--info-definition)
+              (mcp-server-tools-help-lookup--info-text (line-beginning-position 2) (point-max))))))
 
-(defun mcp-server-info--look-up (manual index name)
+(defun mcp-server-tools-help-lookup--info-look-up (manual index name)
   "Return the node that the node INDEX of MANUAL gives for NAME, or nil."
   (Info-find-node manual index t)
   (goto-char (point-min))
@@ -231,15 +231,15 @@ only the keys that start with it."
     (and (re-search-forward (format "^\\* %s: +\\(.*\\)\\.\\(?: *(line.*\\)?$" (regexp-quote name)) nil t)
          (match-string-no-properties 1))))
 
-(defun mcp-server-info--definition ()
+(defun mcp-server-tools-help-lookup--info-definition ()
   "Return the definition on whose heading point is."
   (let ((start (line-beginning-position)))
     ;; Its paragraphs are indented by five columns, and other text by fewer.
-    (mcp-server-info--text start (if (re-search-forward "\n\n \\{0,4\\}[^ \n]" nil t)
-                                     (match-beginning 0)
-                                   (point-max)))))
+    (mcp-server-tools-help-lookup--info-text start (if (re-search-forward "\n\n \\{0,4\\}[^ \n]" nil t)
+                                                       (match-beginning 0)
+                                                     (point-max)))))
 
-(defun mcp-server-info--text (start end)
+(defun mcp-server-tools-help-lookup--info-text (start end)
   "Return the text from START to END, without Info's hidden markup."
   (string-trim (replace-regexp-in-string "\0\b\\[[^\0]*\0\b\\]" "" (buffer-substring-no-properties start end))
                "\n+"))

@@ -17,11 +17,11 @@
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
 
-(autoload 'mcp-server-info-symbol "mcp-server-tools-help-lookup")
-(autoload 'mcp-server-keys-describe-command "mcp-server-tools-help-lookup")
-(autoload 'mcp-server-keys-describe-key "mcp-server-tools-help-lookup")
-(autoload 'mcp-server-keys-describe-keymaps "mcp-server-tools-help-lookup")
-(autoload 'mcp-server-symbol-source-text "mcp-server-symbols")
+(autoload 'mcp-server-tools-help-info-symbol "mcp-server-tools-help-lookup")
+(autoload 'mcp-server-tools-help-keys-describe-command "mcp-server-tools-help-lookup")
+(autoload 'mcp-server-tools-help-keys-describe-key "mcp-server-tools-help-lookup")
+(autoload 'mcp-server-tools-help-keys-describe-keymaps "mcp-server-tools-help-lookup")
+(autoload 'mcp-server-symbols-source-text "mcp-server-symbols")
 (autoload 'mcp-server-symbols-describe "mcp-server-symbols")
 (autoload 'mcp-server-symbols-kinds "mcp-server-symbols")
 (autoload 'mcp-server-symbols-lookup "mcp-server-symbols")
@@ -43,7 +43,7 @@
   (pcase-let ((`(,found . ,kinds) (mcp-server-symbols-lookup symbol type)))
     (concat (mcp-server-tools-help--in-context buffer (lambda () (mcp-server-symbols-describe found kinds)))
             (and manual
-                 (concat "\n\n" (or (mcp-server-info-symbol found) "No installed manual indexes it."))))))
+                 (concat "\n\n" (or (mcp-server-tools-help-info-symbol found) "No installed manual indexes it."))))))
 
 (mcp-server-deftool search-symbols (pattern type in-docs limit)
   "Find Emacs Lisp commands, functions, variables and faces by name, best first."
@@ -67,15 +67,15 @@
   :arguments ((symbol string :required)
               (type (enum "function" "variable" "face")))
   (pcase-let ((`(,found . ,kinds) (mcp-server-symbols-lookup symbol type)))
-    (mcp-server-symbol-source-text found kinds)))
+    (mcp-server-symbols-source-text found kinds)))
 
 (mcp-server-deftool describe-keys (buffer file key command include-global)
   "Tell what a key runs in a buffer, or which keys run a command.  With neither, list the bindings by keymap, highest precedence first."
   :title "Describe keys" :group help :effect read
   :arguments (buffer file
-              (key string "Such as C-x C-f.")
-              (command string)
-              (include-global boolean "List the global keymap too."))
+                     (key string "Such as C-x C-f.")
+                     (command string)
+                     (include-global boolean "List the global keymap too."))
   (when (and key command)
     (mcp-server-fail "Give key or command, not both."))
   ;; Bindings are no part of a buffer's text, so the user may be in a shell.
@@ -84,16 +84,16 @@
                          (mcp-server-user-buffer))
     (mcp-server-json
      `( :buffer ,(buffer-name) :mode ,major-mode
-        ,@(cond (key (mcp-server-keys-describe-key key))
-                (command (mcp-server-keys-describe-command command))
-                (t (list :keymaps (mcp-server-keys-describe-keymaps include-global))))))))
+        ,@(cond (key (mcp-server-tools-help-keys-describe-key key))
+                (command (mcp-server-tools-help-keys-describe-command command))
+                (t (list :keymaps (mcp-server-tools-help-keys-describe-keymaps include-global))))))))
 
 (mcp-server-deftool check-parens (buffer file text repair)
   "Check that the parentheses of a buffer, or of Emacs Lisp text, balance, and say where they do not.  Changes nothing."
   :title "Check parentheses" :group help :effect read
   :arguments (buffer file
-              (text string "Instead of a buffer.")
-              (repair boolean "Also return the Lisp as its indentation implies."))
+                     (text string "Instead of a buffer.")
+                     (repair boolean "Also return the Lisp as its indentation implies."))
   (when (and text (mcp-server-target-named-p buffer file))
     (mcp-server-fail "Give text or a buffer, not both."))
   (mcp-server-json

@@ -5,7 +5,7 @@
 ;;; Commentary:
 
 ;; The tools that can touch two files at once.  A subtree moves
-;; through `mcp-server-org-save-move', so that no save can lose it.
+;; through `mcp-server-tools-org-save-move', so that no save can lose it.
 
 ;;; Code:
 
@@ -15,46 +15,46 @@
 (require 'mcp-server-tools-org-edit)
 (require 'mcp-server-tools-org-node)
 
-(defun mcp-server-org-move--change (heading receiver save function)
+(defun mcp-server-tools-org-move--change (heading receiver save function)
   "Call FUNCTION to move HEADING to the buffer RECEIVER, and save as SAVE says."
-  (mcp-server-org-at heading
-    (mcp-server-org-move--check-not-inline "moves with the text around it")
-    (mcp-server-org-crypt-check heading (mcp-server-org-node-end) "This subtree has"))
-  (mcp-server-org-save-move
+  (mcp-server-tools-org-at heading
+    (mcp-server-tools-org-move--check-not-inline "moves with the text around it")
+    (mcp-server-tools-org-crypt-check heading (mcp-server-tools-org-node-end) "This subtree has"))
+  (mcp-server-tools-org-save-move
    heading receiver save
-   (lambda (buffers save) (mcp-server-org-change buffers save function))))
+   (lambda (buffers save) (mcp-server-tools-org-change buffers save function))))
 
-(defun mcp-server-org-move--check-not-inline (reason)
+(defun mcp-server-tools-org-move--check-not-inline (reason)
   "Fail if point is at an inline task, and give the REASON."
-  (when (mcp-server-org-node-inline-p)
+  (when (mcp-server-tools-org-node-inline-p)
     (mcp-server-fail "That is an inline task, which %s; name a heading" reason)))
 
 ;;;; Refiling
 
-(defun mcp-server-org-refile (source target save)
+(defun mcp-server-tools-org-refile (source target save)
   "Move the subtree SOURCE under TARGET; both are plists that name a node.
 SAVE is the client's."
-  (let* ((heading (apply #'mcp-server-org-find-heading source))
-         (place (apply #'mcp-server-org-find :access 'write target))
-         (buffer (mcp-server-org-place-buffer place))
-         (parent (and (not (mcp-server-org-place-file-level place))
-                      (mcp-server-org-place-marker place))))
+  (let* ((heading (apply #'mcp-server-tools-org-find-heading source))
+         (place (apply #'mcp-server-tools-org-find :access 'write target))
+         (buffer (mcp-server-tools-org-place-buffer place))
+         (parent (and (not (mcp-server-tools-org-place-file-level place))
+                      (mcp-server-tools-org-place-marker place))))
     (when parent
-      (mcp-server-org-at parent (mcp-server-org-move--check-not-inline "has no children"))
-      (mcp-server-org-move--check-outside heading parent))
-    (mcp-server-org-move--change
+      (mcp-server-tools-org-at parent (mcp-server-tools-org-move--check-not-inline "has no children"))
+      (mcp-server-tools-org-move--check-outside heading parent))
+    (mcp-server-tools-org-move--change
      heading buffer save
      (lambda ()
-       (let* ((id (mcp-server-org-at heading (mcp-server-org-change-id)))
-              (moved (mcp-server-org-move--refile heading buffer parent)))
-         (mcp-server-org-change-write-log)
-         (mcp-server-org-at moved
+       (let* ((id (mcp-server-tools-org-at heading (mcp-server-tools-org-change-id)))
+              (moved (mcp-server-tools-org-move--refile heading buffer parent)))
+         (mcp-server-tools-org-change-write-log)
+         (mcp-server-tools-org-at moved
            (list :id id
                  :new_file buffer-file-name
-                 :new_outline_path (vconcat (mcp-server-org-node-path))
+                 :new_outline_path (vconcat (mcp-server-tools-org-node-path))
                  :line (line-number-at-pos))))))))
 
-(defun mcp-server-org-move--refile (heading buffer parent)
+(defun mcp-server-tools-org-move--refile (heading buffer parent)
   "Refile HEADING under the marker PARENT, or to the top level of BUFFER.
 Return a marker at its new place."
   (let* ((moved nil)
@@ -62,40 +62,40 @@ Return a marker at its new place."
          (org-after-refile-insert-hook
           (cons (lambda () (setq moved (copy-marker (line-end-position))))
                 (bound-and-true-p org-after-refile-insert-hook))))
-    (mcp-server-org-at heading
+    (mcp-server-tools-org-at heading
       ;; From the start of the line, Org 9.5 deletes a copy pasted just above.
       (forward-char)
       (org-refile nil nil (list "" (buffer-file-name buffer) nil
                                 (and parent (marker-position parent)))))
-    (mcp-server-org-at moved (org-back-to-heading t) (point-marker))))
+    (mcp-server-tools-org-at moved (org-back-to-heading t) (point-marker))))
 
-(defun mcp-server-org-move--check-outside (heading target)
+(defun mcp-server-tools-org-move--check-outside (heading target)
   "Fail if the marker TARGET is in the subtree at the marker HEADING."
   (when (and (eq (marker-buffer heading) (marker-buffer target))
              (>= target heading)
-             (< target (mcp-server-org-at heading (mcp-server-org-node-end))))
+             (< target (mcp-server-tools-org-at heading (mcp-server-tools-org-node-end))))
     (mcp-server-fail "A subtree cannot be moved into itself; choose another target")))
 
 ;;;; Archiving
 
-(defun mcp-server-org-archive (name target save)
+(defun mcp-server-tools-org-archive (name target save)
   "Archive the subtree that the plist NAME names, at TARGET or where Org would.
 SAVE is the client's."
-  (pcase-let* ((heading (apply #'mcp-server-org-find-heading name))
-               (location (mcp-server-org-at heading (mcp-server-org-move--location target)))
+  (pcase-let* ((heading (apply #'mcp-server-tools-org-find-heading name))
+               (location (mcp-server-tools-org-at heading (mcp-server-tools-org-move--location target)))
                (`(,file . ,headline) location)
-               (buffer (mcp-server-org-move--archive-buffer file target)))
+               (buffer (mcp-server-tools-org-move--archive-buffer file target)))
     ;; Org would look for such a headline among the decrypted ones too.
     (when (and target (string-match-p "\\`\\(?:\\*\\*\\|datetree/.\\)" headline))
       (with-current-buffer buffer
-        (mcp-server-org-crypt-check 1 (1+ (buffer-size)) "The archive has")))
-    (mcp-server-org-move--check-archive heading buffer headline)
-    (mcp-server-org-move--change
+        (mcp-server-tools-org-crypt-check 1 (1+ (buffer-size)) "The archive has")))
+    (mcp-server-tools-org-move--check-archive heading buffer headline)
+    (mcp-server-tools-org-move--change
      heading buffer save
      (lambda ()
-       (mcp-server-org-move--start-archive buffer)
-       (mcp-server-org-at heading
-         (let ((id (mcp-server-org-change-id))
+       (mcp-server-tools-org-move--start-archive buffer)
+       (mcp-server-tools-org-at heading
+         (let ((id (mcp-server-tools-org-change-id))
                (org-archive-subtree-save-file-p nil))
            (forward-char)
            (cl-letf (((symbol-function 'org-archive--compute-location) (lambda (_) location)))
@@ -104,7 +104,7 @@ SAVE is the client's."
                  (org-archive-subtree))))
            (list :archived_id id :archive_location (concat file "::" headline))))))))
 
-(defun mcp-server-org-move--location (target)
+(defun mcp-server-tools-org-move--location (target)
   "Return (FILE . HEADLINE) to archive the heading at point, given TARGET."
   (if (not target)
       (org-archive--compute-location
@@ -113,29 +113,29 @@ SAVE is the client's."
                       (mcp-server-fail "target must be file::headline; either may be empty")))
            (file (string-replace "%s" (file-name-nondirectory buffer-file-name)
                                  (substring target 0 split)))
-           (headline (mcp-server-org-text-line (substring target (+ split 2)) "target")))
+           (headline (mcp-server-tools-org-text-line (substring target (+ split 2)) "target")))
       (cons (if (org-string-nw-p file) (expand-file-name file) buffer-file-name)
             (if (string-match-p "\\`\\(?:\\'\\|\\*+ \\|datetree/\\)" headline)
                 headline
               (concat "* " headline))))))
 
-(defun mcp-server-org-move--archive-buffer (file target)
+(defun mcp-server-tools-org-move--archive-buffer (file target)
   "Return the buffer of the archive FILE, in Org mode.
 A client's TARGET cannot make an archive of a file that is something else."
-  (with-current-buffer (mcp-server-org-any-buffer file 'write t)
+  (with-current-buffer (mcp-server-tools-org-any-buffer file 'write t)
     (let ((plain (memq major-mode '(fundamental-mode text-mode)))
           (new (zerop (buffer-size))))
       (when (if target (and plain new) (or plain new))
-        (mcp-server-org-start-mode))))
-  (mcp-server-org-buffer file 'write t))
+        (mcp-server-tools-org-start-mode))))
+  (mcp-server-tools-org-buffer file 'write t))
 
-(defun mcp-server-org-move--start-archive (buffer)
+(defun mcp-server-tools-org-move--start-archive (buffer)
   "Say that the archive BUFFER is Org, if it is new and its name does not."
   (with-current-buffer buffer
     (when (and (zerop (buffer-size)) (not (string-suffix-p ".org" buffer-file-name)))
       (insert "#    -*- mode: org -*-\n\n"))))
 
-(defun mcp-server-org-move--check-archive (heading buffer headline)
+(defun mcp-server-tools-org-move--check-archive (heading buffer headline)
   "Fail if archiving HEADING under HEADLINE in BUFFER would lose it.
 Org pastes the subtree and then deletes it, with a copy that is inside."
   (when (eq buffer (marker-buffer heading))
@@ -145,55 +145,55 @@ Org pastes the subtree and then deletes it, with a copy that is inside."
        ((string-prefix-p "datetree/" headline)
         (goto-char heading)
         (when (looking-at-p "\\*+ [0-9]\\{4\\}\\(?:-[0-9-]+ .*\\)?$")
-          (mcp-server-org-move--check-outside heading heading)))
+          (mcp-server-tools-org-move--check-outside heading heading)))
        ((and (string-prefix-p "*" headline)
              (re-search-forward (concat "^" (regexp-quote headline)
                                         "\\(?:[ \t]+:\\S-+:\\)?[ \t]*$")
                                 nil t))
-        (mcp-server-org-move--check-outside
+        (mcp-server-tools-org-move--check-outside
          heading (copy-marker (line-beginning-position))))))))
 
 ;;;; Clocking
 
-(defun mcp-server-org-clock (action name save)
+(defun mcp-server-tools-org-clock (action name save)
   "Do the clock ACTION; the plist NAME names the heading to clock in.
 SAVE is the client's."
-  (let* ((named (mcp-server-org-given-p name))
+  (let* ((named (mcp-server-tools-org-given-p name))
          (running (and (org-clocking-p) (copy-marker org-clock-hd-marker)))
          (heading (cond ((or named (equal action "in"))
-                         (apply #'mcp-server-org-find-heading name))
+                         (apply #'mcp-server-tools-org-find-heading name))
                         (t running))))
     (unless (equal action "in")
       (cond ((not running) (mcp-server-fail "No clock is running"))
             ((not (equal heading running))
              (mcp-server-fail "The clock is running on another heading; leave the node \
 out to stop it"))))
-    (mcp-server-org-change
-     (list (marker-buffer heading) (mcp-server-org-clock-buffer)) save
+    (mcp-server-tools-org-change
+     (list (marker-buffer heading) (mcp-server-tools-org-clock-buffer)) save
      (lambda ()
-       (mcp-server-org-at heading
-         (let ((id (mcp-server-org-change-id)))
-           (save-excursion (mcp-server-org-move--clock action))
+       (mcp-server-tools-org-at heading
+         (let ((id (mcp-server-tools-org-change-id)))
+           (save-excursion (mcp-server-tools-org-move--clock action))
            (list :action action :clocked_id id
-                 :clocked_title (mcp-server-org-node-title))))))))
+                 :clocked_title (mcp-server-tools-org-node-title))))))))
 
-(defun mcp-server-org-clock-buffer ()
+(defun mcp-server-tools-org-clock-buffer ()
   "Return the buffer of the running clock, once it may be changed, or nil."
   (when (org-clocking-p)
-    (when (mcp-server-org-clock-withheld-p)
+    (when (mcp-server-tools-org-clock-withheld-p)
       (mcp-server-fail "The clock is running inside a decrypted org-crypt entry; ask the user \
 to stop it"))
-    (mcp-server-org-buffer
-     (or (mcp-server-org-file-name (marker-buffer org-clock-marker))
+    (mcp-server-tools-org-buffer
+     (or (mcp-server-tools-org-file-name (marker-buffer org-clock-marker))
          (mcp-server-fail "The clock is running in a buffer that has no file"))
      'write)))
 
-(defun mcp-server-org-clock-withheld-p ()
+(defun mcp-server-tools-org-clock-withheld-p ()
   "Return non-nil if the clock is running on a heading that has been decrypted."
   (and (org-clocking-p)
-       (mcp-server-org-at org-clock-hd-marker (mcp-server-policy-withheld-p (point)))))
+       (mcp-server-tools-org-at org-clock-hd-marker (mcp-server-policy-withheld-p (point)))))
 
-(defun mcp-server-org-move--clock (action)
+(defun mcp-server-tools-org-move--clock (action)
   "Do the clock ACTION for the heading at point."
   (pcase action
     ("in" (org-clock-in))

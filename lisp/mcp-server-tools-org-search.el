@@ -21,49 +21,49 @@
 ;; in a temporary buffer.  All of Org's agenda state is rebound
 ;; meanwhile, so the user's own agenda buffer keeps working.
 
-(defconst mcp-server-org-agenda--state
+(defconst mcp-server-tools-org-search--agenda-state
   '(org-agenda-buffer org-agenda-contributing-files org-agenda-new-buffers
-    org-agenda-restrict org-agenda-sticky org-agenda-persistent-filter org-agenda-multi
-    org-agenda-overriding-arguments org-agenda-doing-sticky-redo org-agenda-keep-modes
-    org-agenda-mode-hook org-agenda-finalize-hook org-agenda-view-columns-initially
-    org-agenda-start-with-follow-mode org-agenda-start-with-entry-text-mode
-    org-agenda-start-with-clockreport-mode org-agenda-archives-mode org-agenda-name
-    org-agenda-represented-tags org-agenda-represented-categories org-agenda-filters-preset
-    org-agenda-use-time-grid org-agenda-custom-commands-contexts org-select-this-todo-keyword
-    org-todo-keywords-for-agenda org-done-keywords-for-agenda org-todo-keyword-alist-for-agenda
-    org-tag-alist-for-agenda org-tag-groups-alist-for-agenda current-prefix-arg)
+                      org-agenda-restrict org-agenda-sticky org-agenda-persistent-filter org-agenda-multi
+                      org-agenda-overriding-arguments org-agenda-doing-sticky-redo org-agenda-keep-modes
+                      org-agenda-mode-hook org-agenda-finalize-hook org-agenda-view-columns-initially
+                      org-agenda-start-with-follow-mode org-agenda-start-with-entry-text-mode
+                      org-agenda-start-with-clockreport-mode org-agenda-archives-mode org-agenda-name
+                      org-agenda-represented-tags org-agenda-represented-categories org-agenda-filters-preset
+                      org-agenda-use-time-grid org-agenda-custom-commands-contexts org-select-this-todo-keyword
+                      org-todo-keywords-for-agenda org-done-keywords-for-agenda org-todo-keyword-alist-for-agenda
+                      org-tag-alist-for-agenda org-tag-groups-alist-for-agenda current-prefix-arg)
   "What is bound to nil, with `org-agenda-local-vars', to build an agenda.")
 
-(defconst mcp-server-org-agenda--plist-state
+(defconst mcp-server-tools-org-search--agenda-plist-state
   '(org-agenda-redo-command org-agenda-files org-agenda-tag-filter org-agenda-category-filter
-    org-agenda-regexp-filter org-agenda-effort-filter)
+                            org-agenda-regexp-filter org-agenda-effort-filter)
   "Symbols in whose property lists Org keeps more of the agenda's state.")
 
-(cl-defun mcp-server-org-agenda (&key view date match files (limit 100) (offset 0))
+(cl-defun mcp-server-tools-org-agenda (&key view date match files (limit 100) (offset 0))
   "Return the agenda VIEW of FILES at DATE, narrowed by MATCH.
 The defaults give today's.  The entries after the first OFFSET are
 described, at most LIMIT of them, and all are counted."
   (let* ((view (or view "day"))
          (match (org-string-nw-p match))
-         (command (mcp-server-org-agenda--command
-                   view (and date (car (mcp-server-org-date-parse date "date"))) match))
-         (files (and files (car (mcp-server-org-scope-files "file" files nil))))
+         (command (mcp-server-tools-org-search--agenda-command
+                   view (and date (car (mcp-server-tools-org-date-parse date "date"))) match))
+         (files (and files (car (mcp-server-tools-org-scope-files "file" files nil))))
          (filter (and match (not (member view '("todo" "tags" "search")))
-                      (mcp-server-org-agenda--filter match))))
+                      (mcp-server-tools-org-search--agenda-filter match))))
     (with-temp-buffer
-      (mcp-server-org-agenda--apart
+      (mcp-server-tools-org-search--agenda-apart
        (lambda ()
-         (let* ((skipped (mcp-server-org-agenda--with-files files command))
-                (lines (mcp-server-org-agenda--lines filter))
+         (let* ((skipped (mcp-server-tools-org-search--agenda-with-files files command))
+                (lines (mcp-server-tools-org-search--agenda-lines filter))
                 (shown (seq-take (nthcdr offset lines) (min limit mcp-server-org-max-entries))))
-           (list :entries (vconcat (mapcar #'mcp-server-org-agenda--entry shown))
-                 :summary (mcp-server-org-agenda--summary lines)
+           (list :entries (vconcat (mapcar #'mcp-server-tools-org-search--agenda-entry shown))
+                 :summary (mcp-server-tools-org-search--agenda-summary lines)
                  :truncated (mcp-server-bool (> (length lines) (+ offset (length shown))))
                  :skipped_files skipped)))))))
 
 ;;;;; Views
 
-(defun mcp-server-org-agenda--command (view time match)
+(defun mcp-server-tools-org-search--agenda-command (view time match)
   "Return a function that builds VIEW at TIME, or today, with MATCH."
   (let ((day (and time (format-time-string "%F" time))))
     (when (and (member view '("tags" "search")) (not match))
@@ -71,15 +71,15 @@ described, at most LIMIT of them, and all are counted."
     (pcase view
       ((or "day" "week")
        (lambda () (org-agenda-list nil (if time (time-to-days time) (org-today)) (intern view))))
-      ("todo" (lambda () (mcp-server-org-agenda--todo match)))
-      ("tags" (lambda () (org-tags-view nil (mcp-server-org-match match))))
+      ("todo" (lambda () (mcp-server-tools-org-search--agenda-todo match)))
+      ("tags" (lambda () (org-tags-view nil (mcp-server-tools-org-match match))))
       ("search" (lambda () (org-search-view nil match)))
-      (_ (mcp-server-org-agenda--check-custom view)
+      (_ (mcp-server-tools-org-search--agenda-check-custom view)
          (lambda ()
            (let ((org-agenda-start-day (or day org-agenda-start-day)))
              (org-agenda nil view)))))))
 
-(defun mcp-server-org-agenda--todo (match)
+(defun mcp-server-tools-org-search--agenda-todo (match)
   "List the tasks in the states that MATCH names, or all unfinished ones."
   (org-todo-list match)
   (when-let* ((unknown (and match org-todo-keywords-for-agenda
@@ -88,7 +88,7 @@ described, at most LIMIT of them, and all are counted."
     (mcp-server-fail "%S is not a state; match takes some of %s, or use the view \"tags\""
                      (car unknown) (string-join org-todo-keywords-for-agenda "|"))))
 
-(defun mcp-server-org-agenda--check-custom (key)
+(defun mcp-server-tools-org-search--agenda-check-custom (key)
   "Fail unless KEY is that of a custom command which makes a list."
   (let ((commands (cl-remove-if
                    (lambda (command)
@@ -103,22 +103,22 @@ described, at most LIMIT of them, and all are counted."
                                     (format ", %s (%s)" (car command) (cadr command)))
                                   commands "")))))
 
-(defun mcp-server-org-agenda--filter (match)
+(defun mcp-server-tools-org-search--agenda-filter (match)
   "Return a function that says if the heading at a marker passes MATCH."
-  (let ((matcher (mcp-server-org-match-matcher (mcp-server-org-match match))))
+  (let ((matcher (mcp-server-tools-org-match-matcher (mcp-server-tools-org-match match))))
     (lambda (marker)
-      (mcp-server-org-at marker
-        (and (mcp-server-org-node-back)
-             (mcp-server-org-match-heading-p (funcall matcher)))))))
+      (mcp-server-tools-org-at marker
+        (and (mcp-server-tools-org-node-back)
+             (mcp-server-tools-org-match-heading-p (funcall matcher)))))))
 
 ;;;;; Keeping apart from the user's agenda
 
-(defun mcp-server-org-agenda--apart (function)
+(defun mcp-server-tools-org-search--agenda-apart (function)
   "Call FUNCTION with the current buffer as the one agenda that Org knows."
   (let ((name (buffer-name))
         (plists (mapcar (lambda (symbol) (copy-sequence (symbol-plist symbol)))
-                        mcp-server-org-agenda--plist-state))
-        (variables (append org-agenda-local-vars mcp-server-org-agenda--state))
+                        mcp-server-tools-org-search--agenda-plist-state))
+        (variables (append org-agenda-local-vars mcp-server-tools-org-search--agenda-state))
         (prepare (symbol-function 'org-agenda-prepare)))
     (cl-progv variables (make-list (length variables) nil)
       (let ((org-agenda-buffer-name name)
@@ -135,18 +135,18 @@ described, at most LIMIT of them, and all are counted."
                          (setq org-agenda-buffer-name name org-agenda-sticky nil)
                          (set-buffer name)
                          (apply prepare arguments))))
-              (dolist (symbol (cddr mcp-server-org-agenda--plist-state))
+              (dolist (symbol (cddr mcp-server-tools-org-search--agenda-plist-state))
                 (put symbol :preset-filter nil))
               (funcall function))
           (org-agenda-reset-markers)
-          (cl-mapc #'setplist mcp-server-org-agenda--plist-state plists))))))
+          (cl-mapc #'setplist mcp-server-tools-org-search--agenda-plist-state plists))))))
 
-(defun mcp-server-org-agenda--with-files (files command)
+(defun mcp-server-tools-org-search--agenda-with-files (files command)
   "Call COMMAND with Org opening its files, or FILES, through the policy.
 Return the agenda files that were withheld."
   (let ((list-files (symbol-function 'org-agenda-files))
-        (open (mcp-server-org-agenda--memoize (mcp-server-org-reader)))
-        (withheld (mcp-server-org-agenda--memoize #'mcp-server-org-withheld-p))
+        (open (mcp-server-tools-org-search--agenda-memoize (mcp-server-tools-org-reader)))
+        (withheld (mcp-server-tools-org-search--agenda-memoize #'mcp-server-tools-org-withheld-p))
         (diary (and (boundp 'diary-file) (find-buffer-visiting diary-file)))
         ;; All the files stay open, so collections must get rarer as the heap grows.
         (gc-cons-percentage (max gc-cons-percentage 0.5))
@@ -160,16 +160,16 @@ Return the agenda files that were withheld."
                                           (cl-pushnew file skipped :test #'equal)))
                                    (funcall list-files t archives))))))
       (save-current-buffer (funcall command)))
-    (unless diary (mcp-server-org-agenda--close-diary))
+    (unless diary (mcp-server-tools-org-search--agenda-close-diary))
     (nreverse skipped)))
 
-(defun mcp-server-org-agenda--memoize (function)
+(defun mcp-server-tools-org-search--agenda-memoize (function)
   "Return FUNCTION of one string, made to remember its values."
   (let ((values (make-hash-table :test #'equal)))
     (lambda (key)
       (car (or (gethash key values) (puthash key (list (funcall function key)) values))))))
 
-(defun mcp-server-org-agenda--close-diary ()
+(defun mcp-server-tools-org-search--agenda-close-diary ()
   "Kill the buffer of the diary, which the agenda may have opened."
   (when-let* (((boundp 'diary-file))
               (buffer (find-buffer-visiting diary-file))
@@ -178,30 +178,30 @@ Return the agenda files that were withheld."
 
 ;;;;; Reading the agenda buffer
 
-(defun mcp-server-org-agenda--lines (filter)
+(defun mcp-server-tools-org-search--agenda-lines (filter)
   "Return the starts of the visible entries whose markers pass FILTER."
   (let (lines)
     (goto-char (point-min))
     (while (not (eobp))
-      (let ((marker (mcp-server-org-agenda--marker (point))))
+      (let ((marker (mcp-server-tools-org-search--agenda-marker (point))))
         (when (and (or marker (equal (get-text-property (point) 'type) "diary"))
                    (not (invisible-p (point)))
-                   (not (and marker (mcp-server-org-agenda--hidden-p (point) marker)))
+                   (not (and marker (mcp-server-tools-org-search--agenda-hidden-p (point) marker)))
                    (or (not filter) (and marker (funcall filter marker))))
           (push (point) lines)))
       (forward-line))
     (nreverse lines)))
 
-(defun mcp-server-org-agenda--hidden-p (line marker)
+(defun mcp-server-tools-org-search--agenda-hidden-p (line marker)
   "Return non-nil if the entry at LINE, from MARKER, is not to be listed."
   (and (or (featurep 'org-crypt) (featurep 'org-inlinetask))
        (let ((match (equal (get-text-property line 'type) "tagsmatch")))
-         (mcp-server-org-at marker
+         (mcp-server-tools-org-at marker
            ;; A custom command may have found the real buffer by itself.
            (or (and (org-at-heading-p) (mcp-server-policy-withheld-p (point)))
-               (and match (mcp-server-org-node-inline-end-p)))))))
+               (and match (mcp-server-tools-org-node-inline-end-p)))))))
 
-(defun mcp-server-org-agenda--marker (line)
+(defun mcp-server-tools-org-search--agenda-marker (line)
   "Return the marker into an Org file of the entry at LINE, or nil."
   (let ((marker (or (get-text-property line 'org-hd-marker)
                     (get-text-property line 'org-marker))))
@@ -209,18 +209,18 @@ Return the agenda files that were withheld."
          (not (equal (get-text-property line 'type) "diary"))
          marker)))
 
-(defun mcp-server-org-agenda--entry (line)
+(defun mcp-server-tools-org-search--agenda-entry (line)
   "Return the entry at LINE: its node, and why and when the agenda has it."
-  (let ((marker (mcp-server-org-agenda--marker line))
+  (let ((marker (mcp-server-tools-org-search--agenda-marker line))
         (type (get-text-property line 'type))
         (day (get-text-property line 'day))
         (time (get-text-property line 'time-of-day))
         (text (substring-no-properties (or (get-text-property line 'txt) ""))))
     (append
      (if marker
-         (mcp-server-org-at marker
-           (mcp-server-org-node-back)
-           (mcp-server-org-node))
+         (mcp-server-tools-org-at marker
+           (mcp-server-tools-org-node-back)
+           (mcp-server-tools-org-node))
        (list :title text))
      (list :category (get-text-property line 'org-category)
            :text (and (equal type "sexp") text))
@@ -230,7 +230,7 @@ Return the agenda files that were withheld."
                :time (and time (format "%02d:%02d" (/ time 100) (% time 100)))
                :reason type))))))
 
-(defun mcp-server-org-agenda--summary (lines)
+(defun mcp-server-tools-org-search--agenda-summary (lines)
   "Return how many entries LINES has, in all and by state."
   (let ((counts (make-hash-table :test #'equal)))
     (dolist (line lines)
@@ -247,22 +247,22 @@ Return the agenda files that were withheld."
 
 ;;;;; One node
 
-(defun mcp-server-org-get-node (name include-body include-children)
+(defun mcp-server-tools-org-get-node (name include-body include-children)
   "Return the node that the plist NAME names.
 INCLUDE-BODY and INCLUDE-CHILDREN add those."
-  (let* ((place (apply #'mcp-server-org-find name))
-         (file-level (mcp-server-org-place-file-level place)))
-    (mcp-server-org-at (mcp-server-org-place-marker place)
-      (let ((body (and include-body (mcp-server-org-node-body file-level)))
-            (children (and include-children (mcp-server-org-node-children file-level))))
+  (let* ((place (apply #'mcp-server-tools-org-find name))
+         (file-level (mcp-server-tools-org-place-file-level place)))
+    (mcp-server-tools-org-at (mcp-server-tools-org-place-marker place)
+      (let ((body (and include-body (mcp-server-tools-org-node-body file-level)))
+            (children (and include-children (mcp-server-tools-org-node-children file-level))))
         (append
-         (mcp-server-org-node file-level)
+         (mcp-server-tools-org-node file-level)
          (list :body (plist-get body :body)
-               :log (and include-body (not file-level) (mcp-server-org-node-log))
+               :log (and include-body (not file-level) (mcp-server-tools-org-node-log))
                :children (and include-children
                               (vconcat (mapcar (lambda (child)
                                                  (goto-char child)
-                                                 (mcp-server-org-node))
+                                                 (mcp-server-tools-org-node))
                                                (seq-take children mcp-server-org-max-entries))))
                :truncated (mcp-server-bool
                            (or (eq t (plist-get body :truncated))
@@ -270,34 +270,34 @@ INCLUDE-BODY and INCLUDE-CHILDREN add those."
 
 ;;;;; Matching
 
-(cl-defun mcp-server-org-search (&key match scope files directory include-body limit offset)
+(cl-defun mcp-server-tools-org-search (&key match scope files directory include-body limit offset)
   "Return the headings that MATCH, after the first OFFSET and at most LIMIT.
 SCOPE, FILES and DIRECTORY say where.  INCLUDE-BODY adds their bodies."
-  (setq match (mcp-server-org-match (or match "")))
-  (let ((sources (mcp-server-org-scope-files scope files directory))
-        (matcher (mcp-server-org-match-matcher match))
+  (setq match (mcp-server-tools-org-match (or match "")))
+  (let ((sources (mcp-server-tools-org-scope-files scope files directory))
+        (matcher (mcp-server-tools-org-match-matcher match))
         (end (+ offset (min limit mcp-server-org-max-entries)))
         (seen 0)
         results)
     (catch 'mcp-server-org-search--full
-      (mcp-server-org-search--each-file
+      (mcp-server-tools-org-search--each-file
        (car sources)
        (lambda ()
-         (mcp-server-org-search--scan
+         (mcp-server-tools-org-search--scan
           match (funcall matcher)
           (lambda ()
-            (cond ((mcp-server-org-node-inline-end-p))
+            (cond ((mcp-server-tools-org-node-inline-end-p))
                   ((> (cl-incf seen) end) (throw 'mcp-server-org-search--full nil))
                   ((> seen offset)
                    (forward-line 0)
-                   (push (append (mcp-server-org-node)
-                                 (and include-body (mcp-server-org-node-body)))
+                   (push (append (mcp-server-tools-org-node)
+                                 (and include-body (mcp-server-tools-org-node-body)))
                          results))))))))
     (list :results (vconcat (nreverse results))
           :truncated (mcp-server-bool (> seen end))
           :skipped_files (cdr sources))))
 
-(defun mcp-server-org-search--scan (match matcher function)
+(defun mcp-server-tools-org-search--scan (match matcher function)
   "Call FUNCTION at each heading that passes MATCHER, which came from MATCH."
   (let ((org-agenda-skip-archived-trees nil)
         (org-agenda-skip-comment-trees nil)
@@ -310,9 +310,9 @@ SCOPE, FILES and DIRECTORY say where.  INCLUDE-BODY adds their bodies."
         (org-refresh-category-properties)))
     (org-scan-tags function matcher nil)))
 
-(defun mcp-server-org-search--each-file (files function)
+(defun mcp-server-tools-org-search--each-file (files function)
   "Call FUNCTION in the buffer of each of FILES, keeping one open at a time."
-  (let ((open (mcp-server-org-reader)))
+  (let ((open (mcp-server-tools-org-reader)))
     (dolist (file files)
       (let ((buffer (funcall open file)))
         (mcp-server-with-buffer buffer
@@ -321,44 +321,44 @@ SCOPE, FILES and DIRECTORY say where.  INCLUDE-BODY adds their bodies."
 
 ;;;;; Tags
 
-(cl-defun mcp-server-org-list-tags (&key scope files directory include-configured limit)
+(cl-defun mcp-server-tools-org-list-tags (&key scope files directory include-configured limit)
   "Return the LIMIT most used tags where SCOPE, FILES and DIRECTORY say.
 INCLUDE-CONFIGURED adds those that the user's settings name."
   (let ((sources (if (equal scope "roam")
-                     (mcp-server-org-scope-files "directory" nil
-                                                 (mcp-server-org-search--roam-directory))
-                   (mcp-server-org-scope-files scope files directory)))
+                     (mcp-server-tools-org-scope-files "directory" nil
+                                                       (mcp-server-tools-org-search--roam-directory))
+                   (mcp-server-tools-org-scope-files scope files directory)))
         (counts (make-hash-table :test #'equal))
         (configured (and include-configured
-                         (mcp-server-org-search--names
+                         (mcp-server-tools-org-search--names
                           (append org-tag-persistent-alist org-tag-alist)))))
-    (mcp-server-org-search--each-file
+    (mcp-server-tools-org-search--each-file
      (car sources)
      (lambda ()
-       (mcp-server-org-search--count-tags counts)
+       (mcp-server-tools-org-search--count-tags counts)
        (when include-configured
          (setq configured (seq-union configured
-                                     (mcp-server-org-search--names org-current-tag-alist))))))
+                                     (mcp-server-tools-org-search--names org-current-tag-alist))))))
     (dolist (name configured)
       (puthash name (gethash name counts 0) counts))
-    (list :tags (vconcat (seq-take (mcp-server-org-search--rank counts configured) limit))
+    (list :tags (vconcat (seq-take (mcp-server-tools-org-search--rank counts configured) limit))
           :total_unique (hash-table-count counts)
           :truncated (mcp-server-bool (> (hash-table-count counts) limit))
           :skipped_files (cdr sources))))
 
-(defun mcp-server-org-search--roam-directory ()
+(defun mcp-server-tools-org-search--roam-directory ()
   "Return the directory of the user's org-roam notes."
   (unless (require 'org-roam nil t)
     (mcp-server-fail "org-roam is not installed; use another scope"))
   (bound-and-true-p org-roam-directory))
 
-(defun mcp-server-org-search--names (tag-alist)
+(defun mcp-server-tools-org-search--names (tag-alist)
   "Return the names of the tags in TAG-ALIST, without its groups and regexps."
   (cl-loop for entry in tag-alist
            for name = (if (consp entry) (car entry) entry)
            when (and (stringp name) (not (string-prefix-p "{" name))) collect name))
 
-(defun mcp-server-org-search--count-tags (counts)
+(defun mcp-server-tools-org-search--count-tags (counts)
   "Add the tags written in this buffer to the hash table COUNTS."
   (dolist (tag org-file-tags)
     (cl-incf (gethash (substring-no-properties tag) counts 0)))
@@ -367,7 +367,7 @@ INCLUDE-CONFIGURED adds those that the user's settings name."
     (dolist (tag (split-string (match-string-no-properties 2) ":" t))
       (cl-incf (gethash tag counts 0)))))
 
-(defun mcp-server-org-search--rank (counts configured)
+(defun mcp-server-tools-org-search--rank (counts configured)
   "Return the tags of COUNTS as plists, most used first, given CONFIGURED."
   (mapcar (lambda (name)
             (list :name name :count (gethash name counts)

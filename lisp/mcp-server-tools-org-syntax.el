@@ -27,69 +27,69 @@
 
 ;;;;; Syntax
 
-(defconst mcp-server-org-text--inline-regexp
+(defconst mcp-server-tools-org-syntax--text-inline-regexp
   "\\(?1:<%%\\)\\(?2:\u200b*\\)(\\|\\(?1:local \\)\\(?2:\u200b*\\)variables:"
   "Text within a line that can make Emacs run code; group 2 is its escapes.")
 
-(defconst mcp-server-org-text--drawer-regexp "[ \t]*\\(?1:,*\\):[-_[:word:]]+:[ \t]*$"
+(defconst mcp-server-tools-org-syntax--text-drawer-regexp "[ \t]*\\(?1:,*\\):[-_[:word:]]+:[ \t]*$"
   "A line that opens or closes a drawer; group 1 is its escapes.")
 
-(defconst mcp-server-org-text--block-end-regexp "[ \t]*\\(?1:,*\\)#\\+end_"
+(defconst mcp-server-tools-org-syntax--text-block-end-regexp "[ \t]*\\(?1:,*\\)#\\+end_"
   "A line that closes a block; group 1 is its escapes.")
 
-(defconst mcp-server-org-text--affiliated-regexp
+(defconst mcp-server-tools-org-syntax--text-affiliated-regexp
   "[ \t]*,*#\\+\\(?:name\\|caption\\|results\\|attr_[[:alnum:]]+\\):"
   "A keyword that only describes the next element.")
 
-(defun mcp-server-org-text-log-regexp ()
+(defun mcp-server-tools-org-text-log-regexp ()
   "Return a regexp for an item that Org's logging wrote, from its bullet on."
   (let ((openings (mapcar (lambda (heading) (car (split-string (cdr heading) "%")))
                           org-log-note-headings)))
     (concat "- +" (regexp-opt (delete "" openings))
             ".*[[<][0-9]\\{4\\}-[0-9][0-9]-[0-9][0-9]")))
 
-(defun mcp-server-org-text--structure-regexp ()
+(defun mcp-server-tools-org-syntax--text-structure-regexp ()
   "Return a regexp for a line that is more than text; group 1 is its escapes."
   (concat "\\(?1:,*\\)\\(?:\\*+ \\|&?%%(\\)"
           "\\|[ \t]*\\(?1:,*\\)\\(?:#\\+\\S-+:"
           "\\|\\(?:scheduled\\|deadline\\|closed\\|clock\\): *[[<]"
           "\\|:\\(?:properties\\|logbook\\):[ \t]*$"
-          "\\|" (mcp-server-org-text-log-regexp) "\\)"))
+          "\\|" (mcp-server-tools-org-text-log-regexp) "\\)"))
 
 ;;;;; Escaping
 
-(defun mcp-server-org-text-escape (text &optional old nested)
+(defun mcp-server-tools-org-text-escape (text &optional old nested)
   "Return TEXT as the lines of a body that holds nothing but text.
 A line that was read from the body OLD keeps the form it had there.
 NESTED is `drawer' or `block' for text that must not close one."
-  (let ((regexp (mcp-server-org-text--line-regexp nested))
+  (let ((regexp (mcp-server-tools-org-syntax--text-line-regexp nested))
         (known (make-hash-table :test #'equal))
         (raw (and old (split-string old "\n"))))
     (cl-loop for line in (reverse raw)
              for shown in (and old (nreverse (split-string
-                                              (mcp-server-org-text-unescape old) "\n")))
+                                              (mcp-server-tools-org-text-unescape old) "\n")))
              do (push line (gethash shown known)))
     (mapconcat (lambda (line)
                  (or (pop (gethash line known))
-                     (mcp-server-org-text--escape-line
-                      (mcp-server-org-text-defuse line old) regexp)))
-               (mcp-server-org-text-lines text) "\n")))
+                     (mcp-server-tools-org-syntax--text-escape-line
+                      (mcp-server-tools-org-text-defuse line old) regexp)))
+               (mcp-server-tools-org-text-lines text) "\n")))
 
-(defun mcp-server-org-text-unescape (text)
-  "Return the body TEXT as it was given to `mcp-server-org-text-escape'."
-  (let ((regexp (mcp-server-org-text--line-regexp nil)))
+(defun mcp-server-tools-org-text-unescape (text)
+  "Return the body TEXT as it was given to `mcp-server-tools-org-text-escape'."
+  (let ((regexp (mcp-server-tools-org-syntax--text-line-regexp nil)))
     (mapconcat (lambda (line)
-                 (if (and (mcp-server-org-text--structure-p line regexp)
+                 (if (and (mcp-server-tools-org-syntax--text-structure-p line regexp)
                           (< (match-beginning 1) (match-end 1)))
                      (concat (substring line 0 (match-beginning 1))
                              (substring line (1+ (match-beginning 1))))
                    line))
-               (split-string (mcp-server-org-text-shown text) "\n") "\n")))
+               (split-string (mcp-server-tools-org-text-shown text) "\n") "\n")))
 
-(defun mcp-server-org-text-defuse (text &optional old)
+(defun mcp-server-tools-org-text-defuse (text &optional old)
   "Return TEXT with no diary timestamp and no local-variables header.
 A diary timestamp that the string OLD already has stays one."
-  (mcp-server-org-text--map-inline
+  (mcp-server-tools-org-syntax--text-map-inline
    text
    (lambda ()
      (unless (and old
@@ -99,29 +99,29 @@ A diary timestamp that the string OLD already has stays one."
                   (string-search (match-string 0) old))
        (insert "\u200b")))))
 
-(defun mcp-server-org-text-shown (text)
-  "Return TEXT as it was given to `mcp-server-org-text-defuse'."
-  (mcp-server-org-text--map-inline
+(defun mcp-server-tools-org-text-shown (text)
+  "Return TEXT as it was given to `mcp-server-tools-org-text-defuse'."
+  (mcp-server-tools-org-syntax--text-map-inline
    text (lambda () (when (eq (char-after) ?\u200b) (delete-char 1)))))
 
-(defun mcp-server-org-text--map-inline (text function)
+(defun mcp-server-tools-org-syntax--text-map-inline (text function)
   "Return TEXT after calling FUNCTION wherever an escape goes within a line."
   (let ((case-fold-search t))
-    (if (not (string-match-p mcp-server-org-text--inline-regexp text))
+    (if (not (string-match-p mcp-server-tools-org-syntax--text-inline-regexp text))
         text
       (with-temp-buffer
         (insert text)
         (goto-char (point-min))
-        (while (re-search-forward mcp-server-org-text--inline-regexp nil t)
+        (while (re-search-forward mcp-server-tools-org-syntax--text-inline-regexp nil t)
           (goto-char (match-end 1))
           (funcall function))
         (buffer-string)))))
 
-(defun mcp-server-org-text-lines (text)
+(defun mcp-server-tools-org-text-lines (text)
   "Return the lines of TEXT, however they end."
   (split-string text "\r\n\\|[\r\n]"))
 
-(defun mcp-server-org-text-trim (text)
+(defun mcp-server-tools-org-text-trim (text)
   "Return TEXT without blank lines before it and white space after it."
   (let ((start (string-match "[^ \t\r\n]" text))
         (end (length text)))
@@ -133,47 +133,47 @@ A diary timestamp that the string OLD already has stays one."
         (cl-decf end))
       (substring text start end))))
 
-(defun mcp-server-org-text--line-regexp (nested)
+(defun mcp-server-tools-org-syntax--text-line-regexp (nested)
   "Return the regexp of the lines to escape, given NESTED."
-  (concat "\\`\\(?:" (mcp-server-org-text--structure-regexp)
-          (and nested (concat "\\|" mcp-server-org-text--drawer-regexp))
-          (and (eq nested 'block) (concat "\\|" mcp-server-org-text--block-end-regexp))
+  (concat "\\`\\(?:" (mcp-server-tools-org-syntax--text-structure-regexp)
+          (and nested (concat "\\|" mcp-server-tools-org-syntax--text-drawer-regexp))
+          (and (eq nested 'block) (concat "\\|" mcp-server-tools-org-syntax--text-block-end-regexp))
           "\\)"))
 
-(defun mcp-server-org-text--structure-p (line regexp)
+(defun mcp-server-tools-org-syntax--text-structure-p (line regexp)
   "Return non-nil if LINE is one to escape, and leave REGEXP's match data."
   (let ((case-fold-search t))
     (and (string-match regexp line)
-         (not (eq 0 (string-match-p mcp-server-org-text--affiliated-regexp line))))))
+         (not (eq 0 (string-match-p mcp-server-tools-org-syntax--text-affiliated-regexp line))))))
 
-(defun mcp-server-org-text--escape-line (line regexp)
+(defun mcp-server-tools-org-syntax--text-escape-line (line regexp)
   "Return LINE, with one more comma if REGEXP says that it is structure."
-  (if (mcp-server-org-text--structure-p line regexp)
+  (if (mcp-server-tools-org-syntax--text-structure-p line regexp)
       (concat (substring line 0 (match-beginning 1)) ","
               (substring line (match-beginning 1)))
     line))
 
 ;;;;; Single values
 
-(defun mcp-server-org-text-line (text what &optional old)
+(defun mcp-server-tools-org-text-line (text what &optional old)
   "Return TEXT as one inert line, or fail and call it WHAT.
-OLD is as in `mcp-server-org-text-defuse'."
-  (let ((line (string-trim (mcp-server-org-text-trim text))))
+OLD is as in `mcp-server-tools-org-text-defuse'."
+  (let ((line (string-trim (mcp-server-tools-org-text-trim text))))
     (when (string-match-p "[\0-\10\12-\37]" line)
       (mcp-server-fail "%s must be one line, without control characters" what))
-    (mcp-server-org-text-defuse line old)))
+    (mcp-server-tools-org-text-defuse line old)))
 
-(defun mcp-server-org-text-tag (tag)
+(defun mcp-server-tools-org-text-tag (tag)
   "Return TAG, or fail if Org would not read it as one tag."
   (unless (string-match-p (concat "\\`" org-tag-re "\\'") tag)
     (mcp-server-fail "%S is not a tag; use only letters, digits and _ @ # %%" tag))
   tag)
 
-(defun mcp-server-org-text-retitle (function)
+(defun mcp-server-tools-org-text-retitle (function)
   "Call FUNCTION to change the title on this line; fail if more changes."
-  (let ((before (mcp-server-org-text--heading-syntax)))
+  (let ((before (mcp-server-tools-org-syntax--text-heading-syntax)))
     (save-excursion (funcall function))
-    (pcase (cl-mismatch before (mcp-server-org-text--heading-syntax) :test #'equal)
+    (pcase (cl-mismatch before (mcp-server-tools-org-syntax--text-heading-syntax) :test #'equal)
       ('nil)
       (index (mcp-server-fail
               "Org would read part of the heading %S as %s; reword it"
@@ -183,7 +183,7 @@ OLD is as in `mcp-server-org-text-defuse'."
                            "a priority, which belongs in priority"
                            "tags, which belong in tags" "the COMMENT keyword")))))))
 
-(defun mcp-server-org-text--heading-syntax ()
+(defun mcp-server-tools-org-syntax--text-heading-syntax ()
   "Return all that the heading on this line says besides its title."
   (save-excursion
     (forward-line 0)
@@ -201,11 +201,11 @@ OLD is as in `mcp-server-org-text-defuse'."
 ;; `org-read-date' takes any text and answers today for what it cannot
 ;; read.  Here the text must first have a form that Org knows.
 
-(defconst mcp-server-org-date--cookie-regexp
+(defconst mcp-server-tools-org-syntax--date-cookie-regexp
   " +\\(\\(?:[.+]?\\+\\|--?\\)[0-9]\\{1,4\\}[hdwmy]\\(?:/[0-9]\\{1,4\\}[hdwmy]\\)?\\)\\'"
   "A repeater or a warning period that ends a date.")
 
-(defconst mcp-server-org-date--time-regexp
+(defconst mcp-server-tools-org-syntax--date-time-regexp
   (rx-let ((hour (or (seq (? (any "01")) digit) (seq "2" (any "0-3"))))
            (minute (seq ":" (any "0-5") digit))
            (clock (or (seq (or (seq (? "0") (any "1-9")) (seq "1" (any "0-2")))
@@ -217,26 +217,26 @@ OLD is as in `mcp-server-org-text-defuse'."
         (or eos " ")))
   "A time of day or a range of times.")
 
-(defconst mcp-server-org-date--words
+(defconst mcp-server-tools-org-syntax--date-words
   '(("" . "+0d") ("." . "+0d") ("today" . "+0d") ("tomorrow" . "+1d") ("yesterday" . "-1d"))
   "Names of days, and Org's way to say each.")
 
-(defconst mcp-server-org-date--max-length 100
+(defconst mcp-server-tools-org-syntax--date-max-length 100
   "The most characters in a date.
 No date is longer, so longer text is refused before it is parsed.")
 
-(defun mcp-server-org-date-parse (text what &optional old)
+(defun mcp-server-tools-org-date-parse (text what &optional old)
   "Return the date TEXT as (TIME CLOCK COOKIES), or fail and call it WHAT.
 TIME is a time value on that day, CLOCK the time of day as Org writes it
 or nil, and COOKIES the repeater and warning period or nil.  OLD is the
 timestamp whose repeater and warning period hold unless TEXT has its own,
 and from which a doubled sign counts, as in \"++1w\"."
-  (or (and (<= (length text) mcp-server-org-date--max-length)
-           (mcp-server-org-date--parse (mcp-server-org-date--plain text) old))
+  (or (and (<= (length text) mcp-server-tools-org-syntax--date-max-length)
+           (mcp-server-tools-org-syntax--date-parse (mcp-server-tools-org-syntax--date-plain text) old))
       (mcp-server-fail "%s %S is not a date; try today, +2d, fri, 2025-01-20 09:00 \
 or <2025-01-20 Mon +1w>" what (truncate-string-to-width text 60 nil nil t))))
 
-(defun mcp-server-org-date--plain (text)
+(defun mcp-server-tools-org-syntax--date-plain (text)
   "Return TEXT in lower case, without brackets or the day name of a timestamp."
   (let ((text (downcase (string-join (split-string text) " "))))
     (when (string-match "\\`[[<]\\([0-9]+-[0-9]+-[0-9]+\\)\\(?: [^] +0-9>.-]+\\.?\\)?\
@@ -245,26 +245,26 @@ or <2025-01-20 Mon +1w>" what (truncate-string-to-width text 60 nil nil t))))
     (replace-regexp-in-string "\\`\\([0-9-]\\{10\\}\\)t\\([0-9]+:[0-9]+\\)\\(?::00\\)?\\'"
                               "\\1 \\2" text t)))
 
-(defun mcp-server-org-date--parse (text old)
-  "Return the plain date TEXT as `mcp-server-org-date-parse' does, or nil.
+(defun mcp-server-tools-org-syntax--date-parse (text old)
+  "Return the plain date TEXT as `mcp-server-tools-org-date-parse' does, or nil.
 OLD is as there."
   (let (cookies clock)
-    (while (and (string-match mcp-server-org-date--cookie-regexp text)
+    (while (and (string-match mcp-server-tools-org-syntax--date-cookie-regexp text)
                 (< (length cookies) 2))
       (push (match-string 1 text) cookies)
       (setq text (substring text 0 (match-beginning 0))))
     (when (string-match "\\`\\(?:now\\|\\([-+][0-9]\\{1,4\\}\\)h\\)\\'" text)
       (let ((hours (string-to-number (or (match-string 1 text) "0"))))
         (setq text (format-time-string "%F %R" (time-add nil (* 3600 hours))))))
-    (when (string-match mcp-server-org-date--time-regexp text)
+    (when (string-match mcp-server-tools-org-syntax--date-time-regexp text)
       (let ((given (match-string 1 text)))
         (setq text (string-trim (replace-match " " t t text))
-              clock (mcp-server-org-date--clock given))))
+              clock (mcp-server-tools-org-syntax--date-clock given))))
     (when-let* (((or clock (not (string-empty-p text))))
-                (time (mcp-server-org-date--day text old)))
-      (list time clock (mcp-server-org-date--cookies cookies old)))))
+                (time (mcp-server-tools-org-syntax--date-day text old)))
+      (list time clock (mcp-server-tools-org-syntax--date-cookies cookies old)))))
 
-(defun mcp-server-org-date--cookies (cookies old)
+(defun mcp-server-tools-org-syntax--date-cookies (cookies old)
   "Return one repeater and one warning period, from COOKIES or else from OLD."
   (let ((all (append cookies (and old (string-match-p org-ts-regexp old) (split-string old "[ >]")))))
     (org-string-nw-p
@@ -272,7 +272,7 @@ OLD is as there."
                            when (cl-find kind all :test #'string-match-p) collect it)
                   " "))))
 
-(defun mcp-server-org-date--clock (text)
+(defun mcp-server-tools-org-syntax--date-clock (text)
   "Return the time or range TEXT on the 24-hour clock."
   (let* (org-time-was-given
          org-end-time-was-given
@@ -285,11 +285,11 @@ OLD is as there."
                         (if (string-prefix-p "24:" org-end-time-was-given) 24 (nth 2 end))
                         (nth 1 end)))))))
 
-(defun mcp-server-org-date--day (text old)
+(defun mcp-server-tools-org-syntax--date-day (text old)
   "Return noon on the day TEXT, or nil if there is no such day.
-OLD is as in `mcp-server-org-date-parse'."
-  (let* ((text (or (cdr (assoc text mcp-server-org-date--words)) text))
-         (form (mcp-server-org-date--form text))
+OLD is as in `mcp-server-tools-org-date-parse'."
+  (let* ((text (or (cdr (assoc text mcp-server-tools-org-syntax--date-words)) text))
+         (form (mcp-server-tools-org-syntax--date-form text))
          (org-read-date-force-compatible-dates nil)
          (base (if (and old (string-match-p "\\`\\(?:\\+\\+\\|--\\)" text)
                         (string-match-p org-ts-regexp old))
@@ -305,7 +305,7 @@ OLD is as in `mcp-server-org-date-parse'."
              (<= 1000 year 9999)
              time)))))
 
-(defun mcp-server-org-date--form (text)
+(defun mcp-server-tools-org-syntax--date-form (text)
   "Return `relative' or `absolute' if TEXT names a day as Org does."
   (let ((weekday (regexp-opt (mapcar #'car parse-time-weekdays)))
         (month-name (regexp-opt (mapcar #'car parse-time-months))))
@@ -341,10 +341,10 @@ OLD is as in `mcp-server-org-date-parse'."
 ;; Org ignores whatever it cannot read in a match, and cuts one at | and
 ;; / even inside quotes.  Here a match means what it says, or fails.
 
-(defconst mcp-server-org-match--max-length 2000
+(defconst mcp-server-tools-org-syntax--match-max-length 2000
   "The most characters in a match.")
 
-(defconst mcp-server-org-match--term-regexp
+(defconst mcp-server-tools-org-syntax--match-term-regexp
   (rx-let ((braces (seq "{" (+ (not (any "}\n"))) "}"))
            (name (+ (or (any alnum "_") (seq "\\" (not space)))))
            (value (or braces (seq "\"" (* (not (any "\"\n"))) "\"")
@@ -356,13 +356,13 @@ OLD is as in `mcp-server-org-date-parse'."
                    (+ (any alnum "_@#%"))))))
   "A term after its connectives; the groups are it, a property, an operator and *.")
 
-(defun mcp-server-org-match (text)
+(defun mcp-server-tools-org-match (text)
   "Return the match TEXT in a form that Org reads whole, or fail."
-  (when (> (length text) mcp-server-org-match--max-length)
-    (mcp-server-fail "match is longer than %d characters" mcp-server-org-match--max-length))
-  (pcase-let* ((`(,tags . ,rest) (mcp-server-org-match--terms (string-trim text)))
+  (when (> (length text) mcp-server-tools-org-syntax--match-max-length)
+    (mcp-server-fail "match is longer than %d characters" mcp-server-tools-org-syntax--match-max-length))
+  (pcase-let* ((`(,tags . ,rest) (mcp-server-tools-org-syntax--match-terms (string-trim text)))
                (slash (and (string-match "\\`/!?" rest) (match-string 0 rest)))
-               (`(,states . ,unread) (mcp-server-org-match--terms (substring rest (length slash)))))
+               (`(,states . ,unread) (mcp-server-tools-org-syntax--match-terms (substring rest (length slash)))))
     (when (string-match-p "[\"/]" states)
       (setq unread rest))
     (unless (member unread '("" ":"))
@@ -371,12 +371,12 @@ parentheses; try +work-boss, a|b, TODO=\"NEXT\", PRIORITY=\"A\" or ITEM={regexp}
     ;; Org takes the last slash for the start of the states.
     (concat tags (or slash (and (string-search "/" tags) "/")) states)))
 
-(defun mcp-server-org-match--terms (text)
+(defun mcp-server-tools-org-syntax--match-terms (text)
   "Return the terms that start TEXT, and what follows them, as (TERMS . REST)."
   (let (terms)
-    (while (string-match mcp-server-org-match--term-regexp text)
+    (while (string-match mcp-server-tools-org-syntax--match-term-regexp text)
       (let ((end (match-end 0)))
-        (mcp-server-org-match--check-term text)
+        (mcp-server-tools-org-syntax--match-check-term text)
         (push (if (member (match-string 3 text) '("!=" "/="))
                   (replace-match "<>" t t (substring text 0 end) 3)
                 (substring text 0 end))
@@ -384,7 +384,7 @@ parentheses; try +work-boss, a|b, TODO=\"NEXT\", PRIORITY=\"A\" or ITEM={regexp}
         (setq text (substring text end))))
     (cons (apply #'concat (nreverse terms)) text)))
 
-(defun mcp-server-org-match--check-term (text)
+(defun mcp-server-tools-org-syntax--match-check-term (text)
   "Fail if Org would misread the term that has just matched in TEXT."
   (let ((term (match-string 1 text))
         (property (match-string 2 text)))
@@ -395,9 +395,9 @@ parentheses; try +work-boss, a|b, TODO=\"NEXT\", PRIORITY=\"A\" or ITEM={regexp}
                (save-match-data (version< (org-release) "9.7")))
       (mcp-server-fail "%s needs Org 9.7, for its \\ or *; this is Org %s" term (org-release)))))
 
-(defun mcp-server-org-match-matcher (match)
+(defun mcp-server-tools-org-match-matcher (match)
   "Return a function that gives Org's matcher for MATCH in the current buffer.
-MATCH comes from `mcp-server-org-match'.  Buffers with the same tag
+MATCH comes from `mcp-server-tools-org-match'.  Buffers with the same tag
 groups share one matcher, since Org compiles it."
   (let (matchers)
     (lambda ()
@@ -410,7 +410,7 @@ groups share one matcher, since Org compiles it."
                                            (cdr (org-make-tags-matcher match))))
                             matchers))))))))
 
-(defun mcp-server-org-match-heading-p (matcher)
+(defun mcp-server-tools-org-match-heading-p (matcher)
   "Return non-nil if the heading at point passes Org's MATCHER."
   (let ((case-fold-search t)
         ;; Org 9.5 would answer with the properties of the last heading.

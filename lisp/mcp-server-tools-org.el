@@ -13,19 +13,19 @@
 (require 'mcp-server-base)
 (require 'mcp-server-deftool)
 
-(autoload 'mcp-server-org-agenda "mcp-server-tools-org-search")
-(autoload 'mcp-server-org-archive "mcp-server-tools-org-move")
-(autoload 'mcp-server-org-capture "mcp-server-tools-org-capture")
-(autoload 'mcp-server-org-clock "mcp-server-tools-org-move")
-(autoload 'mcp-server-org-get-node "mcp-server-tools-org-search")
-(autoload 'mcp-server-org-list-tags "mcp-server-tools-org-search")
-(autoload 'mcp-server-org-list-templates "mcp-server-tools-org-capture")
-(autoload 'mcp-server-org-refile "mcp-server-tools-org-move")
-(autoload 'mcp-server-org-search "mcp-server-tools-org-search")
-(autoload 'mcp-server-org-update-node "mcp-server-tools-org-edit")
-(autoload 'mcp-server-org-roam-capture "mcp-server-tools-org-roam")
-(autoload 'mcp-server-org-roam-get-node "mcp-server-tools-org-roam")
-(autoload 'mcp-server-org-roam-search "mcp-server-tools-org-roam")
+(autoload 'mcp-server-tools-org-agenda "mcp-server-tools-org-search")
+(autoload 'mcp-server-tools-org-archive "mcp-server-tools-org-move")
+(autoload 'mcp-server-tools-org-capture "mcp-server-tools-org-capture")
+(autoload 'mcp-server-tools-org-clock "mcp-server-tools-org-move")
+(autoload 'mcp-server-tools-org-get-node "mcp-server-tools-org-search")
+(autoload 'mcp-server-tools-org-list-tags "mcp-server-tools-org-search")
+(autoload 'mcp-server-tools-org-list-templates "mcp-server-tools-org-capture")
+(autoload 'mcp-server-tools-org-refile "mcp-server-tools-org-move")
+(autoload 'mcp-server-tools-org-search "mcp-server-tools-org-search")
+(autoload 'mcp-server-tools-org-update-node "mcp-server-tools-org-edit")
+(autoload 'mcp-server-tools-org-roam-capture "mcp-server-tools-org-roam")
+(autoload 'mcp-server-tools-org-roam-get-node "mcp-server-tools-org-roam")
+(autoload 'mcp-server-tools-org-roam-search "mcp-server-tools-org-roam")
 
 ;;;; The tools of the org group
 
@@ -40,8 +40,8 @@
               (files (array string) "In place of the agenda files.")
               (limit integer "Default 100." :minimum 1 :default 100)
               (offset integer "Entries to skip." :minimum 0 :default 0))
-  (mcp-server-tools-org-call #'mcp-server-org-agenda :view view :date date :match match
-                             :files files :limit limit :offset offset))
+  (mcp-server-tools-org--call #'mcp-server-tools-org-agenda :view view :date date :match match
+                              :files files :limit limit :offset offset))
 
 (mcp-server-deftool org-search (match scope files directory include-body limit offset)
   "Find Org headings by tags, state, properties or title."
@@ -54,9 +54,9 @@
               (include-body boolean)
               (limit integer "Default 50." :minimum 1 :default 50)
               (offset integer "Results to skip." :minimum 0 :default 0))
-  (mcp-server-tools-org-call #'mcp-server-org-search :match match :scope scope :files files
-                             :directory directory :include-body include-body
-                             :limit limit :offset offset))
+  (mcp-server-tools-org--call #'mcp-server-tools-org-search :match match :scope scope :files files
+                              :directory directory :include-body include-body
+                              :limit limit :offset offset))
 
 (mcp-server-deftool org-get-node (id file outline-path line include-body include-children)
   "Read an Org node.  Every Org tool names one by id, or by file and outline_path.
@@ -69,14 +69,14 @@ A file alone is its top level.  The body is the node's own text, without log or 
               (include-body boolean "Default true." :default t)
               (include-children boolean))
   (mcp-server-json
-   (mcp-server-org-get-node (mcp-server-tools-org--name id file outline-path line)
-                            include-body include-children)))
+   (mcp-server-tools-org-get-node (mcp-server-tools-org--name id file outline-path line)
+                                  include-body include-children)))
 
 (mcp-server-deftool org-list-templates (type)
   "List the user's capture templates, with their targets and prompts."
   :title "List capture templates" :group org :effect read
   :arguments ((type (enum "capture" "roam-capture")))
-  (mcp-server-json (mcp-server-org-list-templates type)))
+  (mcp-server-json (mcp-server-tools-org-list-templates type)))
 
 (mcp-server-deftool org-list-tags (scope files directory include-configured limit)
   "List Org tags, most used first.  Prefer these to new ones."
@@ -86,9 +86,9 @@ A file alone is its top level.  The body is the node's own text, without log or 
               (directory string)
               (include-configured boolean "Add unused ones; default true." :default t)
               (limit integer "Default 200." :minimum 1 :default 200))
-  (mcp-server-tools-org-call #'mcp-server-org-list-tags :scope scope :files files
-                             :directory directory :include-configured include-configured
-                             :limit limit))
+  (mcp-server-tools-org--call #'mcp-server-tools-org-list-tags :scope scope :files files
+                              :directory directory :include-configured include-configured
+                              :limit limit))
 
 ;;;;; Writing
 
@@ -113,8 +113,8 @@ The other fields are set on the new heading, as org-update-node sets them."
               (scheduled string)
               (deadline string)
               (save boolean :tristate t))
-  (mcp-server-tools-org-call
-   #'mcp-server-org-capture
+  (mcp-server-tools-org--call
+   #'mcp-server-tools-org-capture
    :template-key template-key :content content :answers answers :finish immediate-finish
    :file file :outline-path outline-path :save save
    :fields (mcp-server-tools-org--given
@@ -147,7 +147,7 @@ Logging, repeaters and blockers apply, so check the returned node.  Text never b
                                   "deadline" "body")))
               (save boolean "Default: yes, unless it had unsaved changes." :tristate t))
   (mcp-server-json
-   (mcp-server-org-update-node
+   (mcp-server-tools-org-update-node
     (mcp-server-tools-org--name id file outline-path line)
     (mcp-server-tools-org--given
      :title title :todo-state todo-state :priority priority
@@ -167,7 +167,7 @@ Logging, repeaters and blockers apply, so check the returned node.  Text never b
                       :required)
               (save boolean :tristate t))
   (mcp-server-json
-   (mcp-server-org-refile
+   (mcp-server-tools-org-refile
     (let-alist source (mcp-server-tools-org--name .id .file .outline-path .line))
     (let-alist target (mcp-server-tools-org--name .id .file .outline-path .line))
     save)))
@@ -182,8 +182,8 @@ Logging, repeaters and blockers apply, so check the returned node.  Text never b
               (target string "Another place, as file::headline.")
               (save boolean :tristate t))
   (mcp-server-json
-   (mcp-server-org-archive (mcp-server-tools-org--name id file outline-path line)
-                           (mcp-server-tools-org--value target) save)))
+   (mcp-server-tools-org-archive (mcp-server-tools-org--name id file outline-path line)
+                                 (mcp-server-tools-org--value target) save)))
 
 (mcp-server-deftool org-clock (action id file outline-path line save)
   "Start Org's clock on a heading, or stop or cancel the running one."
@@ -195,11 +195,11 @@ Logging, repeaters and blockers apply, so check the returned node.  Text never b
               (line integer :minimum 1)
               (save boolean :tristate t))
   (mcp-server-json
-   (mcp-server-org-clock action (mcp-server-tools-org--name id file outline-path line) save)))
+   (mcp-server-tools-org-clock action (mcp-server-tools-org--name id file outline-path line) save)))
 
 ;;;;; Arguments
 
-(defun mcp-server-tools-org-call (function &rest arguments)
+(defun mcp-server-tools-org--call (function &rest arguments)
   "Return as JSON what FUNCTION makes of the plist ARGUMENTS, less what is empty."
   (mcp-server-json (apply function (apply #'mcp-server-tools-org--given arguments))))
 
@@ -236,8 +236,8 @@ Logging, repeaters and blockers apply, so check the returned node.  Text never b
               (tags (array string))
               (refs (array string))
               (limit integer "Default 25." :minimum 1 :default 25))
-  (mcp-server-tools-org-call #'mcp-server-org-roam-search
-                             :query query :tags tags :refs refs :limit limit))
+  (mcp-server-tools-org--call #'mcp-server-tools-org-roam-search
+                              :query query :tags tags :refs refs :limit limit))
 
 (mcp-server-deftool org-roam-get-node (id include-body include-backlinks include-forward-links
                                           backlink-limit)
@@ -249,10 +249,10 @@ Logging, repeaters and blockers apply, so check the returned node.  Text never b
               (include-forward-links boolean)
               (backlink-limit integer "Default 50." :minimum 0 :default 50))
   (mcp-server-json
-   (mcp-server-org-roam-get-node :id id :include-body include-body
-                                 :include-backlinks include-backlinks
-                                 :include-forward-links include-forward-links
-                                 :backlink-limit backlink-limit)))
+   (mcp-server-tools-org-roam-get-node :id id :include-body include-body
+                                       :include-backlinks include-backlinks
+                                       :include-forward-links include-forward-links
+                                       :backlink-limit backlink-limit)))
 
 (mcp-server-deftool org-roam-capture (title template-key content body answers tags aliases refs save)
   "Make an org-roam note with one of the user's templates, by default the first."
@@ -266,8 +266,8 @@ Logging, repeaters and blockers apply, so check the returned node.  Text never b
               (aliases (array string))
               (refs (array string))
               (save boolean :tristate t))
-  (mcp-server-tools-org-call
-   #'mcp-server-org-roam-capture :title title :template-key template-key
+  (mcp-server-tools-org--call
+   #'mcp-server-tools-org-roam-capture :title title :template-key template-key
    :content (string-join (delete "" (delq nil (list content body))) "\n\n")
    :answers answers :tags tags :aliases aliases :refs refs :save save))
 

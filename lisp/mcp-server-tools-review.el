@@ -21,7 +21,7 @@
 (require 'mcp-server-target)
 (require 'mcp-server-ui-findings)
 
-(declare-function mcp-server-review-offer "mcp-server-ui-review" ())
+(declare-function mcp-server-ui-review-offer "mcp-server-ui-review" ())
 
 (defconst mcp-server-tools-review--max-findings 1000
   "The most findings in one report.")
@@ -52,7 +52,7 @@ If status is pending, call again with proposal_id alone."
 An empty content counts as absent; to empty a file, give edits."))
     (mcp-server-tools-review--await
      (if id
-         (mcp-server-proposal-find id)
+         (mcp-server-change-proposal-find id)
        (mcp-server-tools-review--propose
         (mcp-server-target-buffer :buffer buffer :file file :access 'write :create (not edits))
         (or edits content) (mcp-server-tools-review--text summary) expected-tick save)))))
@@ -63,23 +63,23 @@ CHANGE is a list of edits or the new text.  EXPECTED-TICK and SAVE are
 as for `mcp-server-change'."
   (mcp-server-change-check buffer expected-tick)
   (require 'mcp-server-ui-review)
-  (prog1 (mcp-server-proposal-make
+  (prog1 (mcp-server-change-proposal-make
           buffer
           (lambda ()
             (if (stringp change)
-                (mcp-server-change-rewrite change)
+                (mcp-server-text-rewrite change)
               (mcp-server-change-edits change (buffer-name buffer))))
           summary save)
     (mcp-server-call-commit)
-    (mcp-server-call-later #'mcp-server-review-offer)))
+    (mcp-server-call-later #'mcp-server-ui-review-offer)))
 
 (defun mcp-server-tools-review--await (proposal)
   "Answer the running call about PROPOSAL, waiting for a user who is there."
-  (if (or (mcp-server-proposal-verdict proposal) (not (mcp-server-focused-frame)))
+  (if (or (mcp-server-change-proposal-verdict proposal) (not (mcp-server-focused-frame)))
       (mcp-server-tools-review--status proposal)
     (let ((wait (list proposal (mcp-server-defer) nil)))
       (mcp-server-progress 0 nil "Waiting for the user to review the edit in Emacs")
-      (mcp-server-call-on-cancel (cadr wait) (lambda () (mcp-server-proposal-withdraw proposal)))
+      (mcp-server-call-on-cancel (cadr wait) (lambda () (mcp-server-change-proposal-withdraw proposal)))
       (setf (caddr wait) (run-at-time mcp-server-review-wait-seconds nil
                                       #'mcp-server-tools-review--answer wait))
       (push wait mcp-server-tools-review--waiting))))
@@ -96,13 +96,13 @@ as for `mcp-server-change'."
   (mapc #'mcp-server-tools-review--answer
         (seq-filter (lambda (wait) (eq (car wait) proposal)) mcp-server-tools-review--waiting)))
 
-(add-hook 'mcp-server-proposal-settled-functions #'mcp-server-tools-review--settled)
+(add-hook 'mcp-server-change-proposal-settled-functions #'mcp-server-tools-review--settled)
 
 (defun mcp-server-tools-review--status (proposal)
   "Return the result that says how PROPOSAL stands."
   (mcp-server-json
-   (or (mcp-server-proposal-verdict proposal)
-       (list :status "pending" :proposal_id (mcp-server-proposal-id proposal)
+   (or (mcp-server-change-proposal-verdict proposal)
+       (list :status "pending" :proposal_id (mcp-server-change-proposal-id proposal)
              :message "The user has not decided yet. Tell them that M-x mcp-server-review shows \
 the edit, and call again later with proposal_id."))))
 
@@ -127,30 +127,30 @@ It replaces the last one."
                      mcp-server-tools-review--max-findings))
   (let* ((findings (seq-sort-by #'mcp-server-tools-review--rank #'<
                                 (mapcar #'mcp-server-tools-review--finding findings)))
-         (report (mcp-server-findings-report title (mcp-server-tools-review--text summary) findings)))
+         (report (mcp-server-ui-findings-report title (mcp-server-tools-review--text summary) findings)))
     (with-selected-window (mcp-server-user-window)
       (let ((split-width-threshold (and split-width-threshold (min split-width-threshold 120))))
         (display-buffer report '(nil (inhibit-switch-frame . t)))))
     ;; The notes are wrapped to the width that the report leaves.
-    (mcp-server-findings-set findings inline)
+    (mcp-server-ui-findings-set findings inline)
     (mcp-server-json
      (list :buffer (buffer-name report)
            :counts (mapcar (pcase-lambda (`(,severity . ,_))
                              (cons (intern severity)
-                                   (cl-count severity findings :key #'mcp-server-finding-severity
+                                   (cl-count severity findings :key #'mcp-server-ui-findings-finding-severity
                                              :test #'equal)))
-                           mcp-server-findings-severities)
-           :inline (if inline (seq-count #'mcp-server-finding-file findings) 0)))))
+                           mcp-server-ui-findings-severities)
+           :inline (if inline (seq-count #'mcp-server-ui-findings-finding-file findings) 0)))))
 
 (defun mcp-server-tools-review--finding (argument)
   "Return the finding that the alist ARGUMENT describes."
   (let ((severity (upcase (string-trim (alist-get 'severity argument))))
         (file (mcp-server-tools-review--text (alist-get 'file argument))))
-    (unless (assoc severity mcp-server-findings-severities)
+    (unless (assoc severity mcp-server-ui-findings-severities)
       (mcp-server-fail "%s is no severity. Use BLOCKER, CRITICAL, WARNING or SUGGESTION." severity))
     (when (and file (string-match-p "[[:cntrl:]]" file))
       (mcp-server-fail "A finding's file has a control character in it. Give a plain path."))
-    (mcp-server-finding-create
+    (mcp-server-ui-findings-finding-create
      :severity severity
      :message (or (mcp-server-tools-review--text (alist-get 'message argument)) "")
      :suggestion (mcp-server-tools-review--text (alist-get 'suggestion argument))
@@ -159,7 +159,7 @@ It replaces the last one."
 
 (defun mcp-server-tools-review--rank (finding)
   "Return 0 for a FINDING of the worst severity, and more for the others."
-  (seq-position (mapcar #'car mcp-server-findings-severities) (mcp-server-finding-severity finding)))
+  (seq-position (mapcar #'car mcp-server-ui-findings-severities) (mcp-server-ui-findings-finding-severity finding)))
 
 (defun mcp-server-tools-review--text (text)
   "Return TEXT with plain line ends and no blank end, or nil if it is blank."

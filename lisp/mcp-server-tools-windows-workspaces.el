@@ -47,17 +47,17 @@
 
 ;; A backend is a symbol on which the generic functions here dispatch.  The
 ;; methods work on the selected frame, and may assume that the caller has
-;; checked the names.  Only `mcp-server-workspace-switch' leaves the user in
+;; checked the names.  Only `mcp-server-tools-windows-workspace-switch' leaves the user in
 ;; another workspace, and none kills a buffer.
 
-(cl-defstruct (mcp-server-workspace (:constructor mcp-server-workspace-make (id name current buffers &optional total))
-                                    (:copier nil))
+(cl-defstruct (mcp-server-tools-windows-workspace (:constructor mcp-server-tools-windows-workspaces--make (id name current buffers &optional total))
+                                                  (:copier nil))
   "A workspace, as its backend sees it at one moment."
   (id nil :documentation "What the backend knows it by.")
   name current buffers
   (total nil :documentation "Non-nil if it always holds every buffer."))
 
-(defun mcp-server-workspace-backend ()
+(defun mcp-server-tools-windows-workspace-backend ()
   "Return the backend for the workspace package that is active."
   (cond ((bound-and-true-p persp-mode)
          ;; Two packages call their mode `persp-mode'.
@@ -67,38 +67,39 @@
         ((bound-and-true-p eyebrowse-mode) 'eyebrowse)
         (t 'tab-bar)))
 
-(cl-defgeneric mcp-server-workspace-list (backend)
-  "Return the workspaces of BACKEND, as `mcp-server-workspace' structures.")
+(cl-defgeneric mcp-server-tools-windows-workspace-list (backend)
+  "Return the workspaces of BACKEND.
+Each is an `mcp-server-tools-windows-workspace'.")
 
-(cl-defgeneric mcp-server-workspace-create (backend name)
+(cl-defgeneric mcp-server-tools-windows-workspace-create (backend name)
   "Make an empty workspace called NAME in BACKEND.")
 
-(cl-defgeneric mcp-server-workspace-switch (backend id)
+(cl-defgeneric mcp-server-tools-windows-workspace-switch (backend id)
   "Take the user to BACKEND's workspace ID.")
 
-(cl-defgeneric mcp-server-workspace-rename (backend id name)
+(cl-defgeneric mcp-server-tools-windows-workspace-rename (backend id name)
   "Give BACKEND's workspace ID the new NAME.")
 
-(cl-defgeneric mcp-server-workspace-delete (backend id)
+(cl-defgeneric mcp-server-tools-windows-workspace-delete (backend id)
   "Delete BACKEND's workspace ID, which is not the current one.")
 
-(cl-defgeneric mcp-server-workspace-add (backend id buffer)
+(cl-defgeneric mcp-server-tools-windows-workspace-add (backend id buffer)
   "Make BACKEND's workspace ID hold BUFFER.")
 
-(cl-defgeneric mcp-server-workspace-remove (backend id buffer)
+(cl-defgeneric mcp-server-tools-windows-workspace-remove (backend id buffer)
   "Make BACKEND's workspace ID let go of BUFFER, which another one holds.")
 
-(defun mcp-server-workspace-current-id (backend)
+(defun mcp-server-tools-windows-workspaces--current-id (backend)
   "Return the id of BACKEND's current workspace, if it lists that."
-  (when-let ((current (seq-find #'mcp-server-workspace-current (mcp-server-workspace-list backend))))
-    (mcp-server-workspace-id current)))
+  (when-let ((current (seq-find #'mcp-server-tools-windows-workspace-current (mcp-server-tools-windows-workspace-list backend))))
+    (mcp-server-tools-windows-workspace-id current)))
 
-(defun mcp-server-workspace-visit (backend id function)
+(defun mcp-server-tools-windows-workspaces--visit (backend id function)
   "Call FUNCTION in BACKEND's workspace ID, then go back."
-  (let ((home (mcp-server-workspace-current-id backend)))
-    (mcp-server-workspace-switch backend id)
+  (let ((home (mcp-server-tools-windows-workspaces--current-id backend)))
+    (mcp-server-tools-windows-workspace-switch backend id)
     (unwind-protect (funcall function)
-      (mcp-server-workspace-switch backend home))))
+      (mcp-server-tools-windows-workspace-switch backend home))))
 
 ;;;; Tabs and eyebrowse as workspaces
 
@@ -108,64 +109,64 @@
 
 ;;;;; The tab bar
 
-(cl-defmethod mcp-server-workspace-list ((_ (eql 'tab-bar)))
+(cl-defmethod mcp-server-tools-windows-workspace-list ((_ (eql 'tab-bar)))
   "Return the tabs, whose ids are their numbers."
   (seq-map-indexed
    (lambda (tab index)
-     (mcp-server-workspace-layouts--describe
+     (mcp-server-tools-windows-workspaces--layouts-describe
       (1+ index) (alist-get 'name tab) (eq (car tab) 'current-tab) (alist-get 'ws tab)))
    (funcall tab-bar-tabs-function)))
 
-(cl-defmethod mcp-server-workspace-create ((backend (eql 'tab-bar)) name)
+(cl-defmethod mcp-server-tools-windows-workspace-create ((backend (eql 'tab-bar)) name)
   "Add a last tab called NAME to BACKEND."
-  (let ((home (mcp-server-workspace-current-id backend))
+  (let ((home (mcp-server-tools-windows-workspaces--current-id backend))
         (tab-bar-new-tab-choice t))
     (tab-bar-new-tab-to (1+ (length (funcall tab-bar-tabs-function))))
     (unwind-protect (progn (tab-bar-rename-tab name)
-                           (mcp-server-workspace-layouts--empty))
+                           (mcp-server-tools-windows-workspaces--layouts-empty))
       (tab-bar-select-tab home))))
 
-(cl-defmethod mcp-server-workspace-switch ((_ (eql 'tab-bar)) id)
+(cl-defmethod mcp-server-tools-windows-workspace-switch ((_ (eql 'tab-bar)) id)
   "Select the tab ID."
   (tab-bar-select-tab id))
 
-(cl-defmethod mcp-server-workspace-rename ((_ (eql 'tab-bar)) id name)
+(cl-defmethod mcp-server-tools-windows-workspace-rename ((_ (eql 'tab-bar)) id name)
   "Call the tab ID by NAME."
   (tab-bar-rename-tab name id))
 
-(cl-defmethod mcp-server-workspace-delete ((_ (eql 'tab-bar)) id)
+(cl-defmethod mcp-server-tools-windows-workspace-delete ((_ (eql 'tab-bar)) id)
   "Close the tab ID."
   (tab-bar-close-tab id))
 
 ;;;;; Eyebrowse
 
-(cl-defmethod mcp-server-workspace-list ((_ (eql 'eyebrowse)))
+(cl-defmethod mcp-server-tools-windows-workspace-list ((_ (eql 'eyebrowse)))
   "Return the window configurations, named by their tags or else their slots."
   (mapcar (pcase-lambda (`(,slot ,state ,tag))
-            (mcp-server-workspace-layouts--describe
+            (mcp-server-tools-windows-workspaces--layouts-describe
              slot (if (member tag '(nil "")) (number-to-string slot) tag)
              (eql slot (eyebrowse--get 'current-slot)) state))
           (eyebrowse--get 'window-configs)))
 
-(cl-defmethod mcp-server-workspace-create ((backend (eql 'eyebrowse)) name)
+(cl-defmethod mcp-server-tools-windows-workspace-create ((backend (eql 'eyebrowse)) name)
   "Fill BACKEND's first free slot, and tag it NAME."
-  (mcp-server-workspace-visit
+  (mcp-server-tools-windows-workspaces--visit
    backend (eyebrowse--get 'current-slot)
    (lambda ()
      (let ((eyebrowse-new-workspace nil)) (eyebrowse-create-window-config))
      (eyebrowse-rename-window-config (eyebrowse--get 'current-slot) name)
-     (mcp-server-workspace-layouts--empty))))
+     (mcp-server-tools-windows-workspaces--layouts-empty))))
 
-(cl-defmethod mcp-server-workspace-switch ((_ (eql 'eyebrowse)) id)
+(cl-defmethod mcp-server-tools-windows-workspace-switch ((_ (eql 'eyebrowse)) id)
   "Switch to the slot ID."
   (let ((eyebrowse-switch-back-and-forth nil))
     (eyebrowse-switch-to-window-config id)))
 
-(cl-defmethod mcp-server-workspace-rename ((_ (eql 'eyebrowse)) id name)
+(cl-defmethod mcp-server-tools-windows-workspace-rename ((_ (eql 'eyebrowse)) id name)
   "Tag the slot ID with NAME."
   (eyebrowse-rename-window-config id name))
 
-(cl-defmethod mcp-server-workspace-delete ((_ (eql 'eyebrowse)) id)
+(cl-defmethod mcp-server-tools-windows-workspace-delete ((_ (eql 'eyebrowse)) id)
   "Free the slot ID."
   (eyebrowse--delete-window-config id)
   ;; Switching back to a free slot would fill it again.
@@ -174,40 +175,40 @@
 
 ;;;;; Buffers in a layout
 
-(cl-defmethod mcp-server-workspace-add (backend id buffer)
+(cl-defmethod mcp-server-tools-windows-workspace-add (backend id buffer)
   "Show BUFFER in BACKEND's layout ID; the current one only remembers it."
-  (if (equal id (mcp-server-workspace-current-id backend))
-      (mcp-server-workspace-layouts--remember buffer)
-    (mcp-server-workspace-visit backend id (lambda () (pop-to-buffer-same-window buffer)))))
+  (if (equal id (mcp-server-tools-windows-workspaces--current-id backend))
+      (mcp-server-tools-windows-workspaces--layouts-remember buffer)
+    (mcp-server-tools-windows-workspaces--visit backend id (lambda () (pop-to-buffer-same-window buffer)))))
 
-(cl-defmethod mcp-server-workspace-remove (backend id buffer)
+(cl-defmethod mcp-server-tools-windows-workspace-remove (backend id buffer)
   "Make each window of BACKEND's layout ID forget BUFFER."
-  (mcp-server-workspace-visit
+  (mcp-server-tools-windows-workspaces--visit
    backend id
    (lambda ()
      (dolist (window (window-list nil 'no-minibuffer))
-       (mcp-server-workspace-layouts--evict window buffer))
+       (mcp-server-tools-windows-workspaces--layouts-evict window buffer))
      ;; Packages that give each tab its own buffers go by this list.
      (set-frame-parameter nil 'buffer-list (remq buffer (frame-parameter nil 'buffer-list))))))
 
-(defun mcp-server-workspace-layouts--describe (id name current state)
+(defun mcp-server-tools-windows-workspaces--layouts-describe (id name current state)
   "Return the workspace with ID and NAME, whose windows are as STATE says.
 If it is CURRENT, its STATE is out of date and the frame is asked."
   (let ((state (if current (window-state-get nil t) state)))
-    (mcp-server-workspace-make
+    (mcp-server-tools-windows-workspaces--make
      id name current
-     (delete-dups (delq nil (mapcar #'get-buffer (mcp-server-workspace-layouts--buffers state)))))))
+     (delete-dups (delq nil (mapcar #'get-buffer (mcp-server-tools-windows-workspaces--layouts-buffers state)))))))
 
-(defun mcp-server-workspace-layouts--buffers (state)
+(defun mcp-server-tools-windows-workspaces--layouts-buffers (state)
   "Return the names of the buffers in STATE, a part of a window state."
   (pcase state
     (`(buffer ,name . ,_) (list name))
     (`(prev-buffers . ,entries) (mapcar #'car entries))
     (`(next-buffers . ,names) (copy-sequence names))
     (`(parameters . ,_) nil)
-    ((pred proper-list-p) (mapcan #'mcp-server-workspace-layouts--buffers state))))
+    ((pred proper-list-p) (mapcan #'mcp-server-tools-windows-workspaces--layouts-buffers state))))
 
-(defun mcp-server-workspace-layouts--empty ()
+(defun mcp-server-tools-windows-workspaces--layouts-empty ()
   "Leave the frame with one window that has only ever shown *scratch*."
   (let ((ignore-window-parameters t)) (delete-other-windows))
   (set-window-dedicated-p nil nil)
@@ -215,13 +216,13 @@ If it is CURRENT, its STATE is out of date and the frame is asked."
   (set-window-prev-buffers nil nil)
   (set-window-next-buffers nil nil))
 
-(defun mcp-server-workspace-layouts--remember (buffer)
+(defun mcp-server-tools-windows-workspaces--layouts-remember (buffer)
   "Put BUFFER in the selected window's history, without showing it."
   (unless (or (get-buffer-window buffer) (assq buffer (window-prev-buffers)))
     (let ((entry (with-current-buffer buffer (list buffer (point-min-marker) (point-marker)))))
       (set-window-prev-buffers nil (cons entry (window-prev-buffers))))))
 
-(defun mcp-server-workspace-layouts--evict (window buffer)
+(defun mcp-server-tools-windows-workspaces--layouts-evict (window buffer)
   "Make WINDOW neither show nor remember BUFFER."
   (when (eq (window-buffer window) buffer)
     (let ((previous (seq-find (lambda (other) (and (buffer-live-p other) (not (eq other buffer))))
@@ -241,114 +242,114 @@ If it is CURRENT, its STATE is out of date and the frame is asked."
 
 ;;;;; The package perspective
 
-(cl-defmethod mcp-server-workspace-list ((_ (eql 'perspective)))
+(cl-defmethod mcp-server-tools-windows-workspace-list ((_ (eql 'perspective)))
   "Return the perspectives of the selected frame."
   (mapcar (lambda (name)
             (let ((perspective (gethash name (perspectives-hash))))
-              (mcp-server-workspace-make name name (eq perspective (persp-curr))
-                                         (persp-buffers perspective))))
+              (mcp-server-tools-windows-workspaces--make name name (eq perspective (persp-curr))
+                                                         (persp-buffers perspective))))
           (persp-names)))
 
-(cl-defmethod mcp-server-workspace-create ((backend (eql 'perspective)) name)
+(cl-defmethod mcp-server-tools-windows-workspace-create ((backend (eql 'perspective)) name)
   "Make BACKEND's perspective NAME, which takes no more than going there."
-  (mcp-server-workspace-visit backend name #'ignore))
+  (mcp-server-tools-windows-workspaces--visit backend name #'ignore))
 
-(cl-defmethod mcp-server-workspace-switch ((_ (eql 'perspective)) id)
+(cl-defmethod mcp-server-tools-windows-workspace-switch ((_ (eql 'perspective)) id)
   "Switch to the perspective ID."
   (persp-switch id))
 
-(cl-defmethod mcp-server-workspace-rename ((backend (eql 'perspective)) id name)
+(cl-defmethod mcp-server-tools-windows-workspace-rename ((backend (eql 'perspective)) id name)
   "Call BACKEND's perspective ID by NAME."
-  (if (equal id (mcp-server-workspace-current-id backend))
+  (if (equal id (mcp-server-tools-windows-workspaces--current-id backend))
       (persp-rename name)
-    (mcp-server-workspace-visit backend id (lambda () (persp-rename name)))))
+    (mcp-server-tools-windows-workspaces--visit backend id (lambda () (persp-rename name)))))
 
-(cl-defmethod mcp-server-workspace-delete ((_ (eql 'perspective)) id)
+(cl-defmethod mcp-server-tools-windows-workspace-delete ((_ (eql 'perspective)) id)
   "Kill the perspective ID."
   (persp-kill id))
 
-(cl-defmethod mcp-server-workspace-add ((backend (eql 'perspective)) id buffer)
+(cl-defmethod mcp-server-tools-windows-workspace-add ((backend (eql 'perspective)) id buffer)
   "Add BUFFER to BACKEND's perspective ID."
-  (mcp-server-workspace-visit backend id (lambda () (persp-add-buffer buffer))))
+  (mcp-server-tools-windows-workspaces--visit backend id (lambda () (persp-add-buffer buffer))))
 
-(cl-defmethod mcp-server-workspace-remove ((backend (eql 'perspective)) id buffer)
+(cl-defmethod mcp-server-tools-windows-workspace-remove ((backend (eql 'perspective)) id buffer)
   "Remove BUFFER from BACKEND's perspective ID."
-  (mcp-server-workspace-visit backend id (lambda () (persp-remove-buffer buffer))))
+  (mcp-server-tools-windows-workspaces--visit backend id (lambda () (persp-remove-buffer buffer))))
 
 ;;;;; The package persp-mode
 
-(cl-defmethod mcp-server-workspace-list ((_ (eql 'persp-mode)))
+(cl-defmethod mcp-server-tools-windows-workspace-list ((_ (eql 'persp-mode)))
   "Return the perspectives, with the one that holds every buffer."
-  (mapcar #'mcp-server-workspace-perspectives--describe (persp-names)))
+  (mapcar #'mcp-server-tools-windows-workspaces--perspectives-describe (persp-names)))
 
-(cl-defmethod mcp-server-workspace-create ((_ (eql 'persp-mode)) name)
+(cl-defmethod mcp-server-tools-windows-workspace-create ((_ (eql 'persp-mode)) name)
   "Make the perspective NAME."
   (persp-add-new name))
 
-(cl-defmethod mcp-server-workspace-switch ((_ (eql 'persp-mode)) id)
+(cl-defmethod mcp-server-tools-windows-workspace-switch ((_ (eql 'persp-mode)) id)
   "Switch the frame to the perspective ID."
   (persp-frame-switch id))
 
-(cl-defmethod mcp-server-workspace-rename ((_ (eql 'persp-mode)) id name)
+(cl-defmethod mcp-server-tools-windows-workspace-rename ((_ (eql 'persp-mode)) id name)
   "Call the perspective ID by NAME."
-  (mcp-server-workspace-perspectives--refuse-reserved id name)
+  (mcp-server-tools-windows-workspaces--perspectives-refuse-reserved id name)
   (persp-rename name (persp-get-by-name id)))
 
-(cl-defmethod mcp-server-workspace-delete ((_ (eql 'persp-mode)) id)
+(cl-defmethod mcp-server-tools-windows-workspace-delete ((_ (eql 'persp-mode)) id)
   "Kill the perspective ID, and keep its buffers."
   (persp-kill id t))
 
-(cl-defmethod mcp-server-workspace-add ((_ (eql 'persp-mode)) id buffer)
+(cl-defmethod mcp-server-tools-windows-workspace-add ((_ (eql 'persp-mode)) id buffer)
   "Add BUFFER to the perspective ID."
   (persp-add-buffer buffer (persp-get-by-name id) nil))
 
-(cl-defmethod mcp-server-workspace-remove ((_ (eql 'persp-mode)) id buffer)
+(cl-defmethod mcp-server-tools-windows-workspace-remove ((_ (eql 'persp-mode)) id buffer)
   "Remove BUFFER from the perspective ID."
   (let ((persp-autokill-buffer-on-remove nil)
         (persp-autokill-persp-when-removed-last-buffer nil))
     (persp-remove-buffer buffer (persp-get-by-name id))))
 
-(defun mcp-server-workspace-perspectives--describe (name)
+(defun mcp-server-tools-windows-workspaces--perspectives-describe (name)
   "Return persp-mode's workspace NAME."
   (let ((perspective (persp-get-by-name name)))
-    (mcp-server-workspace-make name name (eq perspective (get-current-persp))
-                               (safe-persp-buffers perspective) (not perspective))))
+    (mcp-server-tools-windows-workspaces--make name name (eq perspective (get-current-persp))
+                                               (safe-persp-buffers perspective) (not perspective))))
 
-(defun mcp-server-workspace-perspectives--refuse-reserved (&rest names)
+(defun mcp-server-tools-windows-workspaces--perspectives-refuse-reserved (&rest names)
   "Fail if one of NAMES is that of the perspective that holds every buffer."
   (when (member persp-nil-name names)
     (mcp-server-fail "The name %S is reserved by persp-mode. Use another workspace." persp-nil-name)))
 
 ;;;;; Doom's workspaces
 
-(cl-defmethod mcp-server-workspace-list ((_ (eql 'doom)))
+(cl-defmethod mcp-server-tools-windows-workspace-list ((_ (eql 'doom)))
   "Return the workspaces in the order of Doom's tab line."
-  (mapcar #'mcp-server-workspace-perspectives--describe (+workspace-list-names)))
+  (mapcar #'mcp-server-tools-windows-workspaces--perspectives-describe (+workspace-list-names)))
 
-(cl-defmethod mcp-server-workspace-create ((_ (eql 'doom)) name)
+(cl-defmethod mcp-server-tools-windows-workspace-create ((_ (eql 'doom)) name)
   "Make the workspace NAME."
-  (mcp-server-workspace-perspectives--refuse-reserved name)
+  (mcp-server-tools-windows-workspaces--perspectives-refuse-reserved name)
   (+workspace-new name))
 
-(cl-defmethod mcp-server-workspace-switch ((_ (eql 'doom)) id)
+(cl-defmethod mcp-server-tools-windows-workspace-switch ((_ (eql 'doom)) id)
   "Switch to the workspace ID."
   (+workspace-switch id))
 
-(cl-defmethod mcp-server-workspace-rename ((_ (eql 'doom)) id name)
+(cl-defmethod mcp-server-tools-windows-workspace-rename ((_ (eql 'doom)) id name)
   "Call the workspace ID by NAME."
-  (mcp-server-workspace-rename 'persp-mode id name))
+  (mcp-server-tools-windows-workspace-rename 'persp-mode id name))
 
-(cl-defmethod mcp-server-workspace-delete ((_ (eql 'doom)) id)
+(cl-defmethod mcp-server-tools-windows-workspace-delete ((_ (eql 'doom)) id)
   "Kill the workspace ID, and keep its buffers."
-  (mcp-server-workspace-delete 'persp-mode id))
+  (mcp-server-tools-windows-workspace-delete 'persp-mode id))
 
-(cl-defmethod mcp-server-workspace-add ((_ (eql 'doom)) id buffer)
+(cl-defmethod mcp-server-tools-windows-workspace-add ((_ (eql 'doom)) id buffer)
   "Add BUFFER to the workspace ID."
-  (mcp-server-workspace-add 'persp-mode id buffer))
+  (mcp-server-tools-windows-workspace-add 'persp-mode id buffer))
 
-(cl-defmethod mcp-server-workspace-remove ((_ (eql 'doom)) id buffer)
+(cl-defmethod mcp-server-tools-windows-workspace-remove ((_ (eql 'doom)) id buffer)
   "Remove BUFFER from the workspace ID."
-  (mcp-server-workspace-remove 'persp-mode id buffer))
+  (mcp-server-tools-windows-workspace-remove 'persp-mode id buffer))
 
 (provide 'mcp-server-tools-windows-workspaces)
 ;;; mcp-server-tools-windows-workspaces.el ends here

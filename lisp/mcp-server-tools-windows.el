@@ -41,14 +41,14 @@ BUFFER is where the user was before, and ACTIONS are functions, newest first.")
   "Show the user a buffer or file, at a line if given; an end marks that region.  Moves their view, so use it only to point something out."
   :title "Show a buffer" :group windows :effect view
   :arguments (buffer file
-              (line integer :minimum 1) (column integer :minimum 0)
-              (end-line integer :minimum 1) (end-column integer :minimum 0)
-              (window (enum "same" "other" "right" "below")
-                      "Default: where it is visible, else same.")
-              (select boolean "Default true." :default t))
+                     (line integer :minimum 1) (column integer :minimum 0)
+                     (end-line integer :minimum 1) (end-column integer :minimum 0)
+                     (window (enum "same" "other" "right" "below")
+                             "Default: where it is visible, else same.")
+                     (select boolean "Default true." :default t))
   (when (and (not line) (or column end-line end-column))
     (mcp-server-fail "A column or an end needs line too."))
-  (mcp-server-tools-windows-await-pause)
+  (mcp-server-tools-windows--await-pause)
   (let* ((target (mcp-server-target-buffer :buffer buffer :file file :keep t))
          (start (and line (mcp-server-with-buffer target (mcp-server-target-position line column))))
          (end (and (or end-line end-column)
@@ -60,17 +60,17 @@ BUFFER is where the user was before, and ACTIONS are functions, newest first.")
   "Split, leave or delete the user's window.  Returns the layout.  Kills no buffer."
   :title "Arrange windows" :group windows :effect view
   :arguments ((action (enum "split-right" "split-below" "other" "delete" "delete-others") :required))
-  (mcp-server-tools-windows-await-pause)
+  (mcp-server-tools-windows--await-pause)
   (mcp-server-tools-windows--do (lambda () (mcp-server-tools-windows--arrange action))))
 
-(defun mcp-server-tools-windows-await-pause ()
+(defun mcp-server-tools-windows--await-pause ()
   "Return if the user is not typing, or else have the call start again soon.
 Their next keys would go to another buffer, where they may be commands."
   (when-let* ((idle (current-idle-time))
               ((< (float-time idle) mcp-server-tools-windows--pause))
               ((zerop (minibuffer-depth)))
               ((memq last-command '(self-insert-command org-self-insert-command newline
-                                    delete-backward-char backward-delete-char-untabify))))
+                                                        delete-backward-char backward-delete-char-untabify))))
     (when (> (- (float-time) (mcp-server-call-started mcp-server-current-call))
              mcp-server-tools-windows--max-wait)
       (mcp-server-fail "The user is typing, so their windows were left alone. \
@@ -219,7 +219,7 @@ Leave it undone if the user's command took them to another buffer."
 (mcp-server-deftool list-workspaces ()
   "List workspaces and their buffers: Doom's, persp-mode's, perspective's or eyebrowse's, else the tabs."
   :title "List workspaces" :group windows :effect read
-  (mcp-server-tools-workspaces--listing (mcp-server-tools-workspaces--backend)))
+  (mcp-server-tools-windows--workspaces-listing (mcp-server-tools-windows--workspaces-backend)))
 
 (mcp-server-deftool update-workspace (action name new-name buffer)
   "Change the workspace called name.  Only switch takes the user there.  move-buffer puts buffer in it and in no other.  delete kills no buffer."
@@ -229,113 +229,113 @@ Leave it undone if the user's command took them to another buffer."
               (new-name string "For rename.")
               (buffer string "For move-buffer."))
   ;; Closing the prompt would put the old workspace's windows into the new one.
-  (mcp-server-tools-windows-await-pause)
+  (mcp-server-tools-windows--await-pause)
   (when (active-minibuffer-window)
     (mcp-server-fail "The user is answering a prompt in the minibuffer. Try again in a moment."))
-  (let ((backend (mcp-server-tools-workspaces--backend))
+  (let ((backend (mcp-server-tools-windows--workspaces-backend))
         (inhibit-message t)
         ;; Some packages kill a buffer that leaves its last workspace.
-        (kill-buffer-query-functions (list #'mcp-server-tools-workspaces--hidden-p)))
-    (mcp-server-tools-workspaces--update backend action name new-name buffer)
-    (mcp-server-tools-workspaces--listing backend)))
+        (kill-buffer-query-functions (list #'mcp-server-tools-windows--workspaces-hidden-p)))
+    (mcp-server-tools-windows--workspaces-update backend action name new-name buffer)
+    (mcp-server-tools-windows--workspaces-listing backend)))
 
 ;;;;; Changing
 
-(defun mcp-server-tools-workspaces--update (backend action name new-name buffer)
+(defun mcp-server-tools-windows--workspaces-update (backend action name new-name buffer)
   "Do ACTION to BACKEND's workspace NAME, with NEW-NAME or BUFFER."
-  (let ((all (mcp-server-tools-workspaces--all backend)))
+  (let ((all (mcp-server-tools-windows--workspaces-all backend)))
     (if (equal action "create")
-        (mcp-server-workspace-create backend (mcp-server-tools-workspaces--unused name "name" all))
-      (let* ((workspace (mcp-server-tools-workspaces--find name all))
-             (id (mcp-server-workspace-id workspace))
+        (mcp-server-tools-windows-workspace-create backend (mcp-server-tools-windows--workspaces-unused name "name" all))
+      (let* ((workspace (mcp-server-tools-windows--workspaces-find name all))
+             (id (mcp-server-tools-windows-workspace-id workspace))
              (others (remq workspace all)))
         (pcase-exhaustive action
-          ("switch" (mcp-server-workspace-switch backend id))
-          ("rename" (mcp-server-workspace-rename
-                     backend id (mcp-server-tools-workspaces--unused new-name "new_name" all)))
-          ("delete" (mcp-server-tools-workspaces--delete backend workspace others))
-          ("move-buffer" (mcp-server-tools-workspaces--move backend buffer id others)))))))
+          ("switch" (mcp-server-tools-windows-workspace-switch backend id))
+          ("rename" (mcp-server-tools-windows-workspace-rename
+                     backend id (mcp-server-tools-windows--workspaces-unused new-name "new_name" all)))
+          ("delete" (mcp-server-tools-windows--workspaces-delete backend workspace others))
+          ("move-buffer" (mcp-server-tools-windows--workspaces-move backend buffer id others)))))))
 
-(defun mcp-server-tools-workspaces--delete (backend workspace others)
+(defun mcp-server-tools-windows--workspaces-delete (backend workspace others)
   "Delete BACKEND's WORKSPACE, and let one of the OTHERS take its buffers in."
   (unless others
     (mcp-server-fail "The only workspace cannot be deleted. Create another first."))
-  (when (mcp-server-workspace-total workspace)
-    (mcp-server-fail "%s holds every buffer, and cannot be deleted." (mcp-server-workspace-name workspace)))
-  (let ((heir (mcp-server-workspace-id (or (seq-find #'mcp-server-workspace-current others)
-                                           (car (seq-remove #'mcp-server-workspace-total others))
-                                           (car others)))))
-    (mcp-server-workspace-switch backend heir)
-    (dolist (buffer (seq-filter #'buffer-live-p (mcp-server-workspace-buffers workspace)))
-      (unless (mcp-server-tools-workspaces--holding buffer others)
-        (mcp-server-workspace-add backend heir buffer)))
-    (mcp-server-workspace-delete backend (mcp-server-workspace-id workspace))))
+  (when (mcp-server-tools-windows-workspace-total workspace)
+    (mcp-server-fail "%s holds every buffer, and cannot be deleted." (mcp-server-tools-windows-workspace-name workspace)))
+  (let ((heir (mcp-server-tools-windows-workspace-id (or (seq-find #'mcp-server-tools-windows-workspace-current others)
+                                                         (car (seq-remove #'mcp-server-tools-windows-workspace-total others))
+                                                         (car others)))))
+    (mcp-server-tools-windows-workspace-switch backend heir)
+    (dolist (buffer (seq-filter #'buffer-live-p (mcp-server-tools-windows-workspace-buffers workspace)))
+      (unless (mcp-server-tools-windows--workspaces-holding buffer others)
+        (mcp-server-tools-windows-workspace-add backend heir buffer)))
+    (mcp-server-tools-windows-workspace-delete backend (mcp-server-tools-windows-workspace-id workspace))))
 
-(defun mcp-server-tools-workspaces--move (backend name id others)
+(defun mcp-server-tools-windows--workspaces-move (backend name id others)
   "Put the buffer NAME in BACKEND's workspace ID, and in none of the OTHERS."
   (unless name (mcp-server-fail "The action move-buffer needs buffer."))
   (let ((buffer (get-buffer name)))
-    (when (or (not buffer) (mcp-server-tools-workspaces--hidden-p buffer))
+    (when (or (not buffer) (mcp-server-tools-windows--workspaces-hidden-p buffer))
       (mcp-server-fail "There is no buffer %S. See list-buffers." name))
-    (mcp-server-workspace-add backend id buffer)
-    (dolist (other (mcp-server-tools-workspaces--holding buffer others))
-      (mcp-server-workspace-remove backend (mcp-server-workspace-id other) buffer))))
+    (mcp-server-tools-windows-workspace-add backend id buffer)
+    (dolist (other (mcp-server-tools-windows--workspaces-holding buffer others))
+      (mcp-server-tools-windows-workspace-remove backend (mcp-server-tools-windows-workspace-id other) buffer))))
 
 ;;;;; Finding
 
-(defun mcp-server-tools-workspaces--backend ()
+(defun mcp-server-tools-windows--workspaces-backend ()
   "Return the active backend, with its methods loaded."
   (require 'mcp-server-tools-windows-workspaces)
   (require 'mcp-server-tools-windows-workspaces)
-  (mcp-server-workspace-backend))
+  (mcp-server-tools-windows-workspace-backend))
 
-(defun mcp-server-tools-workspaces--all (backend)
+(defun mcp-server-tools-windows--workspaces-all (backend)
   "Return BACKEND's workspaces, with namesakes numbered as Emacs numbers buffers."
-  (let ((workspaces (mcp-server-workspace-list backend))
+  (let ((workspaces (mcp-server-tools-windows-workspace-list backend))
         taken)
     (dolist (workspace workspaces workspaces)
-      (let ((base (mcp-server-workspace-name workspace))
+      (let ((base (mcp-server-tools-windows-workspace-name workspace))
             (count 1))
-        (while (member (mcp-server-workspace-name workspace) taken)
-          (setf (mcp-server-workspace-name workspace) (format "%s<%d>" base (setq count (1+ count)))))
-        (push (mcp-server-workspace-name workspace) taken)))))
+        (while (member (mcp-server-tools-windows-workspace-name workspace) taken)
+          (setf (mcp-server-tools-windows-workspace-name workspace) (format "%s<%d>" base (setq count (1+ count)))))
+        (push (mcp-server-tools-windows-workspace-name workspace) taken)))))
 
-(defun mcp-server-tools-workspaces--find (name workspaces)
+(defun mcp-server-tools-windows--workspaces-find (name workspaces)
   "Return the one of WORKSPACES that is called NAME."
-  (or (seq-find (lambda (workspace) (equal (mcp-server-workspace-name workspace) name)) workspaces)
+  (or (seq-find (lambda (workspace) (equal (mcp-server-tools-windows-workspace-name workspace) name)) workspaces)
       (mcp-server-fail "There is no workspace %S. Create it, or use one of: %s"
-                       name (mapconcat #'mcp-server-workspace-name workspaces ", "))))
+                       name (mapconcat #'mcp-server-tools-windows-workspace-name workspaces ", "))))
 
-(defun mcp-server-tools-workspaces--unused (name argument workspaces)
+(defun mcp-server-tools-windows--workspaces-unused (name argument workspaces)
   "Return NAME, from ARGUMENT, if it will do beside the names of WORKSPACES."
   (cond ((or (not name) (string-match-p "\\`[[:space:]]*\\'\\|[[:cntrl:]]" name))
          (mcp-server-fail "Give %s as one line of text." argument))
-        ((member name (mapcar #'mcp-server-workspace-name workspaces))
+        ((member name (mapcar #'mcp-server-tools-windows-workspace-name workspaces))
          (mcp-server-fail "There is a workspace %S already. Use it, or choose another name." name))
         (t name)))
 
-(defun mcp-server-tools-workspaces--holding (buffer workspaces)
+(defun mcp-server-tools-windows--workspaces-holding (buffer workspaces)
   "Return those of WORKSPACES that hold BUFFER, and could let go of it."
-  (seq-filter (lambda (workspace) (memq buffer (mcp-server-workspace-buffers workspace)))
-              (seq-remove #'mcp-server-workspace-total workspaces)))
+  (seq-filter (lambda (workspace) (memq buffer (mcp-server-tools-windows-workspace-buffers workspace)))
+              (seq-remove #'mcp-server-tools-windows-workspace-total workspaces)))
 
-(defun mcp-server-tools-workspaces--hidden-p (&optional buffer)
+(defun mcp-server-tools-windows--workspaces-hidden-p (&optional buffer)
   "Return non-nil if BUFFER, by default the current one, is internal or dead."
   (string-prefix-p " " (or (buffer-name buffer) " ")))
 
-(defun mcp-server-tools-workspaces--listing (backend)
+(defun mcp-server-tools-windows--workspaces-listing (backend)
   "Return the result that lists BACKEND's workspaces."
   (mcp-server-json
    (list :backend backend
          :workspaces
          (vconcat
           (mapcar (lambda (workspace)
-                    (list :name (mcp-server-workspace-name workspace)
-                          :current (mcp-server-bool (mcp-server-workspace-current workspace))
+                    (list :name (mcp-server-tools-windows-workspace-name workspace)
+                          :current (mcp-server-bool (mcp-server-tools-windows-workspace-current workspace))
                           :buffers (vconcat (mapcar #'buffer-name
-                                                    (seq-remove #'mcp-server-tools-workspaces--hidden-p
-                                                                (mcp-server-workspace-buffers workspace))))))
-                  (mcp-server-tools-workspaces--all backend))))))
+                                                    (seq-remove #'mcp-server-tools-windows--workspaces-hidden-p
+                                                                (mcp-server-tools-windows-workspace-buffers workspace))))))
+                  (mcp-server-tools-windows--workspaces-all backend))))))
 
 (provide 'mcp-server-tools-windows)
 ;;; mcp-server-tools-windows.el ends here

@@ -29,45 +29,45 @@
   "Face of text that an agent has just changed."
   :group 'mcp-server)
 
-(defconst mcp-server-activity-highlight--max-places 200
+(defconst mcp-server-ui-indicator--highlight-max-places 200
   "How many places of one change are marked.
 Each is an overlay, and many of those slow redisplay.")
 
-(defvar mcp-server-activity-highlight--overlays nil "The marks now showing.")
-(defvar mcp-server-activity-highlight--timer nil "The timer that removes the marks.")
+(defvar mcp-server-ui-indicator--highlight-overlays nil "The marks now showing.")
+(defvar mcp-server-ui-indicator--highlight-timer nil "The timer that removes the marks.")
 
-(defun mcp-server-activity-highlight (buffer edits)
+(defun mcp-server-ui-indicator-highlight (buffer edits)
   "Mark EDITS, as for `mcp-server-change-functions', if BUFFER is in a window."
   (when (and mcp-server-highlight-seconds (get-buffer-window buffer 'visible))
-    (pcase-dolist (`(,start ,_ ,new) (seq-take edits mcp-server-activity-highlight--max-places))
+    (pcase-dolist (`(,start ,_ ,new) (seq-take edits mcp-server-ui-indicator--highlight-max-places))
       ;; A deletion shows as a mark on the character after it.
       (let ((overlay (make-overlay start (+ start (max 1 (length new))) buffer t)))
         (overlay-put overlay 'face 'mcp-server-changed)
-        (push overlay mcp-server-activity-highlight--overlays)))))
+        (push overlay mcp-server-ui-indicator--highlight-overlays)))))
 
-(defun mcp-server-activity-highlight-expire ()
+(defun mcp-server-ui-indicator-highlight-expire ()
   "Have the marks removed in a while.  Call this outside any call's guard."
-  (when (and mcp-server-activity-highlight--overlays (not mcp-server-activity-highlight--timer))
-    (setq mcp-server-activity-highlight--timer
+  (when (and mcp-server-ui-indicator--highlight-overlays (not mcp-server-ui-indicator--highlight-timer))
+    (setq mcp-server-ui-indicator--highlight-timer
           (run-at-time (or mcp-server-highlight-seconds 0) nil
-                       #'mcp-server-activity-highlight--fade
-                       mcp-server-activity-highlight--overlays))))
+                       #'mcp-server-ui-indicator--highlight-fade
+                       mcp-server-ui-indicator--highlight-overlays))))
 
-(defun mcp-server-activity-highlight--fade (overlays)
+(defun mcp-server-ui-indicator--highlight-fade (overlays)
   "Remove OVERLAYS, the oldest marks, and give newer ones their time."
   (mapc #'delete-overlay overlays)
-  (setq mcp-server-activity-highlight--overlays
-        (butlast mcp-server-activity-highlight--overlays (length overlays))
-        mcp-server-activity-highlight--timer nil)
-  (mcp-server-activity-highlight-expire))
+  (setq mcp-server-ui-indicator--highlight-overlays
+        (butlast mcp-server-ui-indicator--highlight-overlays (length overlays))
+        mcp-server-ui-indicator--highlight-timer nil)
+  (mcp-server-ui-indicator-highlight-expire))
 
-(defun mcp-server-activity-highlight--clear ()
+(defun mcp-server-ui-indicator--highlight-clear ()
   "Remove every mark now."
-  (when mcp-server-activity-highlight--timer
-    (cancel-timer mcp-server-activity-highlight--timer))
-  (mcp-server-activity-highlight--fade mcp-server-activity-highlight--overlays))
+  (when mcp-server-ui-indicator--highlight-timer
+    (cancel-timer mcp-server-ui-indicator--highlight-timer))
+  (mcp-server-ui-indicator--highlight-fade mcp-server-ui-indicator--highlight-overlays))
 
-(add-hook 'mcp-server-stop-hook #'mcp-server-activity-highlight--clear)
+(add-hook 'mcp-server-stop-hook #'mcp-server-ui-indicator--highlight-clear)
 
 ;;;; Show in the mode line that an agent is there
 
@@ -91,111 +91,111 @@ Each is an overlay, and many of those slow redisplay.")
   "Face of the indicator while the server is paused or needs the user."
   :group 'mcp-server)
 
-(defconst mcp-server-indicator--linger-seconds 1
+(defconst mcp-server-ui-indicator--linger-seconds 1
   "How long the indicator says working after a call.")
 
-(defconst mcp-server-indicator--construct
+(defconst mcp-server-ui-indicator--construct
   '(mcp-server-indicator (:eval (mcp-server-indicator-string)))
   "Our element of `mode-line-misc-info'.")
 
-(defvar mcp-server-indicator--clients 0 "The number of clients.")
-(defvar mcp-server-indicator--open 0 "The number of open calls.")
-(defvar mcp-server-indicator--recent nil "Non-nil if a call ended in this period.")
-(defvar mcp-server-indicator--timer nil "The timer that ends the working look.")
+(defvar mcp-server-ui-indicator--clients 0 "The number of clients.")
+(defvar mcp-server-ui-indicator--open 0 "The number of open calls.")
+(defvar mcp-server-ui-indicator--recent nil "Non-nil if a call ended in this period.")
+(defvar mcp-server-ui-indicator--timer nil "The timer that ends the working look.")
 
 (defun mcp-server-indicator-string ()
   "Return the indicator, or nil if there is nothing to show."
-  (cond (mcp-server-ask-questions
-         (mcp-server-indicator--button
-          (format "MCP?%d" (length mcp-server-ask-questions)) 'mcp-server-indicator-attention
-          (concat "Requests for permission await you: " (mcp-server-answer-key-text))
+  (cond (mcp-server-permission-ask-questions
+         (mcp-server-ui-indicator--button
+          (format "MCP?%d" (length mcp-server-permission-ask-questions)) 'mcp-server-indicator-attention
+          (concat "Requests for permission await you: " (mcp-server-permission-answer-key-text))
           'mcp-server-security-review-requests))
         (mcp-server-paused
-         (mcp-server-indicator--button "MCP:paused" 'mcp-server-indicator-attention
-                                       "Every call is refused" 'mcp-server-activity))
+         (mcp-server-ui-indicator--button "MCP:paused" 'mcp-server-indicator-attention
+                                          "Every call is refused" 'mcp-server-activity))
         (mcp-server-audit-failure
-         (mcp-server-indicator--button "MCP!" 'mcp-server-indicator-attention
-                                       "The audit file cannot be written"
-                                       'mcp-server-security-show-audit-log))
-        ((mcp-server-answer-waiting-p)
-         (mcp-server-indicator--button
+         (mcp-server-ui-indicator--button "MCP!" 'mcp-server-indicator-attention
+                                          "The audit file cannot be written"
+                                          'mcp-server-security-show-audit-log))
+        ((mcp-server-permission-answer-waiting-p)
+         (mcp-server-ui-indicator--button
           "MCP:review" 'mcp-server-indicator-attention
-          (concat "A proposed edit awaits you: " (mcp-server-answer-key-text)) 'mcp-server-answer))
-        ((or mcp-server-indicator--timer (> mcp-server-indicator--open 0))
-         (mcp-server-indicator--button "MCP*" 'mcp-server-indicator-working
-                                       "An agent is working" 'mcp-server-activity))
-        ((> mcp-server-indicator--clients 0)
-         (mcp-server-indicator--button
+          (concat "A proposed edit awaits you: " (mcp-server-permission-answer-key-text)) 'mcp-server-answer))
+        ((or mcp-server-ui-indicator--timer (> mcp-server-ui-indicator--open 0))
+         (mcp-server-ui-indicator--button "MCP*" 'mcp-server-indicator-working
+                                          "An agent is working" 'mcp-server-activity))
+        ((> mcp-server-ui-indicator--clients 0)
+         (mcp-server-ui-indicator--button
           "MCP " 'mcp-server-indicator-idle
-          (format "Agents connected: %d" mcp-server-indicator--clients) 'mcp-server-activity))))
+          (format "Agents connected: %d" mcp-server-ui-indicator--clients) 'mcp-server-activity))))
 
-(defun mcp-server-indicator--button (text face help command)
+(defun mcp-server-ui-indicator--button (text face help command)
   "Return TEXT in FACE, which HELP explains and on which a click runs COMMAND."
   (concat (propertize text 'face face 'mouse-face 'mode-line-highlight
                       'help-echo (concat help "\nmouse-1: show")
                       'local-map (make-mode-line-mouse-map 'mouse-1 command))
           " "))
 
-(defun mcp-server-indicator--redraw ()
+(defun mcp-server-ui-indicator--redraw ()
   "Have the indicator drawn afresh."
   (force-mode-line-update t))
 
-(defun mcp-server-indicator--count-clients ()
+(defun mcp-server-ui-indicator--count-clients ()
   "Note how many clients there are."
-  (setq mcp-server-indicator--clients (length (mcp-server-native-clients)))
-  (mcp-server-indicator--redraw))
+  (setq mcp-server-ui-indicator--clients (length (mcp-server-native-clients)))
+  (mcp-server-ui-indicator--redraw))
 
-(defun mcp-server-indicator--started (_call)
+(defun mcp-server-ui-indicator--started (_call)
   "Show that a call is at work, before it keeps Emacs from redisplay."
-  (setq mcp-server-indicator--open (1+ mcp-server-indicator--open))
-  (when (and mcp-server-indicator (not mcp-server-indicator--timer))
-    (mcp-server-indicator--linger)
-    (mcp-server-indicator--redraw)
+  (setq mcp-server-ui-indicator--open (1+ mcp-server-ui-indicator--open))
+  (when (and mcp-server-indicator (not mcp-server-ui-indicator--timer))
+    (mcp-server-ui-indicator--linger)
+    (mcp-server-ui-indicator--redraw)
     (redisplay)))
 
-(defun mcp-server-indicator--finished (_call)
+(defun mcp-server-ui-indicator--finished (_call)
   "Note that a call has ended."
-  (setq mcp-server-indicator--open (1- mcp-server-indicator--open)
-        mcp-server-indicator--recent t)
-  (unless mcp-server-indicator--timer
-    (when mcp-server-indicator (mcp-server-indicator--redraw))))
+  (setq mcp-server-ui-indicator--open (1- mcp-server-ui-indicator--open)
+        mcp-server-ui-indicator--recent t)
+  (unless mcp-server-ui-indicator--timer
+    (when mcp-server-indicator (mcp-server-ui-indicator--redraw))))
 
-(defun mcp-server-indicator--linger ()
+(defun mcp-server-ui-indicator--linger ()
   "Keep the working look for another period."
-  (setq mcp-server-indicator--recent nil
-        mcp-server-indicator--timer
-        (run-at-time mcp-server-indicator--linger-seconds nil #'mcp-server-indicator--calm)))
+  (setq mcp-server-ui-indicator--recent nil
+        mcp-server-ui-indicator--timer
+        (run-at-time mcp-server-ui-indicator--linger-seconds nil #'mcp-server-ui-indicator--calm)))
 
-(defun mcp-server-indicator--calm ()
+(defun mcp-server-ui-indicator--calm ()
   "End the working look, unless there were more calls."
-  (setq mcp-server-indicator--timer nil)
-  (if mcp-server-indicator--recent
-      (mcp-server-indicator--linger)
-    (mcp-server-indicator--redraw)))
+  (setq mcp-server-ui-indicator--timer nil)
+  (if mcp-server-ui-indicator--recent
+      (mcp-server-ui-indicator--linger)
+    (mcp-server-ui-indicator--redraw)))
 
-(defun mcp-server-indicator--install ()
+(defun mcp-server-ui-indicator--install ()
   "Add the indicator to the mode line."
   (setq-default mode-line-misc-info
-                (append (remq mcp-server-indicator--construct
+                (append (remq mcp-server-ui-indicator--construct
                               (ensure-list (default-value 'mode-line-misc-info)))
-                        (list mcp-server-indicator--construct))))
+                        (list mcp-server-ui-indicator--construct))))
 
-(defun mcp-server-indicator--uninstall ()
+(defun mcp-server-ui-indicator--uninstall ()
   "Take the indicator out of the mode line."
   (setq-default mode-line-misc-info
-                (remq mcp-server-indicator--construct (default-value 'mode-line-misc-info)))
-  (when mcp-server-indicator--timer
-    (cancel-timer mcp-server-indicator--timer))
-  (setq mcp-server-indicator--timer nil
-        mcp-server-indicator--clients 0)
-  (mcp-server-indicator--redraw))
+                (remq mcp-server-ui-indicator--construct (default-value 'mode-line-misc-info)))
+  (when mcp-server-ui-indicator--timer
+    (cancel-timer mcp-server-ui-indicator--timer))
+  (setq mcp-server-ui-indicator--timer nil
+        mcp-server-ui-indicator--clients 0)
+  (mcp-server-ui-indicator--redraw))
 
-(add-hook 'mcp-server-start-hook #'mcp-server-indicator--install)
-(add-hook 'mcp-server-stop-hook #'mcp-server-indicator--uninstall)
-(add-hook 'mcp-server-clients-changed-hook #'mcp-server-indicator--count-clients)
-(add-hook 'mcp-server-ask-changed-hook #'mcp-server-indicator--redraw)
-(add-hook 'mcp-server-call-started-functions #'mcp-server-indicator--started)
-(add-hook 'mcp-server-call-finished-functions #'mcp-server-indicator--finished)
+(add-hook 'mcp-server-start-hook #'mcp-server-ui-indicator--install)
+(add-hook 'mcp-server-stop-hook #'mcp-server-ui-indicator--uninstall)
+(add-hook 'mcp-server-clients-changed-hook #'mcp-server-ui-indicator--count-clients)
+(add-hook 'mcp-server-permission-ask-changed-hook #'mcp-server-ui-indicator--redraw)
+(add-hook 'mcp-server-call-started-functions #'mcp-server-ui-indicator--started)
+(add-hook 'mcp-server-call-finished-functions #'mcp-server-ui-indicator--finished)
 
 (provide 'mcp-server-ui-indicator)
 ;;; mcp-server-ui-indicator.el ends here

@@ -108,9 +108,9 @@ This is for a call's work that runs later, as from a timer."
   "Run BODY, which must not stop half-way, as when it writes a file.
 The watchdog waits up to five seconds for it."
   (declare (indent 0) (debug t))
-  `(mcp-server-watchdog-call-held (lambda () ,@body)))
+  `(mcp-server-watchdog--call-held (lambda () ,@body)))
 
-(defun mcp-server-watchdog-call-held (thunk)
+(defun mcp-server-watchdog--call-held (thunk)
   "Call THUNK as `mcp-server-watchdog-hold' runs its body."
   (if (not mcp-server-watchdog-active)
       (funcall thunk)

@@ -77,19 +77,19 @@ replaced, and a file that is no socket never."
                         (format "emacs-mcp-server-%s.sock" name))
                       (expand-file-name (or mcp-server-socket-directory user-emacs-directory) "~/"))))
 
-(defun mcp-server-socket-listen (wanted)
+(defun mcp-server--socket-listen (wanted)
   "Have the module listen on WANTED, or on the next free path.  Return the path."
   (when (file-remote-p wanted)
     (user-error "The socket %s is remote; set `mcp-server-socket-directory' to a local one" wanted))
   (let ((path wanted) (number 0))
-    (while (or (mcp-server-socket--taken-p path) (not (mcp-server-socket--bind path)))
+    (while (or (mcp-server--socket-taken-p path) (not (mcp-server--socket-bind path)))
       (setq path (format "%s-%d.sock" (string-remove-suffix ".sock" wanted)
                          (setq number (1+ number)))))
     (when (and (> number 0) (eq mcp-server-socket-conflict-resolution 'warn))
       (display-warning 'mcp-server (format "%s is taken, so this Emacs listens on %s" wanted path)))
     path))
 
-(defun mcp-server-socket--bind (path)
+(defun mcp-server--socket-bind (path)
   "Listen on PATH, and return nil if another Emacs has just taken it."
   (with-file-modes #o700
     (make-directory (file-name-directory path) t))
@@ -102,10 +102,10 @@ replaced, and a file that is no socket never."
           (display-warning 'mcp-server (format "The bridge will need the socket's path: %s" problem)))
         t)
     (rust-error
-     (unless (mcp-server-socket--taken-p path)
+     (unless (mcp-server--socket-taken-p path)
        (user-error "Cannot listen on %s: %s; see `mcp-server-socket-directory'" path (cadr failure))))))
 
-(defun mcp-server-socket--taken-p (path)
+(defun mcp-server--socket-taken-p (path)
   "Return non-nil to try another path than PATH, or signal that none will do."
   (pcase (list (mcp-server-native-socket-occupant path) mcp-server-socket-conflict-resolution)
     (`(too-long ,_)
@@ -124,7 +124,7 @@ replaced, and a file that is no socket never."
 ;; They load when the server starts, or when the registry is first looked at,
 ;; so that requiring the package stays quick.
 
-(defconst mcp-server-emacs-tools--features
+(defconst mcp-server--emacs-tools-features
   '(mcp-server-tools-eval
     mcp-server-tools-buffers
     mcp-server-tools-buffers-edit
@@ -137,11 +137,11 @@ replaced, and a file that is no socket never."
     mcp-server-content-prompts)
   "The files that register built-in entries, in the order of the lists.")
 
-(defun mcp-server-emacs-tools--load ()
+(defun mcp-server--emacs-tools-load ()
   "Register every built-in tool, resource and prompt."
-  (mapc #'require mcp-server-emacs-tools--features))
+  (mapc #'require mcp-server--emacs-tools-features))
 
-(add-hook 'mcp-server-catalog-fill-functions #'mcp-server-emacs-tools--load)
+(add-hook 'mcp-server-registry-catalog-fill-functions #'mcp-server--emacs-tools-load)
 
 ;;;; A Model Context Protocol server for coding agents
 
@@ -250,8 +250,8 @@ TRANSPORT, if given, must be \"unix\"."
 (defun mcp-server--prepare ()
   "Fill the module's catalog, listen, and start the other parts."
   (require 'mcp-server-activity)
-  (mcp-server-catalog-mirror)
-  (setq mcp-server--path (mcp-server-socket-listen mcp-server--wanted-path)
+  (mcp-server-registry-catalog-mirror)
+  (setq mcp-server--path (mcp-server--socket-listen mcp-server--wanted-path)
         mcp-server-running t
         mcp-server-mode t)
   (add-hook 'kill-emacs-hook #'mcp-server-native-exit 90)
@@ -261,7 +261,7 @@ TRANSPORT, if given, must be \"unix\"."
   "Undo all that starting did."
   (let ((was-running mcp-server-running))
     (when (featurep 'mcp-server-native)
-      (mcp-server-catalog-unmirror)
+      (mcp-server-registry-catalog-unmirror)
       (mcp-server-dispatch-close))
     (setq mcp-server--path nil
           mcp-server--wanted-path nil

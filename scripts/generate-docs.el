@@ -44,7 +44,7 @@
 
 (defun mcp-server-docs--tools ()
   "Insert the table of groups, and a section for each."
-  (let* ((tools (mcp-server-catalog-objects 'tools))
+  (let* ((tools (mcp-server-registry--catalog-objects 'tools))
          (groups (mapcar (lambda (group)
                            (cons group (seq-filter (lambda (tool)
                                                      (eq (mcp-server-tool-group tool) group))
@@ -82,12 +82,12 @@
                    (format "`%s`" (mcp-server-resource-group resource))
                    (mcp-server-docs--text (mcp-server-resource-description resource))
                    (if (mcp-server-resource-watch resource) "yes" "no")))
-           (mcp-server-catalog-objects 'resources))))
+           (mcp-server-registry--catalog-objects 'resources))))
 
 (defun mcp-server-docs--prompts ()
   "Insert a section for each prompt."
   (mcp-server-docs--block "## Prompts")
-  (dolist (prompt (mcp-server-catalog-objects 'prompts))
+  (dolist (prompt (mcp-server-registry--catalog-objects 'prompts))
     (mcp-server-docs--block (format "### %s" (mcp-server-prompt-name prompt)))
     (mcp-server-docs--block
      (format "%s *In the group `%s`.*" (mcp-server-docs--text (mcp-server-prompt-description prompt))

@@ -70,7 +70,7 @@ def test_changed_text_is_highlighted_for_a_moment(emacs, client):
     emacs.eval('(insert "one two three") (setq mcp-server-highlight-seconds 600)')
     client.ok("edit-buffer", buffer="draft", edits=[{"old_text": "two", "new_text": "222"}])
     assert emacs.value(marked) == ["222"]
-    emacs.eval("(timer-event-handler mcp-server-activity-highlight--timer)")
+    emacs.eval("(timer-event-handler mcp-server-ui-indicator--highlight-timer)")
     assert emacs.value(marked) == []
     emacs.eval("(setq mcp-server-highlight-seconds nil)")
     client.ok("eval-elisp", expression='(insert "four")')

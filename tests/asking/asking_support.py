@@ -33,7 +33,8 @@ TOOLS = """
 """
 
 RESET = """
-(dolist (question mcp-server-ask-questions) (mcp-server-ask-answer question 'no))
+(dolist (question mcp-server-permission-ask-questions)
+  (mcp-server-permission-ask-answer question 'no))
 (mcp-server-security-clear-permissions)
 (setq touched nil)
 """
@@ -46,11 +47,13 @@ def touched(emacs):
 
 
 def waiting_requests(emacs):
-    return emacs.value("(length mcp-server-ask-questions)")
+    return emacs.value("(length mcp-server-permission-ask-questions)")
 
 
 def answer_oldest(emacs, answer):
-    emacs.eval(f"(mcp-server-ask-answer (car mcp-server-ask-questions) '{answer})")
+    emacs.eval(
+        f"(mcp-server-permission-ask-answer (car mcp-server-permission-ask-questions) '{answer})"
+    )
 
 
 def decisions(emacs, count):

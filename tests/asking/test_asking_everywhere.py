@@ -19,7 +19,7 @@ QUESTION = " *MCP Question*"
 PROPOSAL = "*mcp-proposal*"
 DRAFT = "one two\nthree four\n"
 EVIL = "(require 'evil) (evil-mode)"
-OURS = "(mapc #'require '(mcp-server-activity-list mcp-server-permission-list mcp-server-review))"
+OURS = "(mapc #'require '(mcp-server-ui-lists mcp-server-ui-review))"
 STATES = ["normal", "insert", "visual", "replace", "motion", "emacs"]
 
 
@@ -39,7 +39,7 @@ def evil_emacs(request):
 def emacs(evil_emacs):
     evil_emacs.eval(
         RESET
-        + f"""(mcp-server-proposal-forget-all)
+        + f"""(mcp-server-change-proposal--forget-all)
         (setq mcp-server-security-answer-seconds 45 mcp-server-security-quiet-seconds 0
               mcp-server-answer-key "{CHORD}")
         (switch-to-buffer "draft") (delete-other-windows) (text-mode) (evil-normal-state)
@@ -208,7 +208,7 @@ def test_the_keys_of_the_lists(emacs, client, state):
     emacs.keys("S", "f", "Enter")
     await_window(emacs, "*MCP Audit Entry*")
     assert emacs.value(
-        "(vector (car tabulated-list-sort-key) mcp-server-audit-list--from-file)"
+        "(vector (car tabulated-list-sort-key) mcp-server-ui-lists--audit-list-from-file)"
     ) == ["Time", True]
     emacs.eval("(kill-buffer)")
     press('pop-to-buffer "*MCP Audit Entry*"')

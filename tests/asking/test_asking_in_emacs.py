@@ -161,11 +161,17 @@ def test_a_question_being_read_outlasts_its_call_and_the_retry(emacs, client):
     call = client.start("touch", thing="a")
     await_question(emacs, "touch a")
     visit(emacs)
-    emacs.eval("(timer-event-handler (mcp-server-question-timer (car mcp-server-ask-questions)))")
+    emacs.eval(
+        """(timer-event-handler
+             (mcp-server-permission-question-timer (car mcp-server-permission-ask-questions)))"""
+    )
     assert "unanswered" in client.result(call).text
     call = client.start("touch", thing="a")
     wait_until(
-        lambda: emacs.value("(and (mcp-server-question-call (car mcp-server-ask-questions)) t)")
+        lambda: emacs.value(
+            """(and (mcp-server-permission-question-call (car mcp-server-permission-ask-questions))
+                    t)"""
+        )
     )
     emacs.keys("y")
     assert client.result(call).text == "touched a"

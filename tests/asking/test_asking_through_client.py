@@ -20,7 +20,7 @@ def emacs(shared_emacs):
         RESET
         + """(setq mcp-server-security-answer-seconds 45 mcp-server-security-ask-through-client t
                    mcp-server-security-prompt-for-permissions t
-                   mcp-server-ask--reading-seconds 2)"""
+                   mcp-server-permission--ask-reading-seconds 2)"""
     )
     return shared_emacs
 
@@ -31,7 +31,7 @@ def accept(answer):
 
 def expire(emacs):
     """Ring the timer of the oldest question, and wait until that has had its effect."""
-    timer = "(mcp-server-question-timer (car mcp-server-ask-questions))"
+    timer = "(mcp-server-permission-question-timer (car mcp-server-permission-ask-questions))"
     emacs.eval(f"(timer-event-handler {timer})")
     wait_until(lambda: emacs.eval(timer) == "nil")
 
@@ -183,7 +183,7 @@ def test_an_answer_in_emacs_beats_the_form_that_was_left_up(emacs):
 
 
 def test_a_host_that_declines_by_itself_is_not_the_user(emacs):
-    emacs.eval("(setq mcp-server-ask--reading-seconds 600)")
+    emacs.eval("(setq mcp-server-permission--ask-reading-seconds 600)")
     refusal = text_of(Stateless(emacs, "touch", thing="a").answer({"action": "decline"}))
     assert "declined at once" in refusal and "user said" not in refusal
     assert decisions(emacs, 1) == [["unanswered", "client"]]
@@ -193,7 +193,7 @@ def test_a_host_that_declines_by_itself_is_not_the_user(emacs):
 
 
 def test_a_form_declined_after_a_while_is_closed_but_is_no_answer(emacs):
-    emacs.eval("(setq mcp-server-ask--reading-seconds 0)")
+    emacs.eval("(setq mcp-server-permission--ask-reading-seconds 0)")
     refusal = text_of(Stateless(emacs, "touch", thing="a").answer({"action": "decline"}))
     assert "declined in the client" in refusal
     assert (decisions(emacs, 1), waiting_requests(emacs)) == ([["declined", "client"]], 0)
@@ -366,7 +366,7 @@ def test_an_answer_about_one_thing_beats_one_about_all(emacs, client):
     "expression",
     [
         "(mcp-server-security-grant-permission 'touch)",
-        "(mcp-server-ask-answer (car mcp-server-ask-questions) 'session)",
+        "(mcp-server-permission-ask-answer (car mcp-server-permission-ask-questions) 'session)",
     ],
 )
 def test_a_call_cannot_answer_for_the_user(emacs, client, expression):

@@ -98,7 +98,7 @@ def test_a_build_that_reads_input_ends(client):
 
 def test_an_endless_line_is_cut_off(emacs, client):
     run(client, "true")
-    emacs.eval("(setq mcp-server-compile-output-max-chars 200000)")
+    emacs.eval("(setq mcp-server-tools-eval-compile--output-max-chars 200000)")
     result = run(client, "yes | tr -d '\\n'")
     assert (result["running"], "too much" in result["note"]) == (False, True)
     assert 0 < len(result["tail"]) <= 8000

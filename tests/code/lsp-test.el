@@ -15,12 +15,12 @@
   (pcase-dolist (`(,encoding . ,count) '((nil . 4) ("utf-16" . 4) ("utf-8" . 9) ("utf-32" . 3)))
     (with-temp-buffer
       (insert "\né日😀x\n")
-      (let ((move (mcp-server-lsp-mover encoding)))
-        (should (eq (char-after (mcp-server-lsp-position `(:line 1 :character ,count) move)) ?x))
-        (should (eq (char-after (mcp-server-lsp-position '(:line 1 :character 99) move)) ?\n))))))
+      (let ((move (mcp-server-tools-code-lsp-mover encoding)))
+        (should (eq (char-after (mcp-server-tools-code-lsp-position `(:line 1 :character ,count) move)) ?x))
+        (should (eq (char-after (mcp-server-tools-code-lsp-position '(:line 1 :character 99) move)) ?\n))))))
 
 (ert-deftest lsp-test-a-flat-outline-is-nested-by-its-lines ()
-  (let ((outline (mcp-server-code-lsp--tree
+  (let ((outline (mcp-server-tools-code-lsp--tree
                   (vector `(:name "fill" :kind 6 :location (:range ,(lsp-test-range 1 4 2 0)))
                           `(:name "self" :kind 13 :location (:range ,(lsp-test-range 1 13 1 17)))
                           `(:name "boil" :kind 99 :location (:range ,(lsp-test-range 4 0 5 0)))
@@ -31,10 +31,10 @@
 
 (ert-deftest lsp-test-hover-in-each-form ()
   (dolist (contents '("int x" (:kind "markdown" :value "int x\n") [(:language "c" :value "int x")]))
-    (should (equal (mcp-server-code-lsp--hover-text (list :contents contents)) "int x"))))
+    (should (equal (mcp-server-tools-code-lsp--hover-text (list :contents contents)) "int x"))))
 
 (ert-deftest lsp-test-a-rename-that-moves-a-file-is-refused ()
-  (should-error (mcp-server-code-rename--documents '(:documentChanges [(:kind "rename")]))
+  (should-error (mcp-server-tools-code-rename--documents '(:documentChanges [(:kind "rename")]))
                 :type 'mcp-server-error))
 
 (ert-deftest lsp-test-an-edit-of-the-whole-file-keeps-markers ()
@@ -42,8 +42,8 @@
     (insert "old\nstays\nold\n")
     (let ((marker (copy-marker 7))
           (edit (list :range (lsp-test-range 0 0 9 0) :newText "newer\r\nstays\r\nnewer\r\n")))
-      (mcp-server-code-rename--edit
-       (cons (current-buffer) (mcp-server-code-rename--replacements (vector edit) #'forward-char)))
+      (mcp-server-tools-code-rename--edit
+       (cons (current-buffer) (mcp-server-tools-code-rename--replacements (vector edit) #'forward-char)))
       (should (equal (buffer-string) "newer\nstays\nnewer\n"))
       (should (eq (char-after marker) ?a)))))
 

@@ -1,4 +1,4 @@
-"""What holds for the built-in tools holds for a user's, whatever its group and its author's care."""
+"""What holds for the built-in tools holds for a user's, whatever its group."""
 
 import pytest
 

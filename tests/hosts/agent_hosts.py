@@ -60,7 +60,7 @@ class Host:
         self.env = environment(self.home) | {"TMPDIR": self._scratch.name}
         self.configure(
             emacs.value(
-                f"(require 'mcp-server-setup) (mcp-server-setup-text {lisp_string(self.name)})"
+                f"(require 'mcp-server-setup) (mcp-server-setup--text {lisp_string(self.name)})"
             )
         )
         with self._output.open("w") as output:

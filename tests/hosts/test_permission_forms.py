@@ -46,7 +46,9 @@ def test_what_codex_declines_by_itself_waits_in_emacs(emacs):
         assert "declined at once" in host.call("eval-elisp", expression=expression)
         log = emacs.eval("(mcp-server-security-get-audit-log)")
         assert '(answer . "unanswered")' in log and '(answer . "no")' not in log
-        emacs.eval("(mcp-server-ask-answer (car mcp-server-ask-questions) 'once)")
+        emacs.eval(
+            "(mcp-server-permission-ask-answer (car mcp-server-permission-ask-questions) 'once)"
+        )
         host.call("eval-elisp", expression=expression)
     assert not file.exists()
 

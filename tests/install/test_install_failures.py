@@ -8,7 +8,7 @@ from installing import REHEARSAL, await_build, build_log
 from support import ROOT, LispError, lisp_string
 
 START = "(mcp-server-start-unix)"
-NO_CARGO = "(setq mcp-server-build-cargo-directories nil)"
+NO_CARGO = "(setq mcp-server-build--cargo-directories nil)"
 
 
 @pytest.fixture

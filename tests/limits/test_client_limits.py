@@ -210,7 +210,7 @@ def test_references_in_a_schema(emacs):
     def inlined(references, definitions):
         properties = {f"p{n}": {"$ref": "#/$defs/0"} for n in range(references)}
         schema = plist({"properties": properties, "$defs": definitions})
-        return json.dumps(emacs.value(f"(mcp-client-schema-inline {schema})"))
+        return json.dumps(emacs.value(f"(mcp-client-llm--schema-inline {schema})"))
 
     emacs.eval("(require 'mcp-client-llm)")
     flat = inlined(MAX_REFERENCES, {"0": {"title": "inlined"}})

@@ -49,12 +49,12 @@ def test_the_wait_for_an_answer(emacs):
     before = emacs.value("(float-time)")
     call = client.start("touch", things=["1"])
     client.wait_for("elicitation/create")
-    timer = "(mcp-server-question-timer (car mcp-server-ask-questions))"
+    timer = "(mcp-server-permission-question-timer (car mcp-server-permission-ask-questions))"
     due, now = emacs.value(f"(list (float-time (timer--time {timer})) (float-time))")
     assert before <= due - ANSWER_SECONDS <= now
     emacs.eval(f"(timer-event-handler {timer})")
     assert f"did not answer within {ANSWER_SECONDS} s" in client.result(call).text
-    emacs.eval("(mcp-server-ask-answer (car mcp-server-ask-questions) 'once)")
+    emacs.eval("(mcp-server-permission-ask-answer (car mcp-server-permission-ask-questions) 'once)")
     assert client.ok("touch", things=["1"]).text == "touched"
 
 
@@ -63,8 +63,8 @@ def test_the_wait_for_an_answer(emacs):
 )
 def test_a_late_no(emacs, client, age, result):
     client.error("touch", things=["1"])
-    emacs.eval(f"""(mcp-server-ask-answer (car mcp-server-ask-questions) 'no)
-                   (setcar (cddar mcp-server-permission-store--passes) (time-since {age}))""")
+    emacs.eval(f"""(mcp-server-permission-ask-answer (car mcp-server-permission-ask-questions) 'no)
+                   (setcar (cddar mcp-server-permission--store-passes) (time-since {age}))""")
     assert result in client.error("touch", things=["1"])
 
 

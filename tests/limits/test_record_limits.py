@@ -219,7 +219,7 @@ def test_text_kept_for_undoing(emacs, client):
 
 
 def test_a_buffer_kept_whole(emacs, client):
-    held = """(mcp-server-activity-change-size
+    held = """(mcp-server-activity--change-size
                (car (mcp-server-activity-changes (car (mcp-server-activity-calls)))))"""
     for size in [MAX_WHOLE_BUFFER, MAX_WHOLE_BUFFER + 1, 20 * MAX_WHOLE_BUFFER]:
         make_draft(emacs, size)

@@ -9,7 +9,9 @@ MAX_FINDINGS = 1000
 MAX_FILES = 300
 MAX_ITEMS = 100
 
-REJECT_OLDEST = "(mcp-server-proposal-decide (car (mcp-server-proposal-pending)) '(nil) nil)"
+REJECT_OLDEST = (
+    "(mcp-server-change-proposal-decide (car (mcp-server-change-proposal-pending)) '(nil) nil)"
+)
 
 
 def propose(client):

@@ -131,9 +131,11 @@ def test_notifications_kept_until_a_stream_opens(emacs, gateway, count):
     uris = [f"limit://{n}" for n in range(count)]
     for uri in uris:
         assert "result" in gateway.post(request("resources/subscribe", uri=uri), session).only()
-    wait_until(lambda: emacs.value("(hash-table-count mcp-server-resources--subscribed)") == count)
+    wait_until(
+        lambda: emacs.value("(hash-table-count mcp-server-registry--resources-subscribed)") == count
+    )
     emacs.eval(f'(dotimes (n {count}) (mcp-server-resources-changed (format "limit://%d" n)))')
-    wait_until(lambda: not emacs.value("(length mcp-server-resources--changed)"))
+    wait_until(lambda: not emacs.value("(length mcp-server-registry--resources-changed)"))
     # Its reply comes after them all.
     gateway.post(request("tools/call", name="measure"), session).only()
     stream = gateway.send("GET", session)

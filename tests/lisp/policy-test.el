@@ -8,7 +8,7 @@
 (require 'mcp-server-guard)
 (require 'mcp-server-security)
 
-(mcp-server-guard-install)
+(mcp-server-guard--install)
 
 (defun policy-test-pick (choices)
   "Return one of CHOICES."

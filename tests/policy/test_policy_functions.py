@@ -158,7 +158,7 @@ def test_no_call_withdraws_a_refusal(emacs, client, function):
         ("withdraw", {}),
     ]:
         assert "from inside a call" in client.error(tool, **arguments)
-    assert emacs.eval("(mcp-server-permission-store-answer '(getenv))") == "never"
+    assert emacs.eval("(mcp-server-permission--store-answer '(getenv))") == "never"
 
 
 def test_a_function_defined_in_one_call_is_judged_in_the_next(client):

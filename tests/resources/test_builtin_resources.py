@@ -28,7 +28,12 @@ def subscribe(emacs, uri):
     client = emacs.connect()
     assert client.request("resources/subscribe", {"uri": uri})["result"] == {}
     wait_until(
-        lambda: uri in emacs.eval("(mapcar #'cadr (bound-and-true-p mcp-server-watch--watchers))")
+        lambda: (
+            uri
+            in emacs.eval(
+                "(mapcar #'cadr (bound-and-true-p mcp-server-content-resources--watch-watchers))"
+            )
+        )
     )
     return client
 
@@ -41,7 +46,9 @@ def hears(emacs, client, uri):
 
 def silent(emacs, client):
     """Whether CLIENT has no news, once Emacs has done at once what its timers would."""
-    emacs.eval("(mcp-server-watch--compare) (mcp-server-resources--announce)")
+    emacs.eval(
+        "(mcp-server-content-resources--watch-compare) (mcp-server-registry--resources-announce)"
+    )
     client.request("ping")
     news, client.backlog = client.backlog, []
     return not news
@@ -167,7 +174,11 @@ def test_a_stateless_listener_hears_too(emacs):
     client.send_request(
         "subscriptions/listen", {"notifications": {"resourceSubscriptions": [DRAFT]}}
     )
-    wait_until(lambda: emacs.value("(and (bound-and-true-p mcp-server-watch--watchers) t)"))
+    wait_until(
+        lambda: emacs.value(
+            "(and (bound-and-true-p mcp-server-content-resources--watch-watchers) t)"
+        )
+    )
     emacs.type("a")
     assert client.wait_for(UPDATED)["params"]["uri"] == DRAFT
 
@@ -177,13 +188,16 @@ def test_with_no_subscriber_nothing_is_left(emacs):
       (mapatoms (lambda (symbol)
                   (when (and (string-match-p "-\\\\(hook\\\\|functions\\\\)$" (symbol-name symbol))
                              (boundp symbol)
-                             (string-search "mcp-server-watch-"
+                             (string-search "mcp-server-content-resources--watch-"
                                             (format "%S" (list (symbol-value symbol)
                                                                (default-value symbol)))))
                     (push symbol found))))
       (append found
-              (and (advice-member-p 'mcp-server-watch--poke 'flymake--handle-report) '(advice))
-              (and (string-search "mcp-server-watch-" (format "%S" timer-list)) '(timer))
+              (and (advice-member-p 'mcp-server-content-resources--watch-poke
+                                    'flymake--handle-report)
+                   '(advice))
+              (and (string-search "mcp-server-content-resources--watch-" (format "%S" timer-list))
+                   '(timer))
               (and (> (hash-table-count file-notify-descriptors) 0) '(files))))"""
     emacs.write("todo.org", "")
     clients = [subscribe(emacs, uri) for uri in (DRAFT, "emacs://agenda")]

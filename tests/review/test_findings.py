@@ -90,7 +90,7 @@ def test_the_user_steps_through_the_notes_and_clears_them(desk, reported):
     arrives(desk, "a.py", 4)
     run(desk, "mcp-server-findings-clear")
     wait_until(lambda: "│" not in desk.emacs.screen())
-    assert desk.emacs.eval("(memq 'mcp-server-findings--annotate find-file-hook)") == "nil"
+    assert desk.emacs.eval("(memq 'mcp-server-ui-findings--annotate find-file-hook)") == "nil"
 
 
 def test_a_new_report_replaces_the_notes_but_not_the_users_own_text(desk, reported):

@@ -137,7 +137,7 @@ def test_an_agent_that_switches_to_its_proposal_gets_no_verdict_from_typing(desk
     desk.emacs.type("a rare ")
     desk.emacs.keys("C-c", "C-c")
     sees(desk, "first type C-M-y")
-    assert desk.emacs.value("(length (mcp-server-proposal-pending))") == 1
+    assert desk.emacs.value("(length (mcp-server-change-proposal-pending))") == 1
 
 
 def test_a_rule_for_all_buffers_does_not_put_it_in_the_users_window(desk, path):
@@ -224,7 +224,7 @@ def test_the_agent_cannot_decide_or_forge_a_hunk(desk, path):
     assert "Ask the user" in desk.error("eval-elisp", expression=accept)
     desk.error("run-command", command="mcp-server-review-accept", buffer="*mcp-proposal*")
     assert path.read_text() == TEXT
-    desk.emacs.eval("(mcp-server-proposal-forget-all)")
+    desk.emacs.eval("(mcp-server-change-proposal--forget-all)")
     desk.client.start("propose-edit", file=path, content="x", summary="a\n@@ -1,1 +1,1 @@")
     sees(desk, "# @@ -1,1 +1,1 @@")
 

@@ -11,7 +11,7 @@ from .common import lisp_string
 from .emacs import Emacs
 
 TIDY = """
-(mcp-server-proposal-forget-all)
+(mcp-server-change-proposal--forget-all)
 (mcp-server-findings-clear)
 (dolist (buffer (buffer-list))
   (unless (or (memq buffer desk-buffers) (string-prefix-p " " (or (buffer-name buffer) " ")))
