@@ -182,7 +182,7 @@ Write it for the agent that must recover: name the cause and the way out."
 
 ;;;;; Where the user is
 
-(defun mcp-server--user-frame-p (frame)
+(defun mcp-server-base--user-frame-p (frame)
   "Return non-nil if a person can see and type in FRAME."
   (and (frame-visible-p frame)
        (not noninteractive)
@@ -193,7 +193,7 @@ Write it for the agent that must recover: name the cause and the way out."
 A terminal that does not report its focus counts as having it."
   (catch 'found
     (dolist (frame (cons (selected-frame) (frame-list)))
-      (when (and (mcp-server--user-frame-p frame) (frame-focus-state frame))
+      (when (and (mcp-server-base--user-frame-p frame) (frame-focus-state frame))
         (throw 'found frame)))))
 
 (defun mcp-server-fit-result (make)

@@ -58,7 +58,10 @@ of lines from the top that the client has read again.")
   "The parts of buffers, such as Org bodies, that each client has seen.")
 
 (defvar mcp-server-drafts--stale t
-  "Non-nil if the user may have changed any buffer since the last look.")
+  "Non-nil if any buffer may have changed since the last look, keys or no keys.")
+
+(defvar mcp-server-drafts--keys 0
+  "The value of `num-nonmacro-input-events' at the last look.")
 
 (defvar mcp-server-drafts--running nil
   "Non-nil while a client's work runs.")
@@ -74,8 +77,7 @@ of lines from the top that the client has read again.")
 (put 'mcp-server-drafts--clients-tick 'permanent-local t)
 
 (defconst mcp-server-drafts--hooks
-  '((pre-command-hook . mcp-server-drafts--before-command)
-    (first-change-hook . mcp-server-drafts--before-first-change)
+  '((first-change-hook . mcp-server-drafts--before-first-change)
     ;; A save deletes the auto-save file, and so needs its name.
     (before-save-hook . mcp-server-drafts--resume-auto-saving)
     (after-save-hook . mcp-server-drafts--after-save)
@@ -187,10 +189,11 @@ What the user has changed may be anywhere, so it takes them all to see it."
     (setq mcp-server-drafts--watching t)
     (pcase-dolist (`(,hook . ,function) mcp-server-drafts--hooks)
       (add-hook hook function -90)))
-  (if (not mcp-server-drafts--stale)
+  (if (and (not mcp-server-drafts--stale) (= num-nonmacro-input-events mcp-server-drafts--keys))
       (mcp-server-drafts--map-latest #'mcp-server-drafts--catch-up)
     (mcp-server-drafts--review-rest)
-    (setq mcp-server-drafts--stale nil)
+    (setq mcp-server-drafts--stale nil
+          mcp-server-drafts--keys num-nonmacro-input-events)
     (dolist (buffer (nreverse (buffer-list)))
       (when (and (buffer-modified-p buffer)
                  (not (gethash buffer mcp-server-drafts--by-buffer))
@@ -285,12 +288,15 @@ LISP is non-nil if the call ran any Lisp that it liked."
                                    #'mcp-server-drafts--accept))
   (when (and lisp (not mcp-server-drafts--review-timer)
              (nthcdr mcp-server-drafts--latest mcp-server-drafts--entries))
+    ;; What the user's next command does must not pass for the call's doing.
+    (add-hook 'pre-command-hook #'mcp-server-drafts--review-rest -90)
     (setq mcp-server-drafts--review-timer (run-at-time 0.2 0.2 #'mcp-server-drafts--review-rest))))
 
 (defun mcp-server-drafts--review-rest ()
   "Review the entries that calls have passed over, if there are any."
   (when (and mcp-server-drafts--review-timer (not mcp-server-drafts--running))
     (cancel-timer mcp-server-drafts--review-timer)
+    (remove-hook 'pre-command-hook #'mcp-server-drafts--review-rest)
     (setq mcp-server-drafts--review-timer nil)
     (mapc #'mcp-server-drafts--review
           (copy-sequence (nthcdr mcp-server-drafts--latest mcp-server-drafts--entries)))))
@@ -398,12 +404,6 @@ The size is part of it, since `buffer-swap-text' swaps the counts too."
   (setq mcp-server-drafts--entries (delq entry mcp-server-drafts--entries)))
 
 ;;;; Hooks
-
-(defun mcp-server-drafts--before-command ()
-  "Close the account of earlier calls, since the user is about to act."
-  (unless mcp-server-drafts--running
-    (mcp-server-drafts--review-rest)
-    (setq mcp-server-drafts--stale t)))
 
 (defun mcp-server-drafts--before-first-change ()
   "Note who is making the current buffer modified."

@@ -13,7 +13,7 @@
 (require 'mcp-server-base)
 
 (mcp-server-declare-module)
-(declare-function mcp-server-build-start "mcp-server-build" (program callback))
+(autoload 'mcp-server-build-start "mcp-server-build")
 
 ;;;; Where the Rust sources and their products are
 
@@ -195,8 +195,7 @@ of any failure."
         ((not program)
          (funcall fail (format "What was built in %s cannot be used; check that programs may run from there"
                                (mcp-server-state-file ""))))
-        (t (require 'mcp-server-build)
-           (mcp-server-build-start
+        (t (mcp-server-build-start
             program (lambda (failure)
                       (if failure
                           (funcall fail failure)

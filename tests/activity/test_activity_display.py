@@ -99,7 +99,7 @@ def test_many_calls_leave_no_timer_hook_or_growth(start_emacs):
     # A leak shows in every round, and a library that Emacs loads only in one.
     assert min(second - first, third - second) < 250
     hooks = "(mapcar #'default-value '(before-change-functions pre-command-hook))"
-    assert "mcp-server-activity" not in emacs.eval(hooks)
+    assert "mcp-server" not in emacs.eval(hooks)
 
 
 def test_a_buried_list_catches_up_when_it_is_shown(emacs, client):
