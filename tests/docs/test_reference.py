@@ -1,6 +1,5 @@
 """The reference pages agree with the code."""
 
-import math
 import re
 import shutil
 import subprocess
@@ -11,15 +10,13 @@ from manual import PAGES, code_spans, lisp_examples, prose, table_rows, text
 from support import ROOT, emacs_program, environment, lisp_string
 
 CONFIGURATION = "docs/configuration.md"
-NUMERIC = (
-    "(and (boundp symbol) (numberp (symbol-value symbol)) (eq symbol (indirect-variable symbol)))"
-)
+FOR_CONTRIBUTORS = {"docs/architecture.md", "docs/performance.md"}
 # Names of the package that this one replaces, which the manual says are gone.
 GONE = {
+    "mcp-server-default-transport",
     "mcp-server-start-tcp",
     "mcp-server-security-check-permission",
 }
-UNITS = {"KiB": 1 << 10, "MiB": 1 << 20}
 
 
 def symbols(emacs, test):
@@ -28,30 +25,6 @@ def symbols(emacs, test):
         emacs.value(f"""(mapcar #'symbol-name
                           (apropos-internal "^mcp-" (lambda (symbol) {test})))""")
     )
-
-
-def rust_constants():
-    """The numeric constants outside tests, by module and name. Durations are in seconds."""
-    found = {}
-    for file in ROOT.glob("src/**/*.rs"):
-        module = file.parent.name if file.stem == "mod" else file.stem
-        pattern = r"(?m)^(?:pub\S* )?const (\w+): (?:usize|u\d+|Duration) = (.*);"
-        for name, value in re.findall(pattern, file.read_text()):
-            if parts := re.fullmatch(
-                r"(?:Duration::from_(\w+)\()?([\d_ *]+)(?:<< (\d+))?\)?", value
-            ):
-                unit, factors, shift = parts.groups()
-                number = math.prod(map(int, factors.split("*"))) << int(shift or 0)
-                found[f"{module}::{name}"] = number / 1000 if unit == "millis" else number
-    return found
-
-
-@pytest.fixture(scope="module")
-def numbers(loaded):
-    """Every numeric option and constant, in Lisp and in Rust."""
-    names = " ".join(symbols(loaded, NUMERIC))
-    lisp = loaded.value(f"(mapcar (lambda (name) (cons name (symbol-value name))) '({names}))")
-    return lisp | rust_constants()
 
 
 def test_the_tools_page_is_up_to_date(tmp_path):
@@ -106,25 +79,6 @@ def test_every_command_is_in_the_manual(loaded):
     assert [name for name in public if not re.search(rf"{name}(?![-\w])", manual)] == []
 
 
-def test_every_limit_is_listed(numbers):
-    listed = {name for row in table_rows(CONFIGURATION, "Limits") for name in code_spans(row[-1])}
-    limits = {name for name in numbers if re.search("::MAX_|-(max|most)-", name)}
-    assert sorted(limits - listed) == [], f"Add these to {CONFIGURATION}"
-
-
-def test_the_limits_have_their_real_values(numbers):
-    wrong = {}
-    for _, limit, _, source in table_rows(CONFIGURATION, "Limits"):
-        names = [name for name in code_spans(source) if not name.startswith("--")]
-        stated = [
-            float(number.replace(",", "")) * UNITS.get(unit, 1)
-            for number, unit in re.findall(r"(\d+(?:[,.]\d+)*) ?(\w*)", limit)
-        ]
-        if names and stated != (real := [numbers.get(name) for name in names]):
-            wrong[source] = real
-    assert wrong == {}
-
-
 @pytest.mark.parametrize("page", PAGES)
 def test_our_names_in_the_manual_exist(loaded, page):
     spans = " ".join(code_spans(prose(page)) + lisp_examples(page))
@@ -132,6 +86,7 @@ def test_our_names_in_the_manual_exist(loaded, page):
     if page == "docs/migrating.md":
         names -= GONE
     names -= {"mcp-server-filesystem"}  # Another project's program.
+    names -= set(re.findall(r"\(provide '([-a-z]+)", spans))  # An example's own feature.
     unknown = f"""(seq-remove (lambda (name)
                                 (let ((symbol (intern name)))
                                   (or (boundp symbol) (fboundp symbol) (facep symbol)
@@ -139,6 +94,11 @@ def test_our_names_in_the_manual_exist(loaded, page):
                                       (get symbol 'custom-group))))
                               '({" ".join(map(lisp_string, names))}))"""
     assert loaded.value(unknown) is None
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in FOR_CONTRIBUTORS])
+def test_the_manual_names_nothing_internal(page):
+    assert re.findall(r"mcp-[-\w]*\w--[-\w]+|mcp-[-\w]+\.el\b|\w+::[A-Z_]+", text(page)) == []
 
 
 def test_the_migration_tables_lead_to_real_tools(loaded):
