@@ -10,7 +10,6 @@
 
 ;;; Code:
 
-(declare-function lsp--require-packages "ext:lsp-mode" ())
 (require 'cl-lib)
 (require 'seq)
 (require 'mcp-server-tools-code-server)
@@ -122,13 +121,13 @@ WIDE is non-nil if that has a character beyond U+FFFF."))
 (cl-defmethod mcp-server-tools-code-server-flush ((server mcp-server-tools-code-lsp-mode--mode))
   "Make sure that SERVER has the buffer's text."
   (lsp--flush-delayed-changes)
-  ;; Unless a server names its units, lsp-mode counts the columns of an edit in
-  ;; characters and the server in UTF-16.  An edit behind an emoji garbles its copy.
+  ;; lsp-mode may count the columns of an edit in characters where the server
+  ;; counts in UTF-16.  An edit behind an emoji then garbles its copy.
   (let ((last (gethash (current-buffer) (mcp-server-tools-code-lsp-mode--mode-texts server))))
     (unless (eql (car last) (buffer-chars-modified-tick))
       (let ((wide (save-excursion (goto-char (point-min)) (re-search-forward "[\U00010000-\U0010ffff]" nil t))))
         (unless (or (eql lsp--cur-version 0)
-                    (mcp-server-tools-code-server-capability server :positionEncoding)
+                    (equal (mcp-server-tools-code-server-capability server :positionEncoding) "utf-32")
                     ;; It would have to compile the file again.
                     (and last (not (or wide (cdr last))) (mcp-server-tools-code-server-named-p server "clangd")))
           (mcp-server-tools-code-server-resend server))

@@ -33,7 +33,8 @@ def documented_layers():
             pattern = name.removesuffix(".el") if name.startswith("mcp-") else f"mcp-server-{name}"
             assert (found := fnmatch.filter(SOURCES, pattern)), f"No file is called {name}"
             layers |= dict.fromkeys(found, number)
-    return layers
+    tools = layers["mcp-server-tools-eval"]
+    return dict.fromkeys(fnmatch.filter(SOURCES, "mcp-server-tools-*"), tools) | layers
 
 
 def used_symbols(text):

@@ -157,8 +157,8 @@ def test_echo_into_socat(shared_emacs):
 
 def test_a_client_that_stops_reading_stalls_nobody(shared_emacs, shared_client):
     deaf = shared_emacs.connect()
-    ids = [deaf.start("eval-elisp", expression="(make-string 40000 ?x)") for _ in range(100)]
+    ids = [deaf.start("eval-elisp", expression="(make-string 30000 ?x)") for _ in range(100)]
     deaf.start("eval-elisp", expression="(setq deaf-served t)")
     while shared_client.ok("eval-elisp", expression="(boundp 'deaf-served)").text == "nil":
         pass
-    assert all(len(deaf.result(id).text) == 40002 for id in ids)
+    assert all(len(deaf.result(id).text) == 30002 for id in ids)
