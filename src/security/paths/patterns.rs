@@ -18,6 +18,8 @@ pub struct Patterns {
     paths: Globs,
     in_any_home: Globs,
     base_names: Globs,
+    /// Such as `*.pem`, which say less about a file than its whole name does.
+    suffixes: Globs,
     words: Vec<String>,
     /// Words that name a directory, such as `secrets/`.
     folders: Vec<String>,
@@ -43,7 +45,8 @@ impl Patterns {
     }
 
     fn new(patterns: &[String], home: &Path, reach: Reach) -> Result<Self, BadPattern> {
-        let [mut paths, mut in_any_home, mut base_names] = [(); 3].map(|()| Vec::new());
+        let [mut paths, mut in_any_home, mut base_names, mut suffixes] =
+            [(); 4].map(|()| Vec::new());
         let (mut words, mut folders, mut anchored) = (Vec::new(), Vec::new(), Vec::new());
         for pattern in patterns.iter().filter(|pattern| !pattern.is_empty()) {
             if let Some(path) = anchor(pattern, home) {
@@ -61,6 +64,8 @@ impl Patterns {
                 folders.push(word.to_owned());
             } else if pattern.contains('/') {
                 paths.push(format!("**/{pattern}"));
+            } else if reach == Reach::Wide && pattern.starts_with("*.") {
+                suffixes.push(pattern.clone());
             } else if reach == Reach::Narrow || pattern.contains(WILDCARDS) {
                 base_names.push(pattern.clone());
             } else {
@@ -75,6 +80,7 @@ impl Patterns {
             paths: Globs::trees(&paths, case)?,
             in_any_home: Globs::trees(&in_any_home, case)?,
             base_names: Globs::names(&base_names, case)?,
+            suffixes: Globs::names(&suffixes, case)?,
             words,
             folders,
             anchored,
@@ -87,6 +93,7 @@ impl Patterns {
             || path.file_name().is_some_and(|name| {
                 let name = name.to_string_lossy();
                 self.base_names.is_match(&name)
+                    || (self.suffixes.is_match(&name) && !words::is_public(&name))
                     || Case::Ignored
                         .spellings(&name)
                         .any(|name| self.has_word(path, &name))
@@ -112,10 +119,11 @@ impl Patterns {
                 .iter()
                 .any(|word| part.eq_ignore_ascii_case(word))
         };
-        self.words
-            .iter()
-            .any(|word| words::contains(name, word) && words::marks(word, &original))
-            || (path.iter().any(is_folder) && words::is_data(&original))
+        self.words.iter().any(|word| {
+            words::contains(name, word)
+                && words::marks(word, &original)
+                && !words::is_subject_in(path, word)
+        }) || (path.iter().any(is_folder) && words::is_data(&original))
     }
 }
 

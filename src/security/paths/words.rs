@@ -3,6 +3,8 @@
 //! `tokens.txt` has tokens, while `tokens.rs` is about them. All names here are in
 //! lower case.
 
+use std::path::Path;
+
 /// Words that programs are written about.
 const TOPICS: &[&str] = &[
     "secrets",
@@ -17,15 +19,53 @@ const SOURCE: &[&str] = &[
     "asm", "astro", "c", "cc", "cjs", "clj", "cljc", "cljs", "cmake", "coffee", "cpp", "cs", "css",
     "cts", "cxx", "d", "dart", "elm", "erb", "erl", "ex", "exs", "flow", "fs", "go", "gradle",
     "graphql", "groovy", "h", "hh", "hpp", "hrl", "hs", "html", "inc", "java", "jl", "js", "jsx",
-    "kt", "kts", "less", "lisp", "lua", "m", "map", "mjs", "ml", "mli", "mm", "mts", "nim", "nix",
-    "php", "pl", "pm", "proto", "py", "pyi", "r", "rb", "rkt", "rs", "s", "sass", "scala", "scm",
-    "scss", "sol", "sql", "svelte", "svg", "swift", "tf", "ts", "tsx", "vim", "vue", "zig",
+    "kt", "kts", "l", "less", "lisp", "lua", "m", "map", "mjs", "ml", "mli", "mm", "mts", "nim",
+    "nix", "php", "pl", "pm", "proto", "py", "pyi", "r", "rb", "rkt", "rs", "rst", "s", "sass",
+    "scala", "scm", "scss", "sol", "sql", "svelte", "svg", "swift", "tf", "ts", "tsx", "vim",
+    "vue", "y", "zig",
 ];
 const LISP: &[&str] = &["el", "elc", "eln"];
 const SCRIPTS: &[&str] = &["sh", "bash", "zsh", "fish", "ps1"];
-const DOCUMENTS: &[&str] = &["md", "mdx", "rst", "adoc", "texi"];
+const DOCUMENTS: &[&str] = &["md", "mdx", "adoc", "texi"];
 /// Parts of the name of a file that is to be copied and filled in.
 const TEMPLATES: &[&str] = &["example", "sample", "template", "tmpl", "dist"];
+
+/// Words that give the topic after them another sense.
+const OTHER_SENSES: &[(&str, &[&str])] = &[
+    (
+        "keys",
+        &["hot", "shortcut", "foreign", "primary", "translation"],
+    ),
+    ("tokens", &["special", "added", "design", "color", "theme"]),
+    ("secrets", &["external"]),
+];
+/// Files that make a directory a package, whatever it is called.
+const MANIFESTS: &[&str] = &["cargo.toml", "package.json", "pyproject.toml", "go.mod"];
+
+/// Whether `name` is that of the public list of certificate authorities.
+pub fn is_public(name: &str) -> bool {
+    matches!(name, "cacert.pem" | "ca-bundle.pem" | "ca-certificates.pem")
+}
+
+/// Whether the place of the file `path` shows that `word` in its name is only its subject.
+pub fn is_subject_in(path: &Path, word: &str) -> bool {
+    let is_above = |levels, name| path.iter().nth_back(levels).is_some_and(|it| it == name);
+    let has_suffix = |suffixes: &[&str]| {
+        suffixes
+            .iter()
+            .any(|it| path.extension() == Some(it.as_ref()))
+    };
+    let is_workflow =
+        is_above(2, ".github") && is_above(1, "workflows") && has_suffix(&["yml", "yaml"]);
+    let is_translation = ["locales", "locale", "i18n"]
+        .iter()
+        .any(|name| is_above(1, name) || is_above(2, name));
+    match word {
+        "passwords" if is_translation => has_suffix(&["yml", "yaml", "json", "po"]),
+        "tokens" if is_above(1, "design") => has_suffix(&["json"]),
+        _ => is_workflow && is_topic(word),
+    }
+}
 
 /// Whether `word` is one that programs are written about.
 pub fn is_topic(word: &str) -> bool {
@@ -49,6 +89,8 @@ pub fn marks(word: &str, name: &str) -> bool {
         true
     } else if is_template(name) && !is_template(word) {
         false
+    } else if has_other_sense(word, name) {
+        false
     } else if !word.chars().all(char::is_alphanumeric) {
         // As `.env` is in `vite.env.d.ts`.
         !SOURCE.contains(&suffix) || name.starts_with(word) || name.ends_with(word)
@@ -67,7 +109,25 @@ pub fn marks(word: &str, name: &str) -> bool {
 /// Whether the file `name` may hold secrets just for the directory that it is in.
 pub fn is_data(name: &str) -> bool {
     let (stem, suffix) = split(name);
-    !SOURCE.contains(&suffix) && !LISP.contains(&suffix) && stem != "readme" && !is_template(name)
+    !SOURCE.contains(&suffix)
+        && !LISP.contains(&suffix)
+        && stem != "readme"
+        && !MANIFESTS.contains(&name)
+        && !is_template(name)
+}
+
+/// As `keys` has in `hot-keys.org`, but not in `hot-keys-and-api-keys.org`.
+fn has_other_sense(word: &str, name: &str) -> bool {
+    let Some((_, qualifiers)) = OTHER_SENSES.iter().find(|(topic, _)| *topic == word) else {
+        return false;
+    };
+    name.match_indices(word).all(|(start, _)| {
+        let before = name[..start]
+            .strip_suffix(['-', '_', ' '])
+            .unwrap_or_default();
+        let last = before.rsplit(|it: char| !it.is_alphabetic()).next();
+        last.is_some_and(|last| qualifiers.contains(&last))
+    })
 }
 
 fn split(name: &str) -> (&str, &str) {

@@ -198,8 +198,12 @@ impl<'a> Finder<'a> {
             self.read_assignments(line);
             for pattern in [&NETRC, &URL_PASSWORD, &PGPASS] {
                 let found = pattern.captures_iter(line).map(|all| all.extract());
-                self.secrets
-                    .extend(found.map(|(_, [lead, value])| (lead, value)));
+                let found = found.map(|(_, [lead, value])| (lead, value));
+                // A comment may well speak of a "login page password reset".
+                let is_prose = |(lead, value): &(&str, &str)| {
+                    line.starts_with('#') && lead.starts_with("password") && is_plain(value)
+                };
+                self.secrets.extend(found.filter(|it| !is_prose(it)));
             }
             // `pass` and token files have the secret alone on their first line.
             let alone = !armoured && is_lone_value(line);
@@ -285,7 +289,8 @@ impl<'a> Finder<'a> {
             let common = STOCK_PASSWORDS.contains(&lowered.as_str())
                 || (!is_random(value) && self.settings.contains(value))
                 || self.source.contains(value);
-            if !common && !is_plain(value) {
+            let plain = is_plain(value) || (!lead.is_empty() && is_identifier(value));
+            if !common && !plain {
                 self.add("", value, Reach::Anywhere);
                 continue;
             }
@@ -419,6 +424,14 @@ fn is_plain(value: &str) -> bool {
     length < 6
         || (is_word && length < 12)
         || (length < 10 && value.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+/// Whether `value` is a name such as source has, like `session_id`. More words make a passphrase.
+fn is_identifier(value: &str) -> bool {
+    let is_word = |word: &str| {
+        (1..12).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_lowercase())
+    };
+    (2..=3).contains(&value.split('_').count()) && value.split('_').all(is_word)
 }
 
 fn is_mixed(value: &str) -> bool {

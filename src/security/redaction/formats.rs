@@ -67,7 +67,10 @@ impl Format {
     }
 }
 
-static FORMATS: Lazy<[Format; 6]> = Lazy::new(|| {
+/// The start of a line or a string, past a line's number or a diff's sign.
+const OPENS_LINE: &str = r#"(?:\A|[\n\r\t"':|>+-]|\\[nt])[ 0-9]*"#;
+
+static FORMATS: Lazy<[Format; 7]> = Lazy::new(|| {
     let tokens = TOKENS.join("|");
     [
         Format::new("token", |_| true, &format!("{WORD_START}({tokens})")),
@@ -87,7 +90,8 @@ static FORMATS: Lazy<[Format; 6]> = Lazy::new(|| {
             looks_random,
             r"://[A-Za-z0-9._%+-]*:([A-Za-z0-9._~%!*+=^&-]{8,})@[A-Za-z0-9]",
         ),
-        Format::new("password", |_| true, &netrc_pattern()),
+        Format::new("password", |_| true, &netrc_pattern(OPENS_LINE)),
+        Format::new("password", is_no_word, &netrc_pattern("")),
     ]
 });
 
@@ -100,14 +104,22 @@ static ASSIGNMENT: Lazy<Format> = Lazy::new(|| {
 });
 
 /// Prose has "machine" and "password" too, so a dotted host or a login must come between.
-fn netrc_pattern() -> String {
+/// A host with no dot must also follow `opening`, for "machine learning login page" is prose.
+fn netrc_pattern(opening: &str) -> String {
     let word = r"[!-\[\]-~]+";
     let field = format!("{GAP}(?:login|user|port|account){GAP}{word}");
     let host = r"[A-Za-z0-9_-]+\.[A-Za-z0-9_.:^/-]+";
-    let entry =
-        format!("machine{GAP}{host}|machine{GAP}{word}{field}|default{GAP}login{GAP}{word}");
+    let entry = format!(
+        "machine{GAP}{host}|{opening}machine{GAP}{word}{field}|default{GAP}login{GAP}{word}"
+    );
     let value = r#"\\"[^"\n]*\\"|"[^"\n]*"|(?:[^\s\\]|\\[^nr\s])+"#;
     format!("(?:{entry})(?:{field})*{GAP}password{GAP}({value})")
+}
+
+/// Whether `value` is more than a word of a sentence.
+fn is_no_word(value: &str) -> bool {
+    let word = value.trim_end_matches(['.', ',']);
+    !word.bytes().all(|byte| byte.is_ascii_lowercase())
 }
 
 /// Tells a generated value from a placeholder such as `YOUR_TOKEN_HERE`.

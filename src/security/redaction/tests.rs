@@ -70,6 +70,10 @@ fn netrc_passwords_go_in_every_layout() {
             " login me",
         ),
         ("default login me password ", "x", ""),
+        ("# machine box login me password ", "hunter2", ""),
+        ("# machine example.org login me password ", "abc", ""),
+        ("\"machine box login me password ", "abc", " port 1\""),
+        ("@@\n+machine box login me password ", "abc", ""),
         ("machine box\r\n  login me\r\n  password ", "abc", "\r\n"),
         (
             "1\tmachine box\n2\t login me\n3\t password ",
@@ -204,6 +208,21 @@ fn a_plain_password_goes_beside_its_name_until_it_is_copied() {
 }
 
 #[test]
+fn an_identifier_goes_only_beside_its_name() {
+    let settings = "# machine learning login page password reset\n\
+                    COOKIE_KEY=visitor_id\nDB_PASSWORD=my_barn_db\n\
+                    PASSPHRASE=calm_otter_eats_figs\nPASSWORD=calm_otter_7";
+    learn(settings, Nature::Settings, "stable");
+    learn("lone_heron\n", Nature::Settings, "pond");
+    let source = "visitor_id = connect('my_barn_db')  # password reset";
+    assert_eq!(redact(source), source);
+    check("COOKIE_KEY=", "visitor_id", "\n", "sensitive");
+    for secret in ["calm_otter_eats_figs", "calm_otter_7", "lone_heron"] {
+        check("x = ", secret, "", "sensitive");
+    }
+}
+
+#[test]
 fn a_value_outlives_its_file_and_passes_only_while_released() {
     learn(r#"TOKEN='fig"tree-77'"#, Nature::Settings, "orchard");
     learn("TOKEN=pear-tree-78", Nature::Settings, "orchard");
@@ -228,6 +247,8 @@ fn ordinary_text_stays() {
     for text in [
         "password = form[\"password\"]",
         "(setq token (auth-source-pick-first-password :host host))",
+        "# machine learning login page password reset",
+        "Fix the machine learning user guide password section.",
         "the default password is empty on a machine with password login",
         "task-0123456789abcdef0123456789abcdef0123",
         "postgres://user:password@localhost/db",
