@@ -87,9 +87,7 @@ pub fn marks(word: &str, name: &str) -> bool {
     let (stem, suffix) = split(name);
     if name == word {
         true
-    } else if is_template(name) && !is_template(word) {
-        false
-    } else if has_other_sense(word, name) {
+    } else if (is_template(name) && !is_template(word)) || has_other_sense(word, name) {
         false
     } else if !word.chars().all(char::is_alphanumeric) {
         // As `.env` is in `vite.env.d.ts`.
