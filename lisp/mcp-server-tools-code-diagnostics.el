@@ -428,8 +428,7 @@ Each is (METHOD PARAMETERS READ), where READ makes a vector of its result."
          (list (list :textDocument/diagnostic (mcp-server-tools-code-lsp-document server)
                      (lambda (report) (plist-get report :items)))))
         ;; This server publishes without a version, in steps, and only what differs.
-        ((seq-contains-p (plist-get (mcp-server-tools-code-server-capability server :executeCommandProvider) :commands)
-                         "typescript.tsserverRequest")
+        ((mcp-server-tools-code-lsp-tsserver-p server)
          (mapcar (lambda (command)
                    (list :workspace/executeCommand
                          `( :command "typescript.tsserverRequest"

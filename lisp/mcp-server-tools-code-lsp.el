@@ -152,7 +152,21 @@ With `lsp-deferred', a server knows nothing of a draft that is out of sight."
          (events (mapcar (lambda (change) (list :uri (funcall uri (car change)) :type (cdr change))) changes)))
     (dolist (buffer gone) (with-current-buffer buffer (mcp-server-tools-code-lsp--leave server)))
     (mcp-server-tools-code-server-notify server :workspace/didChangeWatchedFiles (list :changes (vconcat events)))
+    ;; tsserver ignores that, and its own look for a new or missing module may take seconds.
+    (when (and (mcp-server-tools-code-lsp-tsserver-p server)
+               (seq-some (lambda (change) (memq (cdr change) '(1 3))) changes))
+      (mcp-server-tools-code-server-request
+       server :workspace/executeCommand
+       '( :command "typescript.tsserverRequest"
+          :arguments ["reloadProjects" (:all t) (:expectsResult :json-false)])
+       mcp-server-code-timeout #'ignore))
     (mcp-server-tools-code-lsp--pretend-save server)))
+
+(defun mcp-server-tools-code-lsp-tsserver-p (server)
+  "Return non-nil if SERVER passes requests on to TypeScript's tsserver."
+  (seq-contains-p
+   (plist-get (mcp-server-tools-code-server-capability server :executeCommandProvider) :commands)
+   "typescript.tsserverRequest"))
 
 (defun mcp-server-tools-code-lsp--gone-p (buffer)
   "Return non-nil if the file of BUFFER has been moved or deleted."
