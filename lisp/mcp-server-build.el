@@ -80,10 +80,12 @@ is under way.  In batch mode, wait for the end."
 (defun mcp-server-build--launch (program buffer-name)
   "Start cargo on PROGRAM in the buffer BUFFER-NAME and return the process."
   (let* ((root (or (mcp-server-loader-sources-root)
-                   (user-error "The MCP server was installed without its Rust sources; install the whole repository, or set `mcp-server-module-file'")))
+                   (user-error
+                    "The MCP server was installed without its Rust sources; install the whole repository, or set `mcp-server-module-file'")))
          (hash (mcp-server-loader-sources-hash root))
          (cargo (or (mcp-server-build-find-cargo)
-                    (user-error "Building the MCP server needs cargo; install Rust from https://rustup.rs, or set `mcp-server-cargo-program'")))
+                    (user-error
+                     "Building the MCP server needs cargo; install Rust from https://rustup.rs, or set `mcp-server-cargo-program'")))
          (command (mcp-server-build--command cargo program)))
     (with-current-buffer (mcp-server-build--buffer buffer-name root command)
       (let ((process-environment (mcp-server-build--environment cargo hash)))
@@ -163,8 +165,9 @@ Cargo looks for rustc on PATH."
                     cargo (string-trim (buffer-string))))
       (let ((found (match-string 1)))
         (when (version< found needed)
-          (user-error "Building the MCP server needs cargo %s, but %s is %s; run \"rustup update\", or install Rust from https://rustup.rs"
-                      needed cargo found))))))
+          (user-error
+           "Building the MCP server needs cargo %s, but %s is %s; run \"rustup update\", or install Rust from https://rustup.rs"
+           needed cargo found))))))
 
 ;;;; The end of a build
 
@@ -191,8 +194,9 @@ Cargo looks for rustc on PATH."
                   (ignore (mcp-server-build--install program (process-get process 'root)
                                                      (process-get process 'hash)))
                 (error (error-message-string trouble)))
-            (format "Building %s failed; mend what %s reports (cargo needs the network and a linker, cc), then repeat your command"
-                    program (mcp-server-build--buffer-name program)))))
+            (format
+             "Building %s failed; mend what %s reports (cargo needs the network and a linker, cc), then repeat your command"
+             program (mcp-server-build--buffer-name program)))))
     (mcp-server-build--show-outcome process failure)
     failure))
 

@@ -199,7 +199,8 @@ or match it with regexp and .*"
               (index (1- (abs parting)))
               ((< index (min (length line) (length found)))))
     (cl-flet ((name (character)
-                    (format "U+%04X %s" character (or (get-char-code-property character 'name) "(a control character)"))))
+                    (format "U+%04X %s" character
+                            (or (get-char-code-property character 'name) "(a control character)"))))
       (format "Line %d has %s where old_text has %s%s. " (line-number-at-pos)
               (name (aref found index)) (name (aref line index))
               (if (equal (ucs-normalize-NFC-string found) (ucs-normalize-NFC-string line))

@@ -110,7 +110,8 @@ the user's for rejecting the others, or nil."
           (mcp-server-change-proposal-new proposal) nil
           (mcp-server-change-proposal-diff proposal) nil)
     (run-hook-with-args 'mcp-server-change-proposal-settled-functions proposal)
-    (mcp-server-target-let-go (mcp-server-change-proposal-buffer proposal) proposal #'mcp-server-change-proposal--close))
+    (mcp-server-target-let-go (mcp-server-change-proposal-buffer proposal) proposal
+                              #'mcp-server-change-proposal--close))
   (mcp-server-change-proposal-verdict proposal))
 
 (defun mcp-server-change-proposal--forget-all ()

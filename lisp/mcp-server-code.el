@@ -69,7 +69,8 @@ That is its project's nearest one above it, or else the nearest of the rest."
     (let* ((directory (file-truename directory))
            (scope (mcp-server-code--environment-scope directory))
            (places (seq-uniq (mapcar (lambda (buffer)
-                                       (cons (file-truename (buffer-local-value 'default-directory buffer)) buffer))
+                                       (cons (file-truename (buffer-local-value 'default-directory
+                                                                                buffer)) buffer))
                                      buffers)
                              (lambda (a b) (equal (car a) (car b)))))
            (steps (lambda (place) (split-string (file-relative-name (car place) directory) "/" t))))
@@ -126,7 +127,8 @@ That is its project's nearest one above it, or else the nearest of the rest."
   "Return the text files of the project at ROOT that hold the whole WORD on disk."
   (unless (mcp-server-code-project-unsearchable root)
     (seq-filter (lambda (file)
-                  (and (not (mcp-server-code--project-copy-p file)) (mcp-server-policy-file-allowed-p file 'read)))
+                  (and (not (mcp-server-code--project-copy-p file))
+                       (mcp-server-policy-file-allowed-p file 'read)))
                 (mapcar (lambda (name) (mcp-server-code--project-name root name))
                         (split-string (mcp-server-code--project-grep root word) "\0" t)))))
 
@@ -259,7 +261,8 @@ If it had to be opened, it stays open until the current call ends."
     (unwind-protect
         (setq target (mcp-server-target-base
                       (mcp-server-code-bounded
-                       (lambda () (mcp-server-target-buffer :buffer buffer :file file :access (or access 'read))))))
+                       (lambda ()
+                         (mcp-server-target-buffer :buffer buffer :file file :access (or access 'read))))))
       ;; Opening that timed out leaves a buffer too, which is as slow to close.
       (mapc #'mcp-server-code--lend (if target (list target) (buffer-list))))))
 

@@ -67,7 +67,8 @@ resource shows.  Return a function that stops watching."
     (push watcher mcp-server-content-resources--watch-watchers)
     (mcp-server-content-resources--watch-listen t)
     (lambda ()
-      (setq mcp-server-content-resources--watch-watchers (delq watcher mcp-server-content-resources--watch-watchers))
+      (setq mcp-server-content-resources--watch-watchers
+            (delq watcher mcp-server-content-resources--watch-watchers))
       (mcp-server-content-resources--watch-listen mcp-server-content-resources--watch-watchers))))
 
 ;;;;; Signs of change
@@ -85,7 +86,8 @@ resource shows.  Return a function that stops watching."
   "Start the timer that was asked for, if it is still wanted."
   (when (eq mcp-server-content-resources--watch-timer t)
     (setq mcp-server-content-resources--watch-timer
-          (run-at-time mcp-server-content-resources--watch-delay nil #'mcp-server-call-later #'mcp-server-content-resources--watch-compare))))
+          (run-at-time mcp-server-content-resources--watch-delay nil #'mcp-server-call-later
+                       #'mcp-server-content-resources--watch-compare))))
 
 (defun mcp-server-content-resources--watch-after-call (call)
   "Take the end of CALL for a sign of change, unless it only read a resource."
@@ -113,7 +115,8 @@ resource shows.  Return a function that stops watching."
     (funcall hook 'mcp-server-call-finished-functions #'mcp-server-content-resources--watch-after-call))
   (mcp-server-tools-code-checkers-follow #'mcp-server-content-resources--watch-poke on)
   (unless on
-    (when (timerp mcp-server-content-resources--watch-timer) (cancel-timer mcp-server-content-resources--watch-timer))
+    (when (timerp mcp-server-content-resources--watch-timer)
+      (cancel-timer mcp-server-content-resources--watch-timer))
     (setq mcp-server-content-resources--watch-timer nil))
   (mcp-server-content-resources--watch-follow-sources))
 
@@ -129,21 +132,25 @@ resource shows.  Return a function that stops watching."
   "Take each change in BUFFERS for a sign, and none in other buffers."
   (unless (equal buffers mcp-server-content-resources--watch-buffers)
     (dolist (buffer (seq-filter #'buffer-live-p mcp-server-content-resources--watch-buffers))
-      (with-current-buffer buffer (remove-hook 'after-change-functions #'mcp-server-content-resources--watch-poke t)))
+      (with-current-buffer buffer
+        (remove-hook 'after-change-functions #'mcp-server-content-resources--watch-poke t)))
     (dolist (buffer (setq mcp-server-content-resources--watch-buffers buffers))
-      (with-current-buffer buffer (add-hook 'after-change-functions #'mcp-server-content-resources--watch-poke nil t)))))
+      (with-current-buffer buffer
+        (add-hook 'after-change-functions #'mcp-server-content-resources--watch-poke nil t)))))
 
 (defun mcp-server-content-resources--watch-follow-directories (directories)
   "Take each change in DIRECTORIES for a sign, and none in other directories."
   (dolist (entry mcp-server-content-resources--watch-directories)
     (unless (member (car entry) directories)
       (file-notify-rm-watch (cdr entry))
-      (setq mcp-server-content-resources--watch-directories (remq entry mcp-server-content-resources--watch-directories))))
+      (setq mcp-server-content-resources--watch-directories
+            (remq entry mcp-server-content-resources--watch-directories))))
   (dolist (directory directories)
     (unless (assoc directory mcp-server-content-resources--watch-directories)
       ;; Without notifications, the next other sign finds the change.
       (ignore-error file-error
-        (push (cons directory (file-notify-add-watch directory '(change) #'mcp-server-content-resources--watch-poke))
+        (push (cons directory
+                    (file-notify-add-watch directory '(change) #'mcp-server-content-resources--watch-poke))
               mcp-server-content-resources--watch-directories)))))
 
 ;;;; The resources that the server offers
@@ -171,14 +178,16 @@ resource shows.  Return a function that stops watching."
  (mcp-server-content-scoped (lambda (_) (mcp-server-json (mcp-server-tools-buffers-context))))
  :title "What the user is looking at" :group 'buffers :mime-type "application/json"
  :description "The current buffer, position, region, project and windows."
- :watch (lambda (uri _) (mcp-server-content-resources--watch uri #'mcp-server-content-resources--context-signature)))
+ :watch (lambda (uri _)
+          (mcp-server-content-resources--watch uri #'mcp-server-content-resources--context-signature)))
 
 (mcp-server-resources-register
  "emacs://buffers" "buffers"
  (mcp-server-content-scoped (lambda (_) (mcp-server-json (mcp-server-tools-buffers-listing))))
  :title "Open buffers" :group 'buffers :mime-type "application/json"
  :description "The open buffers, with their files, modes and state."
- :watch (lambda (uri _) (mcp-server-content-resources--watch uri #'mcp-server-content-resources--buffers-signature)))
+ :watch (lambda (uri _)
+          (mcp-server-content-resources--watch uri #'mcp-server-content-resources--buffers-signature)))
 
 (mcp-server-resources-register
  "emacs://buffer/{name}" "buffer"
@@ -198,7 +207,8 @@ resource shows.  Return a function that stops watching."
       (mcp-server-drafts-note-seen)
       ;; The rest would be cut.  The margin lets a secret at the cut be recognized.
       (mcp-server-policy-visible-text
-       1 (min (point-max) (if mcp-server-max-result-chars (+ mcp-server-max-result-chars 100000) (point-max)))))))
+       1 (min (point-max)
+              (if mcp-server-max-result-chars (+ mcp-server-max-result-chars 100000) (point-max)))))))
 
 (defun mcp-server-content-resources--watch-buffer (uri variables)
   "Watch URI, the buffer that VARIABLES name, for as long as that may be read."
@@ -206,7 +216,10 @@ resource shows.  Return a function that stops watching."
                    (when-let ((buffer (get-buffer (alist-get 'name variables)))
                               ((mcp-server-policy-buffer-allowed-p buffer 'read)))
                      (delq nil (list buffer (buffer-file-name buffer)))))))
-    (mcp-server-content-resources--watch uri (lambda () (mapcar #'mcp-server-content-resources--version (funcall sources))) sources)))
+    (mcp-server-content-resources--watch uri
+                                         (lambda ()
+                                           (mapcar #'mcp-server-content-resources--version
+                                                   (funcall sources))) sources)))
 
 (defun mcp-server-content-resources--version (source)
   "Return a value that changes with the text of SOURCE, a buffer or a file."
@@ -236,7 +249,8 @@ resource shows.  Return a function that stops watching."
             (and (or (region-active-p) (eq (bound-and-true-p evil-state) 'visual))
                  (list (mark t) (buffer-chars-modified-tick) (bound-and-true-p rectangle-mark-mode)
                        (bound-and-true-p evil-visual-selection)))
-            (mapcar (lambda (each) (list (buffer-name (window-buffer each)) (window-start each) (window-edges each)))
+            (mapcar (lambda (each)
+                      (list (buffer-name (window-buffer each)) (window-start each) (window-edges each)))
                     (window-list (window-frame window) 'no-minibuffer window))))))
 
 ;;;;; Diagnostics
@@ -247,7 +261,8 @@ resource shows.  Return a function that stops watching."
   (lambda (_) (mcp-server-tools-code-diagnostics nil nil nil mcp-server-code-timeout #'mcp-server-json)))
  :title "Errors and warnings" :group 'code :mime-type "application/json"
  :description "What the checkers report for the project's open files."
- :watch (lambda (uri _) (mcp-server-content-resources--watch uri #'mcp-server-content-resources--diagnostics-signature)))
+ :watch (lambda (uri _)
+          (mcp-server-content-resources--watch uri #'mcp-server-content-resources--diagnostics-signature)))
 
 (defun mcp-server-content-resources--diagnostics-signature ()
   "Return the signature of the diagnostics in all files."
@@ -302,9 +317,12 @@ resource shows.  Return a function that stops watching."
   (let-alist variables
     (cond ((mcp-server-tools-help-info-node .manual .node))
           ((mcp-server-tools-help-info-nodes .manual)
-           (mcp-server-resource-not-found "The manual %s has no node %S. Its node Top has a menu." .manual .node))
+           (mcp-server-resource-not-found "The manual %s has no node %S. Its node Top has a menu."
+                                          .manual .node))
           (t (mcp-server-resource-not-found "No manual is called %S. Give a bare name, one of: %s"
-                                            .manual (mapconcat #'identity (mcp-server-tools-help-info-manuals) ", "))))))
+                                            .manual
+                                            (mapconcat #'identity (mcp-server-tools-help-info-manuals)
+                                                       ", "))))))
 
 (provide 'mcp-server-content-resources)
 ;;; mcp-server-content-resources.el ends here

@@ -94,7 +94,8 @@ Ask them to run M-x mcp-server-resume.")
    (t
     (setf (mcp-server-call-deferred call) nil)
     (let* ((processes (process-list))
-           (ending (mcp-server-drafts-protect call (lambda () (mcp-server-dispatch--handlers-run call function)))))
+           (ending (mcp-server-drafts-protect call
+                                              (lambda () (mcp-server-dispatch--handlers-run call function)))))
       (pcase ending
         (`(value . ,result)
          (unless (mcp-server-call-deferred call)

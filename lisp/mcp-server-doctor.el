@@ -112,7 +112,8 @@ directory and holds no text from your buffers.  Return it as a string."
   (let ((socket (mcp-server-doctor--socket))
         (sockets (split-string (mcp-server-doctor--bridge "--list-sockets") "\n")))
     (unless (member socket sockets)
-      (user-error "This Emacs has no record in ~/.local/state/emacs-mcp; make that writable and run M-x mcp-server-restart"))
+      (user-error
+       "This Emacs has no record in ~/.local/state/emacs-mcp; make that writable and run M-x mcp-server-restart"))
     (if (cdr sockets)
         (format "One of %d running servers" (length sockets))
       "The only running server")))

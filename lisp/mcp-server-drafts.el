@@ -179,7 +179,8 @@ What the user has changed may be anywhere, so it takes them all to see it."
 
 (defun mcp-server-drafts--part-key (text)
   "Return what stands for the calling client's having seen TEXT."
-  (cons (mcp-server-call-client mcp-server-current-call) (secure-hash 'sha1 (encode-coding-string text 'utf-8-emacs))))
+  (cons (mcp-server-call-client mcp-server-current-call)
+        (secure-hash 'sha1 (encode-coding-string text 'utf-8-emacs))))
 
 ;;;; What the user has done
 

@@ -132,7 +132,8 @@ See `mcp-server-guard-scan-roles'."
   (pcase form
     (`(function ,function) (list 'function (mcp-server-guard-eval--scan-function function)))
     (`(,(and head (or 'let 'let*)) ,(and bindings (pred proper-list-p)) . ,body)
-     `(,head ,(mapcar #'mcp-server-guard-eval--scan-binding bindings) ,@(mcp-server-guard-eval--scan-forms body)))
+     `(,head ,(mapcar #'mcp-server-guard-eval--scan-binding bindings)
+             ,@(mcp-server-guard-eval--scan-forms body)))
     (`(setq . ,pairs) (cons 'setq (mcp-server-guard-eval--scan-assignments pairs)))
     (`(,(and head (or 'defvar 'defconst)) ,name ,value . ,rest)
      `(,head ,@(mcp-server-guard-eval--scan-binding (list name value)) ,@rest))

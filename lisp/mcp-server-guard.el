@@ -164,22 +164,31 @@ A dedicated tool's, such as a language server, are the user's to keep."
 
 (defconst mcp-server-guard--pinned
   '(mcp-server-security-dangerous-functions mcp-server-security-effect-functions
-                                            mcp-server-security-allowed-dangerous-functions mcp-server-security-sensitive-file-patterns
-                                            mcp-server-security-allowed-sensitive-files mcp-server-security-allowed-directories
-                                            mcp-server-security-sensitive-buffer-patterns mcp-server-security-allowed-sensitive-buffers
-                                            mcp-server-security-prompt-for-permissions mcp-server-security-ask-through-client
+                                            mcp-server-security-allowed-dangerous-functions
+                                            mcp-server-security-sensitive-file-patterns
+                                            mcp-server-security-allowed-sensitive-files
+                                            mcp-server-security-allowed-directories
+                                            mcp-server-security-sensitive-buffer-patterns
+                                            mcp-server-security-allowed-sensitive-buffers
+                                            mcp-server-security-prompt-for-permissions
+                                            mcp-server-security-ask-through-client
                                             mcp-server-security-read-only mcp-server-security-max-execution-time
-                                            mcp-server-security-max-memory-usage mcp-server-security-redact-secrets
+                                            mcp-server-security-max-memory-usage
+                                            mcp-server-security-redact-secrets
                                             mcp-server-security-audit-file mcp-server-security-audit-max-bytes
-                                            mcp-server-security-quiet-seconds mcp-server-security-answer-seconds mcp-server-answer-key
+                                            mcp-server-security-quiet-seconds
+                                            mcp-server-security-answer-seconds mcp-server-answer-key
                                             mcp-server-emacs-tools-org-allowed-roots
-                                            mcp-server-emacs-tools-enabled mcp-server-tools-filter mcp-server-paused)
+                                            mcp-server-emacs-tools-enabled mcp-server-tools-filter
+                                            mcp-server-paused)
   "Variables that no call may set or bind.")
 
 (defconst mcp-server-guard--deciders
   '(mcp-server-security-grant-permission mcp-server-security-deny-permission
-                                         mcp-server-security-clear-permissions mcp-server-security-clear-audit-log
-                                         mcp-server-security-remove-permission mcp-server-security-revoke-permission
+                                         mcp-server-security-clear-permissions
+                                         mcp-server-security-clear-audit-log
+                                         mcp-server-security-remove-permission
+                                         mcp-server-security-revoke-permission
                                          mcp-server-security-review-requests)
   "Functions that no call may use, by whatever route.")
 

@@ -146,7 +146,8 @@ The function FILTER may change the text before it is made visible."
 (defun mcp-server-permission-question-summary (items)
   "Return one line on ITEMS, of a length fit for a message."
   (concat (mapconcat (lambda (item)
-                       (mcp-server-permission-question-visible (mcp-server-permission-question--describe item) 400))
+                       (mcp-server-permission-question-visible
+                        (mcp-server-permission-question--describe item) 400))
                      (seq-take items mcp-server-permission-question--max-summary) "; ")
           (when-let* ((rest (nthcdr mcp-server-permission-question--max-summary items)))
             (format "; and %d more" (length rest)))))
@@ -154,7 +155,8 @@ The function FILTER may change the text before it is made visible."
 (defun mcp-server-permission-question-text (question)
   "Return QUESTION in full: the client, the operations and the arguments."
   (concat
-   (propertize (mcp-server-permission-question-visible (mcp-server-permission-question-client question) 60) 'face 'bold)
+   (propertize (mcp-server-permission-question-visible (mcp-server-permission-question-client question)
+                                                       60) 'face 'bold)
    " asks for permission in Emacs"
    (if (cdr (mcp-server-permission-question-items question))
        (format " for %d operations:" (length (mcp-server-permission-question-items question)))
@@ -232,7 +234,8 @@ The function FILTER may change the text before it is made visible."
 
 (defun mcp-server-permission-form-split (question)
   "Return the forms that put QUESTION, or nil if it would take too many."
-  (when-let* ((parts (mcp-server-permission-question--form-parts (mcp-server-permission-question-items question))))
+  (when-let* ((parts (mcp-server-permission-question--form-parts
+                      (mcp-server-permission-question-items question))))
     (seq-map-indexed
      (lambda (lines index)
        (mcp-server-permission-question--form-create
@@ -280,7 +283,8 @@ not have been the user's doing."
          (end (if (> total 1) (format " (part %d of %d)" number total) "")))
     (concat start
             (truncate-string-to-width (mcp-server-permission-question-visible (caaar items))
-                                      (- mcp-server-permission-question--form-columns (length start) (length end))
+                                      (- mcp-server-permission-question--form-columns (length start)
+                                         (length end))
                                       nil nil "...")
             end)))
 
@@ -293,7 +297,8 @@ A line is (ITEM . TEXT).  An item is split only if no form can hold it."
              (lines (mapcar (lambda (text) (cons item text)) (mcp-server-permission-question--form-wrap item))))
         (if (and parts (<= (+ (length (car parts)) (length lines)) mcp-server-permission-question--form-lines))
             (setcar parts (append (car parts) lines))
-          (setq parts (nconc (nreverse (seq-partition lines mcp-server-permission-question--form-lines)) parts)))))
+          (setq parts
+                (nconc (nreverse (seq-partition lines mcp-server-permission-question--form-lines)) parts)))))
     (unless (length> parts mcp-server-permission-question--form-max-forms)
       (nreverse parts))))
 
@@ -362,8 +367,9 @@ A line is (ITEM . TEXT).  An item is split only if no form can hold it."
 (defun mcp-server-question-answer ()
   "Answer this question by the key that ran this command, and go back."
   (interactive nil mcp-server-question-mode)
-  (mcp-server-permission-question--window-answer (or (mcp-server-permission-question-answer-for-key last-command-event)
-                                                     (user-error "That key is no answer"))))
+  (mcp-server-permission-question--window-answer
+   (or (mcp-server-permission-question-answer-for-key last-command-event)
+       (user-error "That key is no answer"))))
 
 (put 'mcp-server-question-answer 'mcp-server-decides t)
 
@@ -379,11 +385,13 @@ A line is (ITEM . TEXT).  An item is split only if no form can hold it."
   "Show QUESTION in place of any other.
 Call ANSWER-FUNCTION with it and the answer, if the user gives one."
   (unless (eq question mcp-server-permission-question--window-question)
-    (let ((replacing (and mcp-server-permission-question--window-question (not mcp-server-permission-question--window-answering))))
+    (let ((replacing (and mcp-server-permission-question--window-question
+                          (not mcp-server-permission-question--window-answering))))
       (mcp-server-permission-window-hide)
       (setq mcp-server-permission-question--window-question question
             mcp-server-permission-question--window-answer-function answer-function
-            mcp-server-permission-question--window-timer (run-at-time 0.2 0.2 #'mcp-server-permission-question--window-tend))
+            mcp-server-permission-question--window-timer
+            (run-at-time 0.2 0.2 #'mcp-server-permission-question--window-tend))
       (with-current-buffer (mcp-server-permission-question--window-contents)
         (mcp-server-permission-answer-note-shown replacing)))
     (mcp-server-permission-question--window-keep-in-sight)))
@@ -496,7 +504,8 @@ Call ANSWER-FUNCTION with it and the answer, if the user gives one."
   (let ((question mcp-server-permission-question--window-question))
     (propertize
      (concat (propertize (string (nth 1 choice))
-                         'face (if (mcp-server-permission-question--window-active-p) 'mcp-server-ask-key 'shadow))
+                         'face (if (mcp-server-permission-question--window-active-p)
+                                   'mcp-server-ask-key 'shadow))
              label)
      'mouse-face 'mode-line-highlight
      'help-echo (concat "mouse-1: " (nth 2 choice))

@@ -291,7 +291,8 @@ One that the user has gone to stays, even when its call has ended."
 (defun mcp-server-permission--ask-visit ()
   "Go to the question on show, or else show the latest and go there."
   (unless (mcp-server-permission-window-question)
-    (mcp-server-permission-window-show (car (last mcp-server-permission-ask-questions)) #'mcp-server-permission-ask-answer))
+    (mcp-server-permission-window-show (car (last mcp-server-permission-ask-questions))
+                                       #'mcp-server-permission-ask-answer))
   (mcp-server-permission-window-visit))
 
 (defun mcp-server-permission--ask-settle-decided ()
@@ -471,7 +472,8 @@ or made again. Retry to learn the answer."))))
   (cond ((not (mcp-server-permission-question-forms question))
          (mcp-server-permission-ask-answer
           question (if (mcp-server-permission-question-only-once question) 'once 'session) 'client))
-        ((and (mcp-server-permission-question-call question) (not (mcp-server-permission-question-frame question)))
+        ((and (mcp-server-permission-question-call question)
+              (not (mcp-server-permission-question-frame question)))
          (mcp-server-permission--ask-through-client question))))
 
 (defun mcp-server-permission--ask-declined (question form)
@@ -482,8 +484,10 @@ A host may do that by itself, so it never counts as the user's no."
        question "The client declined at once, as a host does when its approvals are off" 'client)
     (mcp-server-permission--ask-audit question 'declined 'client)
     (mcp-server-permission--ask-drop question)
-    (mcp-server-permission--ask-fail question (mcp-server-permission--ask-refusal (mcp-server-permission-question-items question)
-                                                                                  "It was declined in the client"))))
+    (mcp-server-permission--ask-fail question
+                                     (mcp-server-permission--ask-refusal
+                                      (mcp-server-permission-question-items question)
+                                                                         "It was declined in the client"))))
 
 (add-hook 'mcp-server-permission-window-left-hook #'mcp-server-permission--ask-changed)
 (add-hook 'mcp-server-late-answer-functions #'mcp-server-permission--ask-answered-late)

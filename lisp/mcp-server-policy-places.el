@@ -235,7 +235,8 @@ They are known by the name of the variable, or of a key or slot in it."
           found)
       (while (and todo (> (cl-decf room) 0))
         (pcase-let ((`(,part . ,named) (pop todo)))
-          (cond ((stringp part) (when (and named (mcp-server-policy-places--credential-text-p part)) (push part found)))
+          (cond ((stringp part)
+                 (when (and named (mcp-server-policy-places--credential-text-p part)) (push part found)))
                 ((or (consp part) (recordp part) (hash-table-p part))
                  (setq todo (nconc (mcp-server-policy-places--parts part named room) todo))))))
       found)))
@@ -558,7 +559,8 @@ ANY-CASE ignores letter case."
   (let ((now (default-toplevel-value 'load-path)))
     (if (memq mcp-server-policy-places--load-path-before (list nil now))
         mcp-server-policy-places--added
-      (append (seq-difference now mcp-server-policy-places--load-path-before) mcp-server-policy-places--added))))
+      (append (seq-difference now mcp-server-policy-places--load-path-before)
+              mcp-server-policy-places--added))))
 
 (defun mcp-server-policy-places--note-load-path (call)
   "Remember the `load-path' that CALL starts with, if it can change that."

@@ -385,11 +385,13 @@ Unless FORCE is non-nil, a look of a moment ago will do."
      (unless (mcp-server-policy-remote-name buffer-file-name)
        (mcp-server-native-secrets-learn-file mcp-server-policy-secrets--known-rules buffer-file-name))
      (mcp-server-native-secrets-learn (mcp-server-policy-secrets--known-deletions) "settings" file)
-     (let ((text (buffer-substring-no-properties 1 (min (point-max) mcp-server-policy-secrets--known-max-chars))))
+     (let ((text (buffer-substring-no-properties 1
+                                                 (min (point-max) mcp-server-policy-secrets--known-max-chars))))
        (if (or (derived-mode-p 'prog-mode) (not (string-match-p "\\.\\(?:gpg\\|age\\)\\'" file)))
            (mcp-server-native-secrets-learn text (if (derived-mode-p 'text-mode) "notes" "settings") file)
          (setq mcp-server-policy-secrets--known-encrypted
-               (seq-filter #'buffer-live-p (seq-union mcp-server-policy-secrets--known-encrypted (list (current-buffer)))))
+               (seq-filter #'buffer-live-p
+                           (seq-union mcp-server-policy-secrets--known-encrypted (list (current-buffer)))))
          (mcp-server-policy-secrets--known-learn-decrypted text file))))))
 
 (defun mcp-server-policy-secrets--known-learn-decrypted (text source)
@@ -417,7 +419,8 @@ Unless FORCE is non-nil, a look of a moment ago will do."
   (let (spans)
     (while (search-forward "-----BEGIN " nil t)
       (when (looking-at-p "[A-Z0-9 ]*PRIVATE KEY")
-        (push (cons (match-beginning 0) (min (point-max) (+ (point) mcp-server-policy-secrets--known-max-key-chars)))
+        (push (cons (match-beginning 0)
+                    (min (point-max) (+ (point) mcp-server-policy-secrets--known-max-key-chars)))
               spans)))
     (mcp-server-policy-secrets--merge-spans spans)))
 

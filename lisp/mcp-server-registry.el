@@ -166,7 +166,8 @@ LISTED-P is called with OBJECT to decide whether they do."
 (defun mcp-server-registry--catalog-listed-p (entry)
   "Return non-nil if clients see ENTRY.  A failing test hides it."
   (condition-case failure
-      (funcall (mcp-server-registry--catalog-entry-listed-p entry) (mcp-server-registry--catalog-entry-object entry))
+      (funcall (mcp-server-registry--catalog-entry-listed-p entry)
+               (mcp-server-registry--catalog-entry-object entry))
     (error (message "MCP server: error in a filter: %s" (error-message-string failure))
            nil)))
 

@@ -347,7 +347,8 @@ or a text that says why there is none."
               (let ((location (xref-item-location item)))
                 (when (and (eq (xref-elisp-location-type location) 'cl-defmethod)
                            (mcp-server-policy-file-allowed-p (xref-elisp-location-file location) 'read))
-                  (let ((place (mcp-server-symbols--source-search (xref-elisp-location-symbol location) 'cl-defmethod
+                  (let ((place (mcp-server-symbols--source-search (xref-elisp-location-symbol location)
+                                                                  'cl-defmethod
                                                                   (xref-elisp-location-file location))))
                     (and (markerp place) (list (list 'method symbol place)))))))
             (xref-backend-definitions 'elisp (symbol-name symbol)))))
@@ -355,7 +356,8 @@ or a text that says why there is none."
 (defun mcp-server-symbols--source-place (symbol kind)
   "Return a marker at the definition of SYMBOL as KIND, or why there is none."
   (if-let ((library (mcp-server-symbols--library symbol kind)))
-      (mcp-server-symbols--source-search symbol (alist-get kind '((variable . defvar) (face . defface))) library)
+      (mcp-server-symbols--source-search symbol
+                                         (alist-get kind '((variable . defvar) (face . defface))) library)
     "no file"))
 
 (defun mcp-server-symbols--source-search (symbol type library)

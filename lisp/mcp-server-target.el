@@ -548,7 +548,8 @@ Redaction would not know half a credential, so this splits no short word."
            (name (file-name-nondirectory bare)))
       (concat (or (seq-find #'file-exists-p
                             (mapcar (lambda (form) (concat directory form))
-                                    (list name (ucs-normalize-NFD-string name) (ucs-normalize-NFC-string name))))
+                                    (list name (ucs-normalize-NFD-string name)
+                                          (ucs-normalize-NFC-string name))))
                   (concat directory name))
               (and (directory-name-p path) "/")))))
 

@@ -450,7 +450,8 @@ pair (LINE . TEXT), where LINE is the last that TEXT has up to its end."
                                            minor-mode-list))
         :coding_system ,buffer-file-coding-system
         :narrowed ,(mcp-server-bool (buffer-narrowed-p))
-        :narrowing ,(when (buffer-narrowed-p) (mcp-server-tools-buffers--context-bounds (point-min) (point-max)))
+        :narrowing ,(when (buffer-narrowed-p)
+                      (mcp-server-tools-buffers--context-bounds (point-min) (point-max)))
         :point ,(mcp-server-tools-buffers--context-place (point))
         :mark ,(when (mark t) (mcp-server-tools-buffers--context-place (mark t)))
         ,@(mcp-server-tools-buffers--variables)))))

@@ -80,15 +80,18 @@ do, since a checker reads what the buffer includes or imports."
   "Keep the checks going, and return non-nil until they have ended."
   (let ((flycheck (mcp-server-tools-code-diagnostics--checkers-flycheck-pending-p)))
     (or (and (bound-and-true-p flymake-mode)
-             (seq-difference (mcp-server-tools-code-diagnostics--checkers-flymake-backends) (flymake-reporting-backends)))
+             (seq-difference (mcp-server-tools-code-diagnostics--checkers-flymake-backends)
+                             (flymake-reporting-backends)))
         flycheck)))
 
 (defun mcp-server-tools-code-diagnostics--checkers-active ()
   "Return which of `flymake' and `flycheck' are checking the buffer themselves."
-  (nconc (and (bound-and-true-p flymake-mode) (mcp-server-tools-code-diagnostics--checkers-flymake-backends) (list 'flymake))
+  (nconc (and (bound-and-true-p flymake-mode)
+              (mcp-server-tools-code-diagnostics--checkers-flymake-backends) (list 'flymake))
          (and (bound-and-true-p flycheck-mode)
               (memq flycheck-last-status-change '(running finished))
-              (or (not (memq (ignore-errors (flycheck-get-checker-for-buffer)) mcp-server-tools-code-diagnostics--checkers-relays))
+              (or (not (memq (ignore-errors (flycheck-get-checker-for-buffer))
+                             mcp-server-tools-code-diagnostics--checkers-relays))
                   (mcp-server-tools-code-diagnostics--checkers-flycheck-errors))
               (list 'flycheck))))
 
@@ -98,7 +101,8 @@ do, since a checker reads what the buffer includes or imports."
               ;; This one is on everywhere, and gives up almost everywhere.
               (mapcar #'mcp-server-tools-code-diagnostics--checkers-name
                       (seq-difference (flymake-disabled-backends)
-                                      (cons 'flymake-proc-legacy-flymake mcp-server-tools-code-diagnostics--checkers-relays))))
+                                      (cons 'flymake-proc-legacy-flymake
+                                            mcp-server-tools-code-diagnostics--checkers-relays))))
          (and (bound-and-true-p flycheck-mode)
               (memq flycheck-last-status-change '(errored suspicious))
               (list "flycheck"))))
@@ -108,14 +112,16 @@ do, since a checker reads what the buffer includes or imports."
 One that is about another file has that under :file."
   (nconc (and (bound-and-true-p flymake-mode)
               (let ((line-at (mcp-server-code-line-counter)))
-                (mapcar (lambda (diagnostic) (mcp-server-tools-code-diagnostics--checkers-from-flymake diagnostic line-at))
+                (mapcar (lambda (diagnostic)
+                          (mcp-server-tools-code-diagnostics--checkers-from-flymake diagnostic line-at))
                         (seq-sort-by #'flymake-diagnostic-beg #'<
                                      (seq-remove (lambda (diagnostic)
                                                    (memq (flymake-diagnostic-backend diagnostic)
                                                          mcp-server-tools-code-diagnostics--checkers-relays))
                                                  (flymake-diagnostics))))))
          (and (bound-and-true-p flycheck-mode)
-              (mapcar #'mcp-server-tools-code-diagnostics--checkers-from-flycheck (mcp-server-tools-code-diagnostics--checkers-flycheck-errors)))))
+              (mapcar #'mcp-server-tools-code-diagnostics--checkers-from-flycheck
+                      (mcp-server-tools-code-diagnostics--checkers-flycheck-errors)))))
 
 (defun mcp-server-tools-code-checkers-follow (function on)
   "Have FUNCTION called after each of Flymake's reports if ON, or else stop."
@@ -138,7 +144,8 @@ One that is about another file has that under :file."
 
 (defun mcp-server-tools-code-diagnostics--checkers-flymake-backends ()
   "Return the backends that check the buffer themselves."
-  (seq-difference (flymake-running-backends) (append (flymake-disabled-backends) mcp-server-tools-code-diagnostics--checkers-relays)))
+  (seq-difference (flymake-running-backends)
+                  (append (flymake-disabled-backends) mcp-server-tools-code-diagnostics--checkers-relays)))
 
 (defun mcp-server-tools-code-diagnostics--checkers-from-flymake (diagnostic line-at)
   "Return the plist for Flymake's DIAGNOSTIC.  LINE-AT numbers a position."
@@ -181,7 +188,8 @@ One that is about another file has that under :file."
 
 (defun mcp-server-tools-code-diagnostics--checkers-flycheck-errors ()
   "Return the errors that Flycheck has found itself."
-  (seq-remove (lambda (error) (memq (flycheck-error-checker error) mcp-server-tools-code-diagnostics--checkers-relays))
+  (seq-remove (lambda (error)
+                (memq (flycheck-error-checker error) mcp-server-tools-code-diagnostics--checkers-relays))
               flycheck-current-errors))
 
 (defun mcp-server-tools-code-diagnostics--checkers-from-flycheck (error)
@@ -229,7 +237,9 @@ It may publish in steps, start a build, or notice a file by a watch of its own."
   "How long a request stays open, across the calls that wait for it.")
 
 (cl-defstruct (mcp-server-tools-code-diagnostics--check (:noinline t)
-                                                        (:constructor mcp-server-tools-code-diagnostics--lsp-create (server uri tick since))
+                                                        (:constructor
+                                                         mcp-server-tools-code-diagnostics--lsp-create
+                                                         (server uri tick since))
                                                         (:copier nil))
   "How far one server has come with one text of a buffer."
   server uri tick
@@ -273,14 +283,17 @@ It may publish in steps, start a build, or notice a file by a watch of its own."
 (defun mcp-server-tools-code-diagnostics--lsp-state ()
   "Keep the checks going, and return `pending', `known', `silent', or nil for none."
   (let ((servers (mcp-server-tools-code-lsp-servers)))
-    (unless (or mcp-server-tools-code-diagnostics--lsp-void-buffer (seq-every-p #'mcp-server-tools-code-diagnostics--lsp-current servers))
+    (unless (or mcp-server-tools-code-diagnostics--lsp-void-buffer
+                (seq-every-p #'mcp-server-tools-code-diagnostics--lsp-current servers))
       (mcp-server-tools-code-diagnostics--lsp-start))
     (let* ((checks (delq nil (mapcar #'mcp-server-tools-code-diagnostics--lsp-current servers)))
            (known (progn (mapc #'mcp-server-tools-code-diagnostics--lsp-advance checks)
                          (memq 'known (mapcar #'mcp-server-tools-code-diagnostics--check-stage checks))))
            (stages (mapcar #'mcp-server-tools-code-diagnostics--check-stage
-                           (if known (seq-remove #'mcp-server-tools-code-diagnostics--lsp-bystander-p checks) checks))))
-      (cond ((or (and servers mcp-server-tools-code-diagnostics--lsp-void-buffer) (mcp-server-tools-code-lsp-starting-p)
+                           (if known (seq-remove #'mcp-server-tools-code-diagnostics--lsp-bystander-p
+                                                 checks) checks))))
+      (cond ((or (and servers mcp-server-tools-code-diagnostics--lsp-void-buffer)
+                 (mcp-server-tools-code-lsp-starting-p)
                  (seq-difference stages '(known silent)))
              'pending)
             ((memq 'silent stages) 'silent)
@@ -291,7 +304,8 @@ It may publish in steps, start a build, or notice a file by a watch of its own."
 Under :cites are the other files that a message may quote."
   (mapcan (lambda (server)
             (let ((move (mcp-server-tools-code-lsp-mover (mcp-server-tools-code-lsp-encoding server))))
-              (mapcar (lambda (diagnostic) (mcp-server-tools-code-diagnostics--lsp-plist diagnostic server move))
+              (mapcar (lambda (diagnostic)
+                        (mcp-server-tools-code-diagnostics--lsp-plist diagnostic server move))
                       (mcp-server-tools-code-diagnostics--lsp-found server))))
           (mcp-server-tools-code-lsp-servers)))
 
@@ -351,23 +365,28 @@ If no answer comes, CHECK is void."
   "Move CHECK on, if its stage is over."
   (pcase-let* (((cl-struct mcp-server-tools-code-diagnostics--check server uri stage entered prompted) check)
                (heard (mcp-server-tools-code-server-heard server uri))
-               (quiet (- (float-time) (max entered (if heard (mcp-server-tools-code-server-publication-time heard) 0)))))
+               (quiet (- (float-time)
+                         (max entered (if heard (mcp-server-tools-code-server-publication-time heard) 0)))))
     (cond ((memq stage '(asked pulling known)))
           ((and (memq stage '(prompted silent)) (mcp-server-tools-code-diagnostics--lsp-fresh-p check heard))
            (mcp-server-tools-code-diagnostics--lsp-enter check 'settling))
           ((eq stage 'silent))
-          ((mcp-server-tools-code-server-busy-p server) (mcp-server-tools-code-diagnostics--lsp-enter check stage))
+          ((mcp-server-tools-code-server-busy-p server)
+           (mcp-server-tools-code-diagnostics--lsp-enter check stage))
           ((eq stage 'prompted)
            (when (> quiet mcp-server-tools-code-diagnostics--lsp-silent-seconds)
              (mcp-server-tools-code-diagnostics--lsp-enter check 'silent)))
           ((< quiet mcp-server-tools-code-diagnostics--lsp-quiet-seconds))
           ((mcp-server-tools-code-diagnostics--lsp-pull check))
-          ((mcp-server-tools-code-diagnostics--lsp-fresh-p check heard) (mcp-server-tools-code-diagnostics--lsp-enter check 'known))
+          ((mcp-server-tools-code-diagnostics--lsp-fresh-p check heard)
+           (mcp-server-tools-code-diagnostics--lsp-enter check 'known))
           (t (unless prompted
                (setf (mcp-server-tools-code-diagnostics--check-prompted check) t)
                (mcp-server-tools-code-lsp-flush server)
                ;; Without this, which others ignore, clangd skips a text that it has seen.
-               (mcp-server-tools-code-lsp-talk server (lambda () (mcp-server-tools-code-server-resend server :forceRebuild t))))
+               (mcp-server-tools-code-lsp-talk server
+                                               (lambda ()
+                                                 (mcp-server-tools-code-server-resend server :forceRebuild t))))
              (mcp-server-tools-code-diagnostics--lsp-enter check 'prompted)))))
 
 (defun mcp-server-tools-code-diagnostics--lsp-fresh-p (check publication)
@@ -384,7 +403,8 @@ If no answer comes, CHECK is void."
 Some only complete or format, beside one that checks."
   (and (memq (mcp-server-tools-code-diagnostics--check-stage check) '(prompted silent))
        (zerop (hash-table-count
-               (mcp-server-tools-code-server-publications (mcp-server-tools-code-diagnostics--check-server check))))))
+               (mcp-server-tools-code-server-publications
+                (mcp-server-tools-code-diagnostics--check-server check))))))
 
 ;;;;; Diagnostics on request
 
@@ -415,7 +435,8 @@ Some only complete or format, beside one that checks."
               (t 'refused)))
   (dolist (diagnostic diagnostics)
     (cl-pushnew (plist-get diagnostic :source)
-                (mcp-server-tools-code-server-pulled-sources (mcp-server-tools-code-diagnostics--check-server check))
+                (mcp-server-tools-code-server-pulled-sources
+                 (mcp-server-tools-code-diagnostics--check-server check))
                 :test #'equal))
   (mcp-server-tools-code-diagnostics--lsp-enter check (if failure 'settling 'known)))
 
@@ -462,14 +483,16 @@ Each is (METHOD PARAMETERS READ), where READ makes a vector of its result."
           ;; What it publishes under its own name is a copy, and may be old.  The
           ;; rest is from another program, as rust-analyzer's is from cargo.
           (t (let ((own (cons name (remq nil (mcp-server-tools-code-server-pulled-sources server)))))
-               (append pulled (seq-remove (lambda (each) (member-ignore-case (or (plist-get each :source) name) own))
-                                          (mcp-server-tools-code-server-published server))))))))
+               (append pulled
+                       (seq-remove (lambda (each) (member-ignore-case (or (plist-get each :source) name) own))
+                                   (mcp-server-tools-code-server-published server))))))))
 
 (defun mcp-server-tools-code-diagnostics--lsp-plist (diagnostic server move)
   "Return the plist for a DIAGNOSTIC of SERVER, to whose columns MOVE goes."
   (pcase-let* ((place (lambda (end)
                         (mcp-server-target-line-column
-                         (mcp-server-tools-code-lsp-position (plist-get (plist-get diagnostic :range) end) move))))
+                         (mcp-server-tools-code-lsp-position
+                          (plist-get (plist-get diagnostic :range) end) move))))
                (`(,line . ,column) (funcall place :start))
                (`(,end-line . ,end-column) (funcall place :end)))
     (list :line line :column column :end_line end-line :end_column end-column
@@ -510,12 +533,15 @@ only those of SEVERITY if that is not nil.  Wait at most SECONDS for them."
       (mcp-server-code-wait
        deadline
        (lambda ()
-         (when-let* ((started (mcp-server-tools-code-diagnostics--where #'mcp-server-tools-code-lsp-servers starting)))
+         (when-let* ((started (mcp-server-tools-code-diagnostics--where
+                               #'mcp-server-tools-code-lsp-servers starting)))
            (setq starting (seq-difference starting started))
            (mcp-server-tools-code-diagnostics--start started root stamps))
-         (not (mcp-server-tools-code-diagnostics--where #'mcp-server-tools-code-diagnostics--pending-p buffers)))
+         (not (mcp-server-tools-code-diagnostics--where #'mcp-server-tools-code-diagnostics--pending-p
+                                                        buffers)))
        (lambda ()
-         (funcall then (mcp-server-tools-code-diagnostics--report (seq-filter #'buffer-live-p buffers) severity failures gaps)))))))
+         (funcall then (mcp-server-tools-code-diagnostics--report (seq-filter #'buffer-live-p buffers)
+                                                                  severity failures gaps)))))))
 
 ;;;;; Waiting
 
@@ -538,14 +564,19 @@ only those of SEVERITY if that is not nil.  Wait at most SECONDS for them."
 (defun mcp-server-tools-code-diagnostics--start (buffers root stamps)
   "Start the checks that are due in BUFFERS, of the project at ROOT with STAMPS.
 Return (BUFFER . REASON) for those whose language server could not be started."
-  (let ((failures (mapcar (lambda (buffer) (cons buffer (with-current-buffer buffer (mcp-server-tools-code-lsp-start)))) buffers))
+  (let ((failures (mapcar (lambda (buffer)
+                            (cons buffer
+                                  (with-current-buffer buffer (mcp-server-tools-code-lsp-start)))) buffers))
         (state (mcp-server-tools-code-diagnostics--project-state buffers root stamps)))
     ;; A server that takes no input leaves its files pending, and hides no other.
-    (dolist (group (seq-group-by (lambda (buffer) (with-current-buffer buffer (mcp-server-tools-code-lsp-servers))) buffers))
+    (dolist (group (seq-group-by (lambda (buffer)
+                                   (with-current-buffer buffer (mcp-server-tools-code-lsp-servers))) buffers))
       (condition-case nil
           (progn (mcp-server-tools-code-lsp-update (cdr group) root stamps)
-                 (dolist (buffer (cdr group)) (mcp-server-with-buffer buffer (mcp-server-tools-code-diagnostics--lsp-start))))
-        (mcp-server-error (dolist (buffer (cdr group)) (with-current-buffer buffer (mcp-server-tools-code-diagnostics--lsp-void))))))
+                 (dolist (buffer (cdr group))
+                   (mcp-server-with-buffer buffer (mcp-server-tools-code-diagnostics--lsp-start))))
+        (mcp-server-error (dolist (buffer (cdr group))
+                            (with-current-buffer buffer (mcp-server-tools-code-diagnostics--lsp-void))))))
     (dolist (buffer buffers failures)
       (with-current-buffer buffer (mcp-server-tools-code-diagnostics--checkers-start state)))))
 
@@ -586,17 +617,22 @@ That is `gone', `missing' or `silent' for its file or its server, or `none'."
   "Return the plist of the diagnostics in BUFFERS that have SEVERITY.
 FAILURES is the value of `mcp-server-tools-code-diagnostics--start', and
 GAPS has sentences, or nil, on what was not looked at."
-  (let* ((states (mapcar (lambda (buffer) (cons buffer (with-current-buffer buffer (mcp-server-tools-code-diagnostics--state))))
+  (let* ((states (mapcar (lambda (buffer)
+                           (cons buffer
+                                 (with-current-buffer buffer (mcp-server-tools-code-diagnostics--state))))
                          buffers))
          (names (lambda (&rest wanted)
                   (vconcat (mapcar (lambda (entry) (mcp-server-tools-code-diagnostics--name (car entry)))
                                    (seq-filter (lambda (entry) (memq (cdr entry) wanted)) states)))))
          (files (make-hash-table :test #'equal)))
-    (dolist (buffer (if (cdr buffers) (mcp-server-tools-code-diagnostics--where #'mcp-server-tools-code-diagnostics--checkers buffers) buffers))
+    (dolist (buffer (if (cdr buffers)
+                        (mcp-server-tools-code-diagnostics--where
+                         #'mcp-server-tools-code-diagnostics--checkers buffers) buffers))
       (mcp-server-with-buffer buffer (mcp-server-tools-code-diagnostics--gather files severity)))
     (maphash (lambda (name entry) (puthash name (mcp-server-tools-code-diagnostics--file entry) files)) files)
     (list :summary (mcp-server-tools-code-diagnostics--summary (hash-table-values files))
-          :note (apply #'mcp-server-code-note (append (mcp-server-tools-code-diagnostics--doubts states failures) gaps))
+          :note (apply #'mcp-server-code-note
+                       (append (mcp-server-tools-code-diagnostics--doubts states failures) gaps))
           :pending (funcall names 'pending)
           :unchecked (funcall names 'gone 'missing 'silent 'none)
           :files files)))
@@ -613,7 +649,8 @@ Its values are (CHECKERS . DIAGNOSTICS)."
          (entry (lambda (name) (or (gethash name files) (puthash name (list checkers) files))))
          (own (mcp-server-tools-code-diagnostics--name (current-buffer))))
     (setcar (funcall entry own) checkers)
-    (dolist (diagnostic (nconc (mcp-server-tools-code-diagnostics--lsp-list) (mcp-server-tools-code-diagnostics--checkers-diagnostics)))
+    (dolist (diagnostic (nconc (mcp-server-tools-code-diagnostics--lsp-list)
+                               (mcp-server-tools-code-diagnostics--checkers-diagnostics)))
       (let ((other (plist-get diagnostic :file)))
         (when (and (memq severity (list nil (plist-get diagnostic :severity)))
                    (or (not other) (mcp-server-policy-file-allowed-p other 'read)))
@@ -655,7 +692,9 @@ A compiler quotes the text of a file that the checked one includes."
   "Return sentences, or nil, on what keeps the result from being whole.
 STATES and FAILURES are alists by buffer."
   (let* ((buffers (mapcar #'car states))
-         (failed (delete-dups (mapcan (lambda (buffer) (with-current-buffer buffer (mcp-server-tools-code-diagnostics--checkers-failed)))
+         (failed (delete-dups (mapcan (lambda (buffer)
+                                        (with-current-buffer buffer
+                                          (mcp-server-tools-code-diagnostics--checkers-failed)))
                                       buffers)))
          (about (lambda (text buffers) (and buffers (format text (mapconcat #'buffer-name buffers ", ")))))
          (in (lambda (state) (seq-filter (lambda (buffer) (eq (alist-get buffer states) state)) buffers))))
@@ -665,10 +704,12 @@ Ask the user to turn on Flymake, Flycheck or Eglot, or run the build."))
           (and failed (format "These checkers failed or declined to run: %s." (string-join failed ", ")))
           (when-let* ((buffer (car (funcall in 'missing))))
             (with-current-buffer buffer (mcp-server-tools-code-lsp-not-started (alist-get buffer failures))))
-          (funcall about "The language server has not said what it finds in %s. Run the build." (funcall in 'silent))
+          (funcall about "The language server has not said what it finds in %s. Run the build."
+                   (funcall in 'silent))
           (funcall about "Moved or deleted on disk, though still open: %s." (funcall in 'gone))
           (funcall about "Changed on disk too, so the unsaved text was checked and not the file: %s."
-                   (seq-filter (lambda (buffer) (and (buffer-modified-p buffer) (mcp-server-target-changed-on-disk-p buffer)))
+                   (seq-filter (lambda (buffer)
+                                 (and (buffer-modified-p buffer) (mcp-server-target-changed-on-disk-p buffer)))
                                buffers))
           (and (funcall in 'pending) "The pending files are still being checked, or their language server \
 is starting or stuck. Call again, with more wait_seconds."))))

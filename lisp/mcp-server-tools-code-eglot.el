@@ -69,7 +69,8 @@
                    (let ((connection (process-get process 'jsonrpc-connection)))
                      (and (cl-typep connection (intern "eglot-lsp-server"))
                           (process-live-p process)
-                          (not (memq connection (gethash (eglot--project connection) eglot--servers-by-project)))
+                          (not (memq connection
+                                     (gethash (eglot--project connection) eglot--servers-by-project)))
                           (seq-some #'derived-mode-p (eglot--major-modes connection))
                           (equal (eglot--project connection) (eglot--current-project)))))
                  (process-list))))
@@ -114,7 +115,8 @@
   (and (fboundp 'eglot--progress-reporters)
        ;; Work that has ended stays in the mode line for a moment, at 100%.
        (seq-some (lambda (reporter) (not (and (proper-list-p reporter) (eql (nth 4 reporter) 100))))
-                 (hash-table-values (eglot--progress-reporters (mcp-server-tools-code-server-connection server))))))
+                 (hash-table-values (eglot--progress-reporters
+                                     (mcp-server-tools-code-server-connection server))))))
 
 (cl-defmethod mcp-server-tools-code-server-uri ((_ mcp-server-tools-code-eglot--eglot) &optional file)
   "Return Eglot's URI for FILE, by default for the current buffer."
@@ -124,7 +126,8 @@
 
 (cl-defmethod mcp-server-tools-code-server-file ((_ mcp-server-tools-code-eglot--eglot) uri)
   "Return the file that URI names."
-  (mcp-server-tools-code-eglot--decode (funcall (seq-find #'fboundp '(eglot-uri-to-path eglot--uri-to-path)) uri)))
+  (mcp-server-tools-code-eglot--decode
+   (funcall (seq-find #'fboundp '(eglot-uri-to-path eglot--uri-to-path)) uri)))
 
 (cl-defmethod mcp-server-tools-code-server-version ((_ mcp-server-tools-code-eglot--eglot) &optional raise)
   "Return Eglot's version of the buffer, one higher if RAISE."
@@ -160,7 +163,9 @@ Those from before it was listened to are with Flymake."
   (if-let* ((heard (mcp-server-tools-code-server-heard server (mcp-server-tools-code-server-uri server))))
       (append (mcp-server-tools-code-server-publication-diagnostics heard) nil)
     (or (and (bound-and-true-p flymake-mode)
-             (delq nil (mapcar #'mcp-server-tools-code-eglot--original (save-restriction (widen) (flymake-diagnostics)))))
+             (delq nil
+                   (mapcar #'mcp-server-tools-code-eglot--original
+                           (save-restriction (widen) (flymake-diagnostics)))))
         (let ((name (expand-file-name buffer-file-truename)))
           (mapcar #'mcp-server-tools-code-eglot--listed
                   (cdr (seq-find (lambda (entry) (equal (mcp-server-tools-code-eglot--decode (car entry)) name))
@@ -171,12 +176,14 @@ Those from before it was listened to are with Flymake."
   ;; A method on `eglot-handle-notification' could not be taken away again.
   (let* ((connection (mcp-server-tools-code-server-connection server))
          (own (or (mcp-server-tools-code-eglot--eglot-dispatcher server)
-                  (setf (mcp-server-tools-code-eglot--eglot-dispatcher server) (jsonrpc--notification-dispatcher connection)))))
+                  (setf (mcp-server-tools-code-eglot--eglot-dispatcher server)
+                        (jsonrpc--notification-dispatcher connection)))))
     (eieio-oset connection (intern "-notification-dispatcher")
                 (if on
                     (lambda (connection method parameters)
                       (when (eq method 'textDocument/publishDiagnostics)
-                        (mcp-server-tools-code-server-hear server (plist-get parameters :uri) (plist-get parameters :version)
+                        (mcp-server-tools-code-server-hear server (plist-get parameters :uri)
+                                                           (plist-get parameters :version)
                                                            (plist-get parameters :diagnostics)))
                       (funcall own connection method parameters))
                   own))))
@@ -206,7 +213,8 @@ Those from before it was listened to are with Flymake."
                    (place (list :line (1- line) :character (1- character)))
                    (text (flymake-diagnostic-text diagnostic)))
         (list :range (list :start place :end place) :message text :source (car (split-string text " \\[\\|:"))
-              :severity (pcase (flymake-diagnostic-type diagnostic) ('eglot-error 1) ('eglot-warning 2) (_ 3))))))
+              :severity (pcase (flymake-diagnostic-type diagnostic) ('eglot-error 1) ('eglot-warning 2)
+                               (_ 3))))))
 
 (provide 'mcp-server-tools-code-eglot)
 ;;; mcp-server-tools-code-eglot.el ends here

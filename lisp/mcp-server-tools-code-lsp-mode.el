@@ -41,7 +41,8 @@
 
 (cl-defstruct (mcp-server-tools-code-lsp-mode--mode (:noinline t)
                                                     (:include mcp-server-tools-code-server (package "lsp-mode"))
-                                                    (:constructor mcp-server-tools-code-lsp-mode--create (connection))
+                                                    (:constructor
+                                                     mcp-server-tools-code-lsp-mode--create (connection))
                                                     (:copier nil))
   "A language server that lsp-mode runs."
   (texts (make-hash-table :test #'eq :weakness 'key)
@@ -66,7 +67,8 @@ WIDE is non-nil if that has a character beyond U+FFFF."))
 (defun mcp-server-tools-code-lsp-mode-servers ()
   "Return the servers with which lsp-mode manages the buffer."
   (and (bound-and-true-p lsp-managed-mode)
-       (mapcar (lambda (workspace) (mcp-server-tools-code-server-of workspace #'mcp-server-tools-code-lsp-mode--create))
+       (mapcar (lambda (workspace)
+                 (mcp-server-tools-code-server-of workspace #'mcp-server-tools-code-lsp-mode--create))
                (mcp-server-tools-code-lsp-mode--workspaces 'initialized))))
 
 (defun mcp-server-tools-code-lsp-mode-starting-p ()
@@ -129,9 +131,11 @@ WIDE is non-nil if that has a character beyond U+FFFF."))
         (unless (or (eql lsp--cur-version 0)
                     (equal (mcp-server-tools-code-server-capability server :positionEncoding) "utf-32")
                     ;; It would have to compile the file again.
-                    (and last (not (or wide (cdr last))) (mcp-server-tools-code-server-named-p server "clangd")))
+                    (and last (not (or wide (cdr last)))
+                         (mcp-server-tools-code-server-named-p server "clangd")))
           (mcp-server-tools-code-server-resend server))
-        (puthash (current-buffer) (cons (buffer-chars-modified-tick) wide) (mcp-server-tools-code-lsp-mode--mode-texts server))))))
+        (puthash (current-buffer) (cons (buffer-chars-modified-tick) wide)
+                 (mcp-server-tools-code-lsp-mode--mode-texts server))))))
 
 (cl-defmethod mcp-server-tools-code-server-notify ((server mcp-server-tools-code-lsp-mode--mode) method parameters)
   "Send SERVER the notification METHOD with PARAMETERS."
@@ -172,14 +176,16 @@ WIDE is non-nil if that has a character beyond U+FFFF."))
     (cond ((and on (not listening))
            (setq mcp-server-tools-code-lsp-mode--users-filter lsp-diagnostic-filter
                  lsp-diagnostic-filter #'mcp-server-tools-code-lsp-mode--hear))
-          ((and listening (not on)) (setq lsp-diagnostic-filter mcp-server-tools-code-lsp-mode--users-filter)))))
+          ((and listening (not on))
+           (setq lsp-diagnostic-filter mcp-server-tools-code-lsp-mode--users-filter)))))
 
 ;;;; Internals
 
 (defun mcp-server-tools-code-lsp-mode--workspaces (status)
   "Return the buffer's workspaces that are running and have STATUS."
   (seq-filter (lambda (workspace)
-                (and (eq (lsp--workspace-status workspace) status) (process-live-p (lsp--workspace-proc workspace))))
+                (and (eq (lsp--workspace-status workspace) status)
+                     (process-live-p (lsp--workspace-proc workspace))))
               (bound-and-true-p lsp--buffer-workspaces)))
 
 (defun mcp-server-tools-code-lsp-mode--hear (parameters workspace)

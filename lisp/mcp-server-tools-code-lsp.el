@@ -38,16 +38,19 @@
 
 (defun mcp-server-tools-code-lsp-provider (capability)
   "Return a server of the current buffer that has CAPABILITY, or nil."
-  (seq-find (lambda (server) (mcp-server-tools-code-server-capability server capability)) (mcp-server-tools-code-lsp-servers)))
+  (seq-find (lambda (server) (mcp-server-tools-code-server-capability server capability))
+            (mcp-server-tools-code-lsp-servers)))
 
 (defun mcp-server-tools-code-lsp-starting-p ()
   "Return non-nil if a server for the current buffer is still starting."
-  (and buffer-file-name (or (mcp-server-tools-code-lsp-eglot-starting-p) (mcp-server-tools-code-lsp-mode-starting-p))))
+  (and buffer-file-name
+       (or (mcp-server-tools-code-lsp-eglot-starting-p) (mcp-server-tools-code-lsp-mode-starting-p))))
 
 (defun mcp-server-tools-code-lsp-missing-p ()
   "Return non-nil if the user's hooks ask for a server here, and there is none."
   (and buffer-file-name
-       (not (or mcp-server-tools-code-lsp--rejoin (mcp-server-tools-code-lsp-servers) (mcp-server-tools-code-lsp-starting-p)))
+       (not (or mcp-server-tools-code-lsp--rejoin (mcp-server-tools-code-lsp-servers)
+                (mcp-server-tools-code-lsp-starting-p)))
        (or (mcp-server-tools-code-lsp-eglot-wanted-p) (mcp-server-tools-code-lsp-mode-wanted-p))))
 
 (defun mcp-server-tools-code-lsp-start ()
@@ -56,9 +59,11 @@ The packages wait for the user's next command or look, and a call is neither."
   (mcp-server-tools-code-lsp--rejoin)
   (when (mcp-server-tools-code-lsp-missing-p)
     (condition-case failure
-        (with-timeout (mcp-server-code-timeout (unless (mcp-server-tools-code-lsp-starting-p) "it takes no input"))
+        (with-timeout (mcp-server-code-timeout
+                       (unless (mcp-server-tools-code-lsp-starting-p) "it takes no input"))
           (mcp-server-code-environment-call
-           (if (mcp-server-tools-code-lsp-mode-wanted-p) #'mcp-server-tools-code-lsp-mode-start #'mcp-server-tools-code-lsp-eglot-start))
+           (if (mcp-server-tools-code-lsp-mode-wanted-p) #'mcp-server-tools-code-lsp-mode-start
+             #'mcp-server-tools-code-lsp-eglot-start))
           ;; Listening starts here, if the project had a server.
           (ignore (mcp-server-tools-code-lsp-servers)))
       (error (error-message-string failure)))))
@@ -71,8 +76,10 @@ The packages wait for the user's next command or look, and a call is neither."
      (lambda () (not (mcp-server-tools-code-lsp-starting-p)))
      (lambda ()
        (cond ((mcp-server-tools-code-lsp-servers) (funcall then))
-             ((mcp-server-tools-code-lsp-starting-p) (mcp-server-code-timed-out "the language server, which is starting,"))
-             ((mcp-server-tools-code-lsp-missing-p) (mcp-server-fail "%s" (mcp-server-tools-code-lsp-not-started failure)))
+             ((mcp-server-tools-code-lsp-starting-p)
+              (mcp-server-code-timed-out "the language server, which is starting,"))
+             ((mcp-server-tools-code-lsp-missing-p)
+              (mcp-server-fail "%s" (mcp-server-tools-code-lsp-not-started failure)))
              (t (funcall then)))))))
 
 (defun mcp-server-tools-code-lsp-not-started (failure)
@@ -94,12 +101,15 @@ A package's own watches come too late for a call, and miss new directories."
         (dolist (server (mcp-server-tools-code-lsp-servers))
           (unless (memq server told)
             (push server told)
-            (mcp-server-tools-code-lsp--update server root (or stamps (setq stamps (mcp-server-code-project-stamps root))))))))))
+            (mcp-server-tools-code-lsp--update server root
+                                               (or stamps
+                                                   (setq stamps (mcp-server-code-project-stamps root))))))))))
 
 (defun mcp-server-tools-code-lsp-gather (buffers root)
   "Have the servers of BUFFERS manage the buffers below ROOT that they should.
 With `lsp-deferred', a server knows nothing of a draft that is out of sight."
-  (let ((modes (mapcar (lambda (buffer) (with-current-buffer buffer (and (mcp-server-tools-code-lsp-servers) major-mode)))
+  (let ((modes (mapcar (lambda (buffer)
+                         (with-current-buffer buffer (and (mcp-server-tools-code-lsp-servers) major-mode)))
                        buffers)))
     (dolist (buffer (mcp-server-code-project-buffers root))
       (with-current-buffer buffer
@@ -110,13 +120,16 @@ With `lsp-deferred', a server knows nothing of a draft that is out of sight."
 
 (defun mcp-server-tools-code-lsp--update (server root stamps)
   "Tell SERVER, the current buffer's, how STAMPS differ from ROOT's last ones."
-  (pcase-let* ((`(,old . ,old-drafts) (alist-get root (mcp-server-tools-code-server-snapshots server) nil nil #'equal))
+  (pcase-let* ((`(,old . ,old-drafts)
+                (alist-get root (mcp-server-tools-code-server-snapshots server) nil nil #'equal))
                (drafts (mcp-server-tools-code-lsp--drafts server))
                (on-disk (cond (old (mcp-server-tools-code-lsp--differences old stamps))
                               ;; Nothing has watched these since the server started.
-                              ((file-remote-p root) (mapcar (lambda (file) (cons file 2)) (hash-table-keys stamps)))))
+                              ((file-remote-p root)
+                               (mapcar (lambda (file) (cons file 2)) (hash-table-keys stamps)))))
                (gone (seq-filter (lambda (buffer)
-                                   (and (not (gethash (buffer-file-name buffer) stamps)) (mcp-server-tools-code-lsp--gone-p buffer)))
+                                   (and (not (gethash (buffer-file-name buffer) stamps))
+                                        (mcp-server-tools-code-lsp--gone-p buffer)))
                                  (mcp-server-tools-code-server-buffers server)))
                (changes (mcp-server-tools-code-server-changes server))
                (now (float-time)))
@@ -128,9 +141,12 @@ With `lsp-deferred', a server knows nothing of a draft that is out of sight."
      (lambda ()
        (when on-disk
          (mcp-server-tools-code-lsp--notify-files
-          server root (append (and old (mcp-server-tools-code-lsp--differences (mcp-server-tools-code-lsp--directories root old)
-                                                                               (mcp-server-tools-code-lsp--directories root stamps)))
-                              on-disk)
+          server root
+          (append (and old
+                       (mcp-server-tools-code-lsp--differences (mcp-server-tools-code-lsp--directories root old)
+                                                               (mcp-server-tools-code-lsp--directories
+                                                                root stamps)))
+                  on-disk)
           gone))
        ;; When a file is opened with another text, it leaves the importers as they were.
        (when (mcp-server-tools-code-server-named-p server "pyright")
@@ -139,7 +155,8 @@ With `lsp-deferred', a server knows nothing of a draft that is out of sight."
              (when (eql (gethash buffer-file-name changes) now)
                (mcp-server-tools-code-server-flush server)
                (mcp-server-tools-code-server-resend server)))))))
-    (setf (alist-get root (mcp-server-tools-code-server-snapshots server) nil nil #'equal) (cons stamps drafts))))
+    (setf (alist-get root (mcp-server-tools-code-server-snapshots server) nil nil #'equal)
+          (cons stamps drafts))))
 
 (defun mcp-server-tools-code-lsp--notify-files (server root changes gone)
   "Tell SERVER of the CHANGES below ROOT, and that the buffers GONE are closed."
@@ -147,11 +164,14 @@ With `lsp-deferred', a server knows nothing of a draft that is out of sight."
   (let* ((base (file-name-as-directory (mcp-server-tools-code-server-uri server root)))
          (uri (lambda (file)
                 (if (string-prefix-p root file)
-                    (concat base (mapconcat #'url-hexify-string (split-string (substring file (length root)) "/") "/"))
+                    (concat base
+                            (mapconcat #'url-hexify-string
+                                       (split-string (substring file (length root)) "/") "/"))
                   (mcp-server-tools-code-server-uri server file))))
          (events (mapcar (lambda (change) (list :uri (funcall uri (car change)) :type (cdr change))) changes)))
     (dolist (buffer gone) (with-current-buffer buffer (mcp-server-tools-code-lsp--leave server)))
-    (mcp-server-tools-code-server-notify server :workspace/didChangeWatchedFiles (list :changes (vconcat events)))
+    (mcp-server-tools-code-server-notify server
+                                         :workspace/didChangeWatchedFiles (list :changes (vconcat events)))
     ;; tsserver ignores that, and its own look for a new or missing module may take seconds.
     (when (and (mcp-server-tools-code-lsp-tsserver-p server)
                (seq-some (lambda (change) (memq (cdr change) '(1 3))) changes))
@@ -212,7 +232,8 @@ TYPE is the protocol's number for created, changed or deleted."
     (mcp-server-with-buffer saved
       (mcp-server-tools-code-server-flush server)
       (mcp-server-tools-code-server-notify server :textDocument/didSave
-                                           `(,@(mcp-server-tools-code-lsp-document server) :text ,(buffer-string))))))
+                                           `(,@(mcp-server-tools-code-lsp-document
+                                                server) :text ,(buffer-string))))))
 
 (defun mcp-server-tools-code-lsp--leave (server)
   "Take the current buffer from SERVER, until its file is back.
@@ -238,7 +259,8 @@ Writing to a full pipe holds Emacs, so for a while after a timeout this fails."
   (when (< (float-time) (mcp-server-tools-code-server-stalled-until server))
     (mcp-server-code-timed-out "the language server"))
   (with-timeout (mcp-server-code-timeout
-                 (setf (mcp-server-tools-code-server-stalled-until server) (+ (float-time) (* 4 mcp-server-code-timeout)))
+                 (setf (mcp-server-tools-code-server-stalled-until server)
+                       (+ (float-time) (* 4 mcp-server-code-timeout)))
                  (mcp-server-code-timed-out "the language server"))
     (funcall function)))
 
@@ -255,7 +277,10 @@ Writing to a full pipe holds Emacs, so for a while after a timeout this fails."
 SECONDS and CALLBACK are as for `mcp-server-tools-code-server-request'."
   (unless (memq server (mcp-server-tools-code-lsp-servers))
     (mcp-server-fail "%s" (mcp-server-tools-code-lsp-not-started nil)))
-  (mcp-server-tools-code-lsp-talk server (lambda () (mcp-server-tools-code-server-request server method parameters seconds callback))))
+  (mcp-server-tools-code-lsp-talk server
+                                  (lambda ()
+                                    (mcp-server-tools-code-server-request server method parameters
+                                                                          seconds callback))))
 
 (defun mcp-server-tools-code-lsp-request (server method parameters then &optional deadline)
   "Ask SERVER METHOD with PARAMETERS, and later call THEN with the result.
@@ -269,8 +294,11 @@ DEADLINE, a request that a change has overtaken is sent again."
      (lambda (outcome value)
        (pcase-exhaustive outcome
          ('result (funcall continue then value))
-         ((and 'error (guard (and (mcp-server-tools-code-lsp-overtaken-p (plist-get value :code)) (< (float-time) deadline))))
-          (run-at-time 0.1 nil continue #'mcp-server-tools-code-lsp-request server method parameters then deadline))
+         ((and 'error
+               (guard (and (mcp-server-tools-code-lsp-overtaken-p (plist-get value :code))
+                           (< (float-time) deadline))))
+          (run-at-time 0.1 nil continue #'mcp-server-tools-code-lsp-request server method parameters
+                       then deadline))
          ('error (funcall continue #'mcp-server-fail "The language server says: %s" (plist-get value :message)))
          ('timeout (funcall continue #'mcp-server-code-timed-out "the language server")))))))
 
@@ -314,8 +342,11 @@ calling THEN."
   (pcase-let ((`(,line . ,column) (mcp-server-target-line-column position)))
     `( ,@(mcp-server-tools-code-lsp-document server)
        :position ( :line ,(1- line)
-                   :character ,(apply #'+ (mapcar (mcp-server-tools-code-lsp--units (mcp-server-tools-code-lsp-encoding server))
-                                                  (buffer-substring-no-properties (- position column) position)))))))
+                   :character ,(apply #'+
+                                      (mapcar (mcp-server-tools-code-lsp--units
+                                               (mcp-server-tools-code-lsp-encoding server))
+                                              (buffer-substring-no-properties (- position column)
+                                                                              position)))))))
 
 (defun mcp-server-tools-code-lsp-file (server uri)
   "Return the file that SERVER means by URI, a string or a keyword, or nil."
@@ -327,11 +358,14 @@ calling THEN."
 CHARACTER is for the function that `mcp-server-tools-code-lsp-mover' returns."
   (let ((files (make-hash-table :test #'equal)))
     (seq-mapcat (lambda (location)
-                  (let* ((start (plist-get (or (plist-get location :targetSelectionRange) (plist-get location :range))
+                  (let* ((start (plist-get (or (plist-get location :targetSelectionRange)
+                                               (plist-get location :range))
                                            :start))
                          (uri (or (plist-get location :targetUri) (plist-get location :uri)))
-                         (file (or (gethash uri files) (puthash uri (mcp-server-tools-code-lsp-file server uri) files))))
-                    (and file start (list (list file (1+ (plist-get start :line)) (plist-get start :character))))))
+                         (file (or (gethash uri files)
+                                   (puthash uri (mcp-server-tools-code-lsp-file server uri) files))))
+                    (and file start
+                         (list (list file (1+ (plist-get start :line)) (plist-get start :character))))))
                 (if (consp locations) (list locations) locations))))
 
 (defun mcp-server-tools-code-lsp-encoding (server)
@@ -367,7 +401,8 @@ CHARACTER is for the function that `mcp-server-tools-code-lsp-mover' returns."
 ;; call when the buffer's language server has answered.
 
 (defconst mcp-server-tools-code-lsp--kinds
-  [ nil "file" "module" "namespace" "package" "class" "method" "property" "field" "constructor" "enum" "interface"
+  [ nil "file" "module" "namespace" "package" "class" "method" "property" "field" "constructor" "enum"
+    "interface"
     "function" "variable" "constant" "string" "number" "boolean" "array" "object" "key" "null" "enum-member" "struct"
     "event" "operator" "type-parameter"]
   "The protocol's kinds of symbol, by number.")
@@ -384,7 +419,9 @@ WHAT is `definitions' or `references'."
   (let ((parameters (mcp-server-tools-code-lsp-at server position))
         (name (and (eq what 'references) (mcp-server-tools-code-lsp--name-at position))))
     (let ((then (lambda (locations)
-                  (mcp-server-tools-code-lsp--answer server (mcp-server-tools-code-lsp-places server locations) limit name))))
+                  (mcp-server-tools-code-lsp--answer server
+                                                     (mcp-server-tools-code-lsp-places server
+                                                                                       locations) limit name))))
       (if (eq what 'references)
           (mcp-server-tools-code-lsp-request-indexed
            server :textDocument/references `(,@parameters :context (:includeDeclaration t)) then)
@@ -394,7 +431,8 @@ WHAT is `definitions' or `references'."
   "Answer with at most LIMIT of WHAT for SYMBOL, wherever SERVER finds it defined."
   (let ((then (lambda (symbols)
                 (let ((places (mcp-server-tools-code-lsp--named server symbol symbols)))
-                  (cond ((and places (eq what 'definitions)) (mcp-server-tools-code-lsp--answer server places limit nil))
+                  (cond ((and places (eq what 'definitions))
+                         (mcp-server-tools-code-lsp--answer server places limit nil))
                         (places (mcp-server-tools-code-lsp--references-to server symbol places limit))
                         (t (if-let* ((position (mcp-server-code-first-use symbol)))
                                (mcp-server-tools-code-lsp-find server what position limit)
@@ -430,7 +468,8 @@ WHAT is `definitions' or `references'."
         (mcp-server-fail "No language server manages %s. Give the file and line of a use of %s." file symbol))
       ;; Some servers point at the start of the whole definition.
       (goto-char (mcp-server-tools-code-lsp-position (list :line (1- line) :character character)
-                                                     (mcp-server-tools-code-lsp-mover (mcp-server-tools-code-lsp-encoding server))))
+                                                     (mcp-server-tools-code-lsp-mover
+                                                      (mcp-server-tools-code-lsp-encoding server))))
       (mcp-server-tools-code-lsp-find
        server 'references (or (mcp-server-code-search symbol (line-end-position 5)) (point)) limit))))
 
@@ -439,13 +478,18 @@ WHAT is `definitions' or `references'."
 If they are to be all the uses of NAME, name the files that may have more."
   (let ((unconfirmed (and name (mcp-server-tools-code-lsp--unconfirmed server name places))))
     (mcp-server-json
-     `(,@(mcp-server-code-locations places limit (mcp-server-tools-code-lsp-mover (mcp-server-tools-code-lsp-encoding server)))
+     `(,@(mcp-server-code-locations places limit
+                                    (mcp-server-tools-code-lsp-mover
+                                     (mcp-server-tools-code-lsp-encoding server)))
        :source ,(mcp-server-tools-code-server-package server)
-       :unconfirmed ,(and unconfirmed (vconcat (seq-take unconfirmed mcp-server-tools-code-lsp--most-unconfirmed)))
+       :unconfirmed ,(and unconfirmed
+                          (vconcat (seq-take unconfirmed mcp-server-tools-code-lsp--most-unconfirmed)))
        :note ,(mcp-server-code-note
-               (cond ((mcp-server-tools-code-server-busy-p server) "The language server is still at work, so there may be more.")
+               (cond ((mcp-server-tools-code-server-busy-p server)
+                      "The language server is still at work, so there may be more.")
                      ((not places) "The language server knows of none. It may still be indexing."))
-               (and unconfirmed (format "The unconfirmed files, %d in all, hold the word %s. The language server \
+               (and unconfirmed
+                    (format "The unconfirmed files, %d in all, hold the word %s. The language server \
 finds no use there: it may be another symbol, or the server has not read them." (length unconfirmed) name))
                (and name (mcp-server-tools-code-lsp-unconfirmable))
                (and (seq-some #'mcp-server-code-secret-p (delete-dups (mapcar #'car places)))
@@ -465,7 +509,8 @@ Not every server reports that it is indexing, and none what its index lacks."
      server
      (seq-filter (lambda (file)
                    (and (not (gethash (funcall true file) found))
-                        (or (gethash (file-name-extension file) code) (mcp-server-code-project-code-file-p file))))
+                        (or (gethash (file-name-extension file) code)
+                            (mcp-server-code-project-code-file-p file))))
                  (mcp-server-code-project-holding (mcp-server-code-project-root default-directory) name)))))
 
 ;;;;; Hover
@@ -477,7 +522,8 @@ Not every server reports that it is indexing, and none what its index lacks."
                   ;; Hover quotes the definition.
                   (pcase-dolist (`(,file) (mcp-server-tools-code-lsp-places server definitions))
                     (when (mcp-server-policy-sensitive-file-p file) (mcp-server-policy-check-file file 'read)))
-                  (mcp-server-tools-code-lsp-request server :textDocument/hover parameters #'mcp-server-tools-code-lsp--hover-text))))
+                  (mcp-server-tools-code-lsp-request server :textDocument/hover parameters
+                                                     #'mcp-server-tools-code-lsp--hover-text))))
     (if (mcp-server-tools-code-server-capability server :definitionProvider)
         (mcp-server-tools-code-lsp-request server :textDocument/definition parameters hover)
       (funcall hover nil))))
@@ -493,8 +539,10 @@ Not every server reports that it is indexing, and none what its index lacks."
 
 (defun mcp-server-tools-code-lsp-outline (server then)
   "Answer with what THEN makes of SERVER's outline, a vector of plists."
-  (mcp-server-tools-code-lsp-request server :textDocument/documentSymbol (mcp-server-tools-code-lsp-document server)
-                                     (lambda (symbols) (funcall then (mcp-server-tools-code-lsp--tree symbols)))))
+  (mcp-server-tools-code-lsp-request server
+                                     :textDocument/documentSymbol (mcp-server-tools-code-lsp-document server)
+                                     (lambda (symbols)
+                                       (funcall then (mcp-server-tools-code-lsp--tree symbols)))))
 
 (defun mcp-server-tools-code-lsp--tree (symbols)
   "Return the outline for the server's SYMBOLS, which may be nested or flat."

@@ -69,7 +69,8 @@ project, as for a library's symbol, answer as OTHERWISE does."
          (mcp-server-with-buffer (mcp-server-code-buffer nil file 'write)
            (mcp-server-tools-code-lsp-start)
            (goto-char (mcp-server-tools-code-lsp-position (list :line (1- line) :character character)
-                                                          (mcp-server-tools-code-lsp-mover (mcp-server-tools-code-lsp-encoding server))))
+                                                          (mcp-server-tools-code-lsp-mover
+                                                           (mcp-server-tools-code-lsp-encoding server))))
            (mcp-server-tools-code-rename (or (mcp-server-code-search old-name (line-end-position)) (point))
                                          new-name save)))))))
 
@@ -99,8 +100,10 @@ Nothing was changed. Try again when it has caught up."))
     (dolist (buffer (seq-intersection buffers (mcp-server-tools-code-server-buffers server)))
       (with-current-buffer buffer
         (setq awaited (1+ awaited))
-        (mcp-server-tools-code-lsp-send server :textDocument/documentSymbol (mcp-server-tools-code-lsp-document server)
-                                        mcp-server-code-timeout (lambda (&rest _) (setq awaited (1- awaited))))))
+        (mcp-server-tools-code-lsp-send server
+                                        :textDocument/documentSymbol (mcp-server-tools-code-lsp-document server)
+                                        mcp-server-code-timeout
+                                        (lambda (&rest _) (setq awaited (1- awaited))))))
     (mcp-server-code-wait (+ (float-time) mcp-server-code-timeout) (lambda () (zerop awaited)) then)))
 
 ;;;; Planning
@@ -111,7 +114,8 @@ A replacement is (START END TEXT), and they descend."
   (let ((move (mcp-server-tools-code-lsp-mover (mcp-server-tools-code-lsp-encoding server)))
         (documents (mapcar (pcase-lambda (`(,uri . ,edits))
                              (cons (or (mcp-server-tools-code-lsp-file server uri)
-                                       (mcp-server-fail "The rename reaches %s, which is no file. Nothing was changed." uri))
+                                       (mcp-server-fail
+                                        "The rename reaches %s, which is no file. Nothing was changed." uri))
                                    edits))
                            (mcp-server-tools-code-rename--documents edit))))
     (unless documents
@@ -144,7 +148,8 @@ Nothing was changed. Rename the file yourself." (plist-get change :kind)))
 
 (defun mcp-server-tools-code-rename--replacements (edits move)
   "Return the server's text EDITS as descending (START END TEXT), going by MOVE."
-  (let ((position (lambda (edit end) (mcp-server-tools-code-lsp-position (plist-get (plist-get edit :range) end) move))))
+  (let ((position (lambda (edit end)
+                    (mcp-server-tools-code-lsp-position (plist-get (plist-get edit :range) end) move))))
     (nreverse (sort (mapcar (lambda (edit)
                               (list (funcall position edit :start) (funcall position edit :end)
                                     (string-replace "\r\n" "\n" (plist-get edit :newText))))
@@ -179,7 +184,8 @@ One from the current buffer, which the server has seen, comes first."
 (defun mcp-server-tools-code-rename--untouched (plan old-name)
   "Return the project's files that hold the word OLD-NAME and are not in PLAN."
   (seq-remove (lambda (file) (assq (find-buffer-visiting file) plan))
-              (seq-take (mcp-server-code-project-holding (mcp-server-code-project-root default-directory) old-name)
+              (seq-take (mcp-server-code-project-holding
+                         (mcp-server-code-project-root default-directory) old-name)
                         (+ (length plan) mcp-server-tools-code-rename--most-untouched))))
 
 ;;;; Changing
@@ -200,7 +206,8 @@ That names the UNTOUCHED files, which hold the old name."
            :note (mcp-server-code-note
                   (and untouched "The untouched files hold the old name too. It may be prose, another \
 symbol, or a use that the language server does not see. Check them.")
-                  (and (length> untouched (1- mcp-server-tools-code-rename--most-untouched)) "There may be more of them.")
+                  (and (length> untouched (1- mcp-server-tools-code-rename--most-untouched))
+                       "There may be more of them.")
                   (mcp-server-tools-code-lsp-unconfirmable))
            :diff (mcp-server-change-shorten-diff (plist-get change :diff))))))
 

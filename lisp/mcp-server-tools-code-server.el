@@ -32,7 +32,9 @@
   (pulled-sources nil :documentation "The sources of the diagnostics that it has given on request."))
 
 (cl-defstruct (mcp-server-tools-code-server-publication (:noinline t)
-                                                        (:constructor mcp-server-tools-code-server--publication (version diagnostics))
+                                                        (:constructor
+                                                         mcp-server-tools-code-server--publication
+                                                         (version diagnostics))
                                                         (:copier nil))
   "The diagnostics that a server has sent of its own accord for one file."
   version diagnostics (time (float-time)))
@@ -104,7 +106,8 @@ Its publications go to `mcp-server-tools-code-server-hear'.")
 
 (defun mcp-server-tools-code-server-hear (server uri version diagnostics)
   "Note that SERVER has published DIAGNOSTICS for VERSION of URI."
-  (puthash (mcp-server-tools-code-server--key uri) (mcp-server-tools-code-server--publication version diagnostics)
+  (puthash (mcp-server-tools-code-server--key uri)
+           (mcp-server-tools-code-server--publication version diagnostics)
            (mcp-server-tools-code-server-publications server)))
 
 (defun mcp-server-tools-code-server-heard (server uri)
@@ -117,7 +120,8 @@ Its publications go to `mcp-server-tools-code-server-hear'.")
    server :textDocument/didChange
    `( :textDocument ( :uri ,(mcp-server-tools-code-server-uri server)
                       :version ,(mcp-server-tools-code-server-version server 'raise))
-      :contentChanges [(:text ,(save-restriction (widen) (buffer-substring-no-properties (point-min) (point-max))))]
+      :contentChanges [(:text ,(save-restriction (widen)
+                                                 (buffer-substring-no-properties (point-min) (point-max))))]
       ,@options)))
 
 (defun mcp-server-tools-code-server--key (uri)
@@ -126,7 +130,8 @@ Its publications go to `mcp-server-tools-code-server-hear'.")
 
 (defun mcp-server-tools-code-server--forget ()
   "Stop listening to all servers."
-  (maphash (lambda (_ server) (mcp-server-tools-code-server-listen server nil)) mcp-server-tools-code-server--known)
+  (maphash (lambda (_ server) (mcp-server-tools-code-server-listen server nil))
+           mcp-server-tools-code-server--known)
   (clrhash mcp-server-tools-code-server--known))
 
 (defun mcp-server-tools-code-server--forget-if-alone ()

@@ -39,7 +39,8 @@
         (org-imenu-depth 100)
         (org-imenu-markers nil)
         ;; Org sets this up only in the buffers that come after imenu has loaded.
-        (index (if (and (derived-mode-p 'org-mode) (eq imenu-create-index-function #'imenu-default-create-index-function))
+        (index (if (and (derived-mode-p 'org-mode)
+                        (eq imenu-create-index-function #'imenu-default-create-index-function))
                    #'org-imenu-get-tree
                  imenu-create-index-function)))
     (mcp-server-tools-code-xref--outline-entries
@@ -51,7 +52,9 @@
 (defun mcp-server-tools-code-xref--outline-entries (index line-at)
   "Return the entries for the imenu INDEX, in order.  LINE-AT numbers a position."
   (vconcat (seq-sort-by (lambda (entry) (plist-get entry :line)) #'<
-                        (delq nil (mapcar (lambda (item) (mcp-server-tools-code-xref--outline-entry item line-at)) index)))))
+                        (delq nil
+                              (mapcar (lambda (item)
+                                        (mcp-server-tools-code-xref--outline-entry item line-at)) index)))))
 
 (defun mcp-server-tools-code-xref--outline-entry (item line-at)
   "Return the entry for the imenu ITEM, or nil.  LINE-AT numbers a position."
@@ -117,7 +120,8 @@ outside ignored and sensitive files.")
   (let ((name (substring-no-properties identifier))
         (tags-revert-without-query t))
     (pcase (list what backend)
-      (`(references ,(or 'nil 'etags 'elisp)) (cons 'text (mcp-server-tools-code-xref--occurrences name #'always)))
+      (`(references ,(or 'nil 'etags 'elisp))
+       (cons 'text (mcp-server-tools-code-xref--occurrences name #'always)))
       (`(definitions elisp) (cons 'elisp (mcp-server-tools-code-xref--lisp-definitions name)))
       (`(definitions nil) (cons 'imenu (mcp-server-tools-code-xref--indexed name)))
       (_ (cons backend (mapcan #'mcp-server-tools-code-xref--places
@@ -164,7 +168,8 @@ to look further. Ask the user to run M-x eglot, or try find-references." name (b
          (written (mcp-server-tools-code-xref--occurrences name #'mcp-server-tools-code-xref--after-definer-p))
          (loaded (mapcan (pcase-lambda (`(,_ ,_ ,marker))
                            (and (markerp marker)
-                                (list (with-current-buffer (marker-buffer marker) (mcp-server-code-place marker)))))
+                                (list (with-current-buffer (marker-buffer marker)
+                                        (mcp-server-code-place marker)))))
                          (and symbol (mcp-server-symbols-source-definitions
                                       symbol (mcp-server-symbols-kinds symbol))))))
     (append written (seq-difference loaded written (lambda (a b) (equal (butlast a) (butlast b)))))))
@@ -185,7 +190,8 @@ WANTED is called with each position, and says whether it counts."
   (let ((syntax (syntax-table)))
     (mapcan (lambda (source)
               (mcp-server-code-with-text
-               source (lambda () (with-syntax-table syntax (mcp-server-tools-code-xref--scan source name wanted)))))
+               source
+               (lambda () (with-syntax-table syntax (mcp-server-tools-code-xref--scan source name wanted)))))
             (mcp-server-tools-code-xref--candidates name))))
 
 (defun mcp-server-tools-code-xref--candidates (name)
@@ -194,7 +200,8 @@ WANTED is called with each position, and says whether it counts."
          (open (mcp-server-code-project-buffers root)))
     (delete-dups
      (cons (or buffer-file-name (current-buffer))
-           (mapcar (lambda (file) (if-let* ((buffer (find-buffer-visiting file))) (buffer-file-name buffer) file))
+           (mapcar (lambda (file)
+                     (if-let* ((buffer (find-buffer-visiting file))) (buffer-file-name buffer) file))
                    (append (mapcar #'buffer-file-name
                                    (if (mcp-server-code-project-unsearchable root)
                                        open
@@ -225,7 +232,8 @@ WANTED is called with each position, and says whether it counts."
   (let* ((symbol (and (derived-mode-p 'emacs-lisp-mode) (intern-soft (thing-at-point 'symbol t))))
          (kinds (and symbol (mcp-server-symbols-kinds symbol))))
     ;; ElDoc gives one line of this, or in some set-ups a value that may be secret.
-    (if kinds (mcp-server-symbols-describe symbol kinds 'without-value) (mcp-server-tools-code-xref--hover-eldoc))))
+    (if kinds (mcp-server-symbols-describe symbol kinds 'without-value)
+      (mcp-server-tools-code-xref--hover-eldoc))))
 
 (defun mcp-server-tools-code-xref--hover-eldoc ()
   "Answer the current call with what ElDoc's sources say at point."

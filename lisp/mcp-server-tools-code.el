@@ -106,7 +106,8 @@
     (mcp-server-fail "Say what to rename with line and symbol, since the user may have moved."))
   (mcp-server-tools-code--at
    buffer file 'write
-   (lambda () (mcp-server-tools-code-rename (mcp-server-tools-code--position line column symbol) new-name save))))
+   (lambda () (mcp-server-tools-code-rename (mcp-server-tools-code--position line column symbol)
+                                            new-name save))))
 
 ;;;;; Finding the place
 
@@ -132,7 +133,8 @@ none of the three, it is where the user is."
           (column (mcp-server-fail "With column, give line too."))
           (symbol (or (mcp-server-code-first-use symbol)
                       (and (not missing-ok)
-                           (mcp-server-fail "%s is not used in %s. Give a file that uses it." symbol (buffer-name)))))
+                           (mcp-server-fail "%s is not used in %s. Give a file that uses it." symbol
+                                            (buffer-name)))))
           ((eq (current-buffer) (mcp-server-target-base (mcp-server-user-buffer)))
            (window-point (mcp-server-user-window)))
           (t (mcp-server-fail "Give line with symbol or column.")))))
@@ -147,7 +149,8 @@ BUFFER, FILE, LINE, COLUMN and SYMBOL are the tool's arguments."
      buffer (if by-name (mcp-server-tools-code--starting-file symbol) file) 'read
      (lambda ()
        (let ((position (mcp-server-tools-code--position line column symbol t))
-             (server (mcp-server-tools-code-lsp-provider (if (eq what 'references) :referencesProvider :definitionProvider))))
+             (server (mcp-server-tools-code-lsp-provider
+                      (if (eq what 'references) :referencesProvider :definitionProvider))))
          (cond ((not server) (mcp-server-tools-code-xref-find what position symbol limit))
                ((and position (not by-name)) (mcp-server-tools-code-lsp-find server what position limit))
                (t (mcp-server-tools-code-lsp-find-by-name server what symbol limit))))))))
@@ -157,8 +160,10 @@ BUFFER, FILE, LINE, COLUMN and SYMBOL are the tool's arguments."
 It is an open one that uses it, or else a closed one of the commonest kind, or
 else the last one used.  With none, return nil, which means the user's buffer."
   (let* ((root (mcp-server-code-project-root (mcp-server-target-directory)))
-         (open (seq-sort-by (lambda (buffer) (with-current-buffer buffer (if (mcp-server-tools-code-lsp-servers) 0 1))) #'<
-                            (seq-filter (lambda (buffer) (with-current-buffer buffer (derived-mode-p 'prog-mode)))
+         (open (seq-sort-by (lambda (buffer)
+                              (with-current-buffer buffer (if (mcp-server-tools-code-lsp-servers) 0 1))) #'<
+                              (seq-filter (lambda (buffer)
+                                            (with-current-buffer buffer (derived-mode-p 'prog-mode)))
                                         (mcp-server-code-project-buffers root))))
          (using (seq-find (lambda (buffer) (mcp-server-with-buffer buffer (mcp-server-code-first-use symbol)))
                           open)))
@@ -176,7 +181,8 @@ An entry at that depth has the number of its children in their place."
     (vconcat (mapcar (lambda (entry)
                        (let ((children (plist-get entry :children)))
                          (cond ((not children) entry)
-                               ((> depth 1) (plist-put entry :children (mcp-server-tools-code--prune children (1- depth))))
+                               ((> depth 1)
+                                (plist-put entry :children (mcp-server-tools-code--prune children (1- depth))))
                                (t (append (plist-put entry :children nil) (list :omitted (length children)))))))
                      entries))))
 

@@ -98,7 +98,8 @@
         (when overlong (setq end (+ start room)))
         (push (substring text start end) pieces)
         (when overlong (push (propertize "\n" 'mcp-server-break t) pieces))
-        (setq room (if (or break overlong) mcp-server-tools-eval-compile--output-max-line (- room (- end start)))
+        (setq room
+              (if (or break overlong) mcp-server-tools-eval-compile--output-max-line (- room (- end start)))
               start end)))
     (process-put process 'mcp-server-room room)
     (apply #'concat (nreverse pieces))))
@@ -234,7 +235,8 @@ If there are too many, errors come before warnings."
   (setq mcp-server-tools-eval-compile--builds
         (seq-filter (lambda (build) (buffer-live-p (mcp-server-tools-eval-compile--compile-buffer build)))
                     mcp-server-tools-eval-compile--builds))
-  (cl-find directory mcp-server-tools-eval-compile--builds :key #'mcp-server-tools-eval-compile--compile-directory :test #'equal))
+  (cl-find directory mcp-server-tools-eval-compile--builds
+           :key #'mcp-server-tools-eval-compile--compile-directory :test #'equal))
 
 (defun mcp-server-tools-eval-compile--find (directory)
   "Return the build in DIRECTORY, or without that the client's latest."
@@ -249,7 +251,8 @@ If there are too many, errors come before warnings."
   "Start COMMAND in DIRECTORY, once it is permitted, and return the build."
   (let ((last (mcp-server-tools-eval-compile--in directory)))
     (cond ((string-blank-p (or command ""))
-           (mcp-server-fail "Action run needs a command, such as \"make test\". For the last build, give action status."))
+           (mcp-server-fail
+            "Action run needs a command, such as \"make test\". For the last build, give action status."))
           ((string-search "\0" command)
            (mcp-server-fail "The command has a NUL character. Remove it."))
           ((not (file-directory-p directory))
@@ -259,9 +262,11 @@ If there are too many, errors come before warnings."
                             (mcp-server-tools-eval-compile--compile-command last) directory)))
     (mcp-server-tools-eval-compile--require command directory)
     (let ((build (mcp-server-tools-eval-compile--start command directory
-                                                       (and last (mcp-server-tools-eval-compile--compile-buffer last)))))
+                                                       (and last
+                                                            (mcp-server-tools-eval-compile--compile-buffer last)))))
       (mcp-server-call-commit)
-      (setq mcp-server-tools-eval-compile--builds (cons build (delq last mcp-server-tools-eval-compile--builds)))
+      (setq mcp-server-tools-eval-compile--builds
+            (cons build (delq last mcp-server-tools-eval-compile--builds)))
       build)))
 
 (defun mcp-server-tools-eval-compile--require (command directory)
@@ -287,7 +292,8 @@ If there are too many, errors come before warnings."
          ;; It can hold a build's output, and so the build, to one read every 10 ms.
          (process-adaptive-read-buffering nil)
          (start (lambda ()
-                  (let ((compilation-start-hook (cons (lambda (process) (mcp-server-tools-eval-compile--adopt build process))
+                  (let ((compilation-start-hook (cons (lambda (process)
+                                                        (mcp-server-tools-eval-compile--adopt build process))
                                                       (ensure-list compilation-start-hook))))
                     (compilation-start command nil (lambda (_mode) name))))))
     (mcp-server-guard-permitted (lambda () (mcp-server-code-environment-call start directory)))
@@ -357,7 +363,8 @@ If there are too many, errors come before warnings."
                    :command (mcp-server-tools-eval-compile--compile-command build)
                    :directory (mcp-server-tools-eval-compile--compile-directory build)
                    :buffer (buffer-name buffer)
-                   :unsaved_files (mcp-server-tools-eval-compile--unsaved (mcp-server-tools-eval-compile--compile-directory build)))
+                   :unsaved_files (mcp-server-tools-eval-compile--unsaved
+                                   (mcp-server-tools-eval-compile--compile-directory build)))
              (mcp-server-tools-eval-compile--output-summary process)))))
 
 (defun mcp-server-tools-eval-compile--exit-code (process)

@@ -124,8 +124,10 @@ LABEL and DEFINED are as for `mcp-server-tools-eval-load--tests-run'."
             (list :form (mcp-server-tools-eval-load--tests-print (or assertion failure))
                   :value (if (plist-member details :value)
                              (mcp-server-tools-eval-load--tests-print (plist-get details :value))
-                           (mcp-server-tools-eval-load--tests-cut (format "%s" (or (plist-get details :fail-reason) text))))
-                  :evaluated (and details (mcp-server-tools-eval-load--tests-print (plist-get details :form)))))))
+                           (mcp-server-tools-eval-load--tests-cut
+                            (format "%s" (or (plist-get details :fail-reason) text))))
+                  :evaluated (and details
+                                  (mcp-server-tools-eval-load--tests-print (plist-get details :form)))))))
 
 (defun mcp-server-tools-eval-load--tests-print (object)
   "Return OBJECT as a string of bounded length."
@@ -240,7 +242,8 @@ SELECTOR is nil or a list of an ERT selector.  RESET is as for
                            collect (cons (car-safe (cdr form)) position)))
          (forms (let ((load-file-name file))
                   (mcp-server-guard-prepare
-                   (mapcar (lambda (entry) (if reset (mcp-server-tools-eval-load--reset (cdr entry)) (cdr entry)))
+                   (mapcar (lambda (entry)
+                             (if reset (mcp-server-tools-eval-load--reset (cdr entry)) (cdr entry)))
                            read))))
          (warnings (mcp-server-tools-eval-load--warnings file))
          (its-own (mcp-server-tools-eval-load--tests-defined-by

@@ -156,7 +156,8 @@ Return those that were not needed."
 (defun mcp-server-tools-eval--inputs-install ()
   "Offer the remaining inputs as keys.  Without any, forbid questions."
   (setq inhibit-interaction (null mcp-server-tools-eval--inputs-left)
-        executing-kbd-macro (and mcp-server-tools-eval--inputs-left (apply #'vconcat mcp-server-tools-eval--inputs-left))
+        executing-kbd-macro
+        (and mcp-server-tools-eval--inputs-left (apply #'vconcat mcp-server-tools-eval--inputs-left))
         executing-kbd-macro-index 0))
 
 (defun mcp-server-tools-eval--inputs-drop-typed ()
@@ -272,7 +273,8 @@ Returns its messages and where point is then."
         (target (mcp-server-target-buffer :buffer buffer)))
     (mcp-server-guard-check-command symbol)
     (mcp-server-call-commit)
-    (mcp-server-tools-eval--run-in target (lambda () (mcp-server-tools-eval--run-report symbol prefix-arg inputs)))))
+    (mcp-server-tools-eval--run-in target
+                                   (lambda () (mcp-server-tools-eval--run-report symbol prefix-arg inputs)))))
 
 (mcp-server-deftool load-elisp (buffer file tests reset-variables)
   "Evaluate an Emacs Lisp buffer or file, unsaved text included.
@@ -291,7 +293,8 @@ Then runs ERT tests, and returns each failure and the byte compiler's warnings."
                      target)))))
     (unwind-protect
         (with-current-buffer target
-          (mcp-server-tools-eval--run-with-output (lambda () (mcp-server-tools-eval-load-buffer tests reset-variables))))
+          (mcp-server-tools-eval--run-with-output
+           (lambda () (mcp-server-tools-eval-load-buffer tests reset-variables))))
       (mcp-server-target-let-go target mcp-server-current-call))))
 
 (defun mcp-server-tools-eval--run-with-output (thunk)

@@ -142,7 +142,8 @@ only the keys that start with it."
                      (list (cons (key-description key) (mcp-server-tools-help-lookup--keys-name binding))))
                     ((and (< (length key) mcp-server-tools-help-lookup--keys-longest)
                           (not (memq (indirect-function binding) (cons keymap ancestors))))
-                     (mcp-server-tools-help-lookup--keys-bindings (indirect-function binding) key (cons keymap ancestors))))))
+                     (mcp-server-tools-help-lookup--keys-bindings (indirect-function binding) key
+                                                                  (cons keymap ancestors))))))
           (mcp-server-tools-help-lookup--keys-events keymap)))
 
 (defun mcp-server-tools-help-lookup--keys-events (keymap)
@@ -183,13 +184,19 @@ only the keys that start with it."
 
 (defun mcp-server-tools-help-info-node (manual node)
   "Return the text of NODE in MANUAL, or nil if there is none."
-  (mcp-server-tools-help-lookup--info-visit manual node (lambda () (mcp-server-tools-help-lookup--info-text (point-min) (point-max)))))
+  (mcp-server-tools-help-lookup--info-visit manual node
+                                            (lambda ()
+                                              (mcp-server-tools-help-lookup--info-text (point-min)
+                                                                                       (point-max)))))
 
 (defun mcp-server-tools-help-info-symbol (symbol)
   "Return what the first manual that indexes SYMBOL says about it, or nil."
   (let ((name (symbol-name symbol)))
     (seq-some (lambda (manual)
-                (mcp-server-tools-help-lookup--info-visit manual "Top" (lambda () (mcp-server-tools-help-lookup--info-entry manual name))))
+                (mcp-server-tools-help-lookup--info-visit manual "Top"
+                                                          (lambda ()
+                                                            (mcp-server-tools-help-lookup--info-entry
+                                                             manual name))))
               (delete-dups (list "elisp" "emacs" (car (split-string name "-")))))))
 
 ;;;;; Internals

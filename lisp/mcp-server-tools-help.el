@@ -43,7 +43,8 @@
   (pcase-let ((`(,found . ,kinds) (mcp-server-symbols-lookup symbol type)))
     (concat (mcp-server-tools-help--in-context buffer (lambda () (mcp-server-symbols-describe found kinds)))
             (and manual
-                 (concat "\n\n" (or (mcp-server-tools-help-info-symbol found) "No installed manual indexes it."))))))
+                 (concat "\n\n"
+                         (or (mcp-server-tools-help-info-symbol found) "No installed manual indexes it."))))))
 
 (mcp-server-deftool search-symbols (pattern type in-docs limit)
   "Find Emacs Lisp commands, functions, variables and faces by name, best first."

@@ -159,7 +159,8 @@ It replaces the last one."
 
 (defun mcp-server-tools-review--rank (finding)
   "Return 0 for a FINDING of the worst severity, and more for the others."
-  (seq-position (mapcar #'car mcp-server-ui-findings-severities) (mcp-server-ui-findings-finding-severity finding)))
+  (seq-position (mapcar #'car mcp-server-ui-findings-severities)
+                (mcp-server-ui-findings-finding-severity finding)))
 
 (defun mcp-server-tools-review--text (text)
   "Return TEXT with plain line ends and no blank end, or nil if it is blank."

@@ -91,7 +91,8 @@ Each is an `mcp-server-tools-windows-workspace'.")
 
 (defun mcp-server-tools-windows-workspaces--current-id (backend)
   "Return the id of BACKEND's current workspace, if it lists that."
-  (when-let ((current (seq-find #'mcp-server-tools-windows-workspace-current (mcp-server-tools-windows-workspace-list backend))))
+  (when-let ((current (seq-find #'mcp-server-tools-windows-workspace-current
+                                (mcp-server-tools-windows-workspace-list backend))))
     (mcp-server-tools-windows-workspace-id current)))
 
 (defun mcp-server-tools-windows-workspaces--visit (backend id function)
@@ -197,7 +198,8 @@ If it is CURRENT, its STATE is out of date and the frame is asked."
   (let ((state (if current (window-state-get nil t) state)))
     (mcp-server-tools-windows-workspaces--make
      id name current
-     (delete-dups (delq nil (mapcar #'get-buffer (mcp-server-tools-windows-workspaces--layouts-buffers state)))))))
+     (delete-dups (delq nil
+                        (mapcar #'get-buffer (mcp-server-tools-windows-workspaces--layouts-buffers state)))))))
 
 (defun mcp-server-tools-windows-workspaces--layouts-buffers (state)
   "Return the names of the buffers in STATE, a part of a window state."

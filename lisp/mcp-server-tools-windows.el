@@ -245,7 +245,9 @@ Leave it undone if the user's command took them to another buffer."
   "Do ACTION to BACKEND's workspace NAME, with NEW-NAME or BUFFER."
   (let ((all (mcp-server-tools-windows--workspaces-all backend)))
     (if (equal action "create")
-        (mcp-server-tools-windows-workspace-create backend (mcp-server-tools-windows--workspaces-unused name "name" all))
+        (mcp-server-tools-windows-workspace-create backend
+                                                   (mcp-server-tools-windows--workspaces-unused name
+                                                                                                "name" all))
       (let* ((workspace (mcp-server-tools-windows--workspaces-find name all))
              (id (mcp-server-tools-windows-workspace-id workspace))
              (others (remq workspace all)))
@@ -261,10 +263,12 @@ Leave it undone if the user's command took them to another buffer."
   (unless others
     (mcp-server-fail "The only workspace cannot be deleted. Create another first."))
   (when (mcp-server-tools-windows-workspace-total workspace)
-    (mcp-server-fail "%s holds every buffer, and cannot be deleted." (mcp-server-tools-windows-workspace-name workspace)))
-  (let ((heir (mcp-server-tools-windows-workspace-id (or (seq-find #'mcp-server-tools-windows-workspace-current others)
-                                                         (car (seq-remove #'mcp-server-tools-windows-workspace-total others))
-                                                         (car others)))))
+    (mcp-server-fail "%s holds every buffer, and cannot be deleted."
+                     (mcp-server-tools-windows-workspace-name workspace)))
+  (let ((heir (mcp-server-tools-windows-workspace-id
+               (or (seq-find #'mcp-server-tools-windows-workspace-current others)
+                   (car (seq-remove #'mcp-server-tools-windows-workspace-total others))
+                   (car others)))))
     (mcp-server-tools-windows-workspace-switch backend heir)
     (dolist (buffer (seq-filter #'buffer-live-p (mcp-server-tools-windows-workspace-buffers workspace)))
       (unless (mcp-server-tools-windows--workspaces-holding buffer others)
@@ -279,7 +283,8 @@ Leave it undone if the user's command took them to another buffer."
       (mcp-server-fail "There is no buffer %S. See list-buffers." name))
     (mcp-server-tools-windows-workspace-add backend id buffer)
     (dolist (other (mcp-server-tools-windows--workspaces-holding buffer others))
-      (mcp-server-tools-windows-workspace-remove backend (mcp-server-tools-windows-workspace-id other) buffer))))
+      (mcp-server-tools-windows-workspace-remove backend (mcp-server-tools-windows-workspace-id other)
+                                                 buffer))))
 
 ;;;;; Finding
 
@@ -297,12 +302,14 @@ Leave it undone if the user's command took them to another buffer."
       (let ((base (mcp-server-tools-windows-workspace-name workspace))
             (count 1))
         (while (member (mcp-server-tools-windows-workspace-name workspace) taken)
-          (setf (mcp-server-tools-windows-workspace-name workspace) (format "%s<%d>" base (setq count (1+ count)))))
+          (setf (mcp-server-tools-windows-workspace-name workspace)
+                (format "%s<%d>" base (setq count (1+ count)))))
         (push (mcp-server-tools-windows-workspace-name workspace) taken)))))
 
 (defun mcp-server-tools-windows--workspaces-find (name workspaces)
   "Return the one of WORKSPACES that is called NAME."
-  (or (seq-find (lambda (workspace) (equal (mcp-server-tools-windows-workspace-name workspace) name)) workspaces)
+  (or (seq-find (lambda (workspace) (equal (mcp-server-tools-windows-workspace-name workspace) name))
+                workspaces)
       (mcp-server-fail "There is no workspace %S. Create it, or use one of: %s"
                        name (mapconcat #'mcp-server-tools-windows-workspace-name workspaces ", "))))
 

@@ -499,7 +499,8 @@ If those conflict with it, change nothing."
 (defun mcp-server-requests-show ()
   "Show the request at point in full, with the arguments of its call."
   (interactive nil mcp-server-requests-mode)
-  (mcp-server-ui-lists--table-details "*MCP Request*" (mcp-server-permission-question-text (mcp-server-ui-lists--table-entry))))
+  (mcp-server-ui-lists--table-details "*MCP Request*"
+                                      (mcp-server-permission-question-text (mcp-server-ui-lists--table-entry))))
 
 (defun mcp-server-requests-answer ()
   "Answer the request at point by the key that ran this command.
@@ -524,7 +525,8 @@ An answer of once or no holds for the agent's next try."
   (list question (vector (mcp-server-ui-lists--table-time (mcp-server-permission-question-time question))
                          (mcp-server-ui-lists--table-text (mcp-server-permission-question-client question))
                          (if (mcp-server-permission-question-call question) "waiting" "ended")
-                         (mcp-server-permission-question-summary (mcp-server-permission-question-items question)))))
+                         (mcp-server-permission-question-summary
+                          (mcp-server-permission-question-items question)))))
 
 (defun mcp-server-ui-lists--permission-list-refresh ()
   "Bring both lists up to date."
