@@ -356,7 +356,7 @@ process, and `save-buffer' may write.  None may touch a sensitive file."
     "rclone.conf" "wg?.conf"
     ;; Named for one secret
     "*password.txt" "*token.txt" "*api?key.txt" "secret.y*ml" "secret.txt"
-    "**/.secret" "**/.token" "apikey*.txt" ".vault_pass*"
+    "**/.secret" "**/.token" "apikey" "apikey*.txt" ".vault_pass*"
     ;; Settings of tools
     ".cursor/mcp.json" ".vscode/mcp.json" ".claude/settings.local.json" "local.settings.json"
     "**/auth.json" ".yarnrc.yml" ".flaskenv" "env.local" ".sentryclirc" "key.properties"

@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 
 use parking_lot::Mutex;
 
+/// A server may log without end, so the oldest line is dropped.
 const MAX_LINES: usize = 2000;
+/// A longer line is cut, which bounds the log's memory.
 const MAX_LINE_BYTES: usize = 2000;
 const TAIL_LINES: usize = 5;
 

@@ -19,7 +19,9 @@ use crate::transport::framing::{Line, Lines};
 
 /// How long a server has to go after its input closes, and again after SIGTERM.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// A server that leaves this many unread is stuck, and is given up.
 const MAX_UNSENT_MESSAGES: usize = 100_000;
+/// Past this the server waits, so that a fast one cannot fill memory.
 const MAX_UNHANDLED_MESSAGES: usize = 16;
 const JUNK_BYTES: usize = 200;
 

@@ -15,6 +15,7 @@ use crate::threads::Ticker;
 
 const PERIOD: Duration = Duration::from_millis(10);
 const REPEAT: Duration = Duration::from_millis(100);
+/// How long a stopped call may take to finish or undo a change before that is stopped too.
 const MAX_HOLD: Duration = Duration::from_secs(5);
 /// How long the user's own code may keep a stopped call from ending. A client can pose as the user.
 const MAX_SPARING: Duration = Duration::from_secs(30);

@@ -5,6 +5,7 @@
 use super::quirks;
 use crate::protocol::Json;
 
+/// A name that an error quotes comes from the client, and can be of any size.
 const MAX_QUOTED_CHARS: usize = 200;
 
 /// opencode stops at 2,000 lines. A budget beyond the default allows more.

@@ -9,6 +9,7 @@ use super::request::Request;
 use super::session::Profile;
 use crate::protocol::{Id, Json, Message, Object, Revision, RpcError};
 
+/// A stateless client may never return with its input, so further calls get an error.
 pub const MAX_PARKED_CALLS: usize = 1024;
 pub const MAX_PARKED_TIME: Duration = Duration::from_secs(600);
 

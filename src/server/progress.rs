@@ -9,6 +9,7 @@ use crate::protocol::{Json, Message};
 /// After so long a silence the client hears that its call is alive, since hosts
 /// cancel a silent one.
 pub const HEARTBEAT: Duration = Duration::from_secs(2);
+/// A loop must not flood its client. The latest report is sent later.
 pub const MAX_REPORTS_PER_SECOND: usize = 20;
 
 /// MCP wants progress to grow. A heartbeat adds too little to be taken for work done.

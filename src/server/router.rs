@@ -14,6 +14,7 @@ use crate::protocol::{
 };
 
 pub const MAX_BATCH: usize = 256;
+/// Linux's `PATH_MAX`. A longer working directory is ignored.
 const MAX_DIRECTORY_BYTES: usize = 4096;
 
 impl Server {

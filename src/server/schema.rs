@@ -7,7 +7,9 @@ use super::budget::prefix;
 use crate::protocol::Json;
 
 const LOCATION: &str = "tool:///schema";
+/// Problems that one error lists; a few are enough to correct the call.
 const MAX_PROBLEMS: usize = 5;
+/// A problem may quote the client's value, which can be of any size.
 const MAX_PROBLEM_CHARS: usize = 300;
 
 pub struct Schema {

@@ -12,6 +12,7 @@ use super::peer::{ClientId, Peer};
 use super::traffic::Traffic;
 use crate::protocol::{Json, Message, Revision};
 
+/// A client's name is shown in questions and lists, so a longer one is cut.
 const MAX_NAME_CHARS: usize = 80;
 
 /// What a client said of itself: in `initialize`, or with each stateless request.

@@ -12,7 +12,9 @@ use super::{ClientId, Notice};
 use crate::protocol::Json;
 use crate::security::redaction::{redact, redact_json};
 
+/// Lines that wait for a busy Emacs to log them. Further ones are dropped.
 const MAX_LINES: usize = 1000;
+/// Longer lines are cut, since they slow the log's display.
 const MAX_LINE_CHARS: usize = 2000;
 /// Longer lines are redacted as plain text, which takes no more memory than the line.
 const MAX_PARSED_BYTES: usize = 1 << 20;

@@ -16,6 +16,7 @@ const CONTEXT_LINES: usize = 3;
 /// After this long the search stops, and what is left counts as replaced.
 const SEARCH_TIME: Duration = Duration::from_millis(250);
 /// Changed lines of more bytes than this are not compared word by word.
+/// They are replaced whole, since the comparison's time grows faster than the text.
 const MAX_REFINED_BYTES: usize = 16 * 1024;
 
 /// The `old` range of one sequence gives way to the `new` range of another.

@@ -21,6 +21,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use remote::Remote;
 use streams::print;
 
+/// Messages queued behind a handshake, notification or answer. The next one waits.
 const MAX_UNSENT_MESSAGES: usize = 64;
 
 pub async fn run(url: &str) -> Result<(), Box<dyn Error>> {

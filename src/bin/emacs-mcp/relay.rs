@@ -28,6 +28,7 @@ pub const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 /// Past these, the host is not read until Emacs is back or the wait is over.
 const MAX_WAITING_LINES: usize = 256;
 const MAX_WAITING_BYTES: usize = 64 << 20;
+/// Bounds the memory for a line that never ends. Past it, the connection to Emacs ends.
 const MAX_REPLY_BYTES: usize = 1 << 30;
 const LOGGED_BYTES: usize = 2000;
 

@@ -6,6 +6,7 @@ use super::Session;
 use super::call::{Call, KINDS, Kind, Problem, Purpose};
 use crate::client::Event;
 
+/// A server's cursors may never end. Past this, listing fails.
 const MAX_PAGES: usize = 10_000;
 
 impl Session {

@@ -10,8 +10,10 @@ use super::state::{Asker, Parked, Question};
 use crate::client::{Event, Ticket};
 use crate::protocol::{Id, Message, RpcError};
 
+/// Each waits for the user, so further ones are refused.
 const MAX_OPEN_QUESTIONS: usize = 64;
 /// How often one request may be sent back for more input.
+/// A server could otherwise ask for ever.
 const MAX_ROUNDS: usize = 100;
 
 impl Session {

@@ -11,7 +11,9 @@ use reqwest::{Client, RequestBuilder, Response, StatusCode, Url, redirect};
 
 const TOKEN_VARIABLE: &str = "EMACS_MCP_HTTP_TOKEN";
 const HEADERS_VARIABLE: &str = "EMACS_MCP_HTTP_HEADERS";
+/// Shorter than a request's default timeout, so that the error names the connection.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+/// Ends a loop of redirects with an error.
 const MAX_REDIRECTS: usize = 5;
 const QUOTED_CHARACTERS: usize = 200;
 

@@ -21,6 +21,7 @@ const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";
 /// How often in a row a stream is opened again without bringing an event.
 const MAX_FRUITLESS_RETRIES: u32 = 3;
+/// Pages of tools read for their HTTP headers, since cursors may never end.
 const MAX_TOOL_PAGES: usize = 100;
 /// For what gets no reply: later messages wait behind it.
 const ACCEPT_TIMEOUT: Duration = Duration::from_secs(10);

@@ -10,6 +10,7 @@ use super::reply::Outlet;
 const MAX_OPEN: usize = 1024;
 
 /// Notifications kept for a session that has no stream to hear them on yet.
+/// It may never open one, so the oldest is dropped.
 const MAX_UNHEARD: usize = 16;
 
 #[derive(Default)]
