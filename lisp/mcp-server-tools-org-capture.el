@@ -47,25 +47,30 @@
         (interprogram-paste-function nil)
         (org-store-link-plist nil)
         (org-capture-link-is-already-stored t)
+        (display-buffer-overriding-action '(display-buffer-no-window (allow-no-window . t)))
         (evaluate (symbol-function 'org-eval))
         (read-date (symbol-function 'org-read-date)))
-    (cl-letf (((symbol-function 'org-eval)
+    ;; Org 9.5 deletes the other windows, which is an error in a side window.
+    (cl-letf (((window-parameter (selected-window) 'delete-other-windows) #'ignore)
+              ;; No hook sees a `%(...)' form or its value.
+              ((symbol-function 'org-eval)
                (lambda (form) (mcp-server-tools-org-capture--template-evaluate evaluate form)))
+              ;; These two read the minibuffer themselves, not through a variable.
               ((symbol-function 'org-read-date)
                (lambda (&optional with-time to-time from-string &rest more)
                  (apply read-date with-time to-time
                         (or from-string (mcp-server-tools-org-capture--template-date)) more)))
+              ((symbol-function 'completing-read-multiple) #'mcp-server-tools-org-capture--template-tags)
+              ;; `completing-read-function' would also answer the prompts of the user's hooks.
               ((symbol-function 'org-completing-read)
                (lambda (prompt &rest more) (mcp-server-tools-org-template-ask prompt (nth 5 more))))
+              ;; It does not always pass the template's default on to its prompt.
               ((symbol-function 'org-read-property-value)
                (lambda (name &rest more) (mcp-server-tools-org-template-ask name (nth 1 more))))
-              ((symbol-function 'completing-read-multiple) #'mcp-server-tools-org-capture--template-tags)
+              ;; No option keeps these two from files that the policy has not seen,
+              ;; and from the clipboard.
               ((symbol-function 'org-global-tags-completion-table) #'ignore)
-              ((symbol-function 'org-get-x-clipboard) (lambda (_) ""))
-              ((symbol-function 'delete-other-windows) #'ignore)
-              ((symbol-function 'pop-to-buffer) #'mcp-server-tools-org-capture--template-set-buffer)
-              ((symbol-function 'switch-to-buffer-other-window)
-               #'mcp-server-tools-org-capture--template-set-buffer))
+              ((symbol-function 'org-get-x-clipboard) (lambda (_) "")))
       (funcall function))))
 
 (defun mcp-server-tools-org-template-token (text)
@@ -106,10 +111,6 @@ A value made from the client's text is the client's text too."
         ((consp form) (cons (mcp-server-tools-org-capture--template-expand-form (car form))
                             (mcp-server-tools-org-capture--template-expand-form (cdr form))))
         (t form)))
-
-(defun mcp-server-tools-org-capture--template-set-buffer (buffer &rest _)
-  "Make BUFFER current, in place of showing it."
-  (set-buffer (get-buffer-create buffer)))
 
 ;;;;; Questions
 
@@ -466,6 +467,7 @@ START is given OPTIONS."
                              (setq outcome (funcall complete)))
                     (error (signal (car (setq failure cause)) (cdr cause)))))
                 (bound-and-true-p org-capture-mode-hook))))
+    ;; No value of `:empty-lines' leaves the blank lines as they are.
     (cl-letf (((symbol-function 'org-capture-empty-lines-before)
                (mcp-server-tools-org-capture--if-asked 'org-capture-empty-lines-before))
               ((symbol-function 'org-capture-empty-lines-after)

@@ -90,6 +90,7 @@ The plist gains what became of that."
         (org-clock-auto-clock-resolution nil) (org-clock-leftover-time nil)
         (inhibit-message t)
         (mcp-server-tools-org-edit--change-log nil))
+    ;; Org's variables hold one waiting entry, and one change can ask for several.
     (cl-letf (((symbol-function 'org-add-log-setup) #'mcp-server-tools-org-edit--change-queue-log))
       (unwind-protect
           (progn (add-hook 'after-change-functions #'mcp-server-tools-org-edit--change-end-insertion)
@@ -162,6 +163,8 @@ With none waiting, NOTE is a note of its own for the heading at point."
       (with-temp-buffer
         ;; Org drops leading comment lines, taking them for its own help.
         (insert (or extra "") (if (string-prefix-p "# " text) " " "") text)
+        ;; No hook runs between finding the place and writing there, and Org
+        ;; would skip a line that was opened beforehand.
         (cl-letf (((symbol-function 'org-log-beginning)
                    (lambda (&optional create)
                      (mcp-server-tools-org-edit--change-open-line (funcall beginning create)))))
@@ -327,7 +330,7 @@ Return t if the node was a repeating task and has moved on."
             (org-todo-repeat-hook (cons (lambda () (setq repeated t))
                                         (bound-and-true-p org-todo-repeat-hook)))
             (ask (symbol-function 'y-or-n-p)))
-        ;; Org asks before it moves a repeater more than ten times.
+        ;; Org asks before it moves a repeater more than ten times; no option stops it.
         (cl-letf (((symbol-function 'y-or-n-p)
                    (lambda (prompt)
                      (or (string-search "repeater intervals" prompt) (funcall ask prompt)))))

@@ -92,6 +92,7 @@ Call this inside a change, which a refusal rolls back."
     (prog1 (if (featurep 'org-crypt)
                ;; Archiving reveals the next entry, which org-crypt would decrypt.
                (cl-progv '(org-reveal-start-hook org-fold-reveal-start-hook) '(nil nil)
+                 ;; Capture calls this directly, with no hook or option before it.
                  (cl-letf (((symbol-function 'org-decrypt-entry) #'mcp-server-tools-org-files--crypt-refuse))
                    (funcall function)))
              (funcall function))
@@ -196,6 +197,7 @@ ACCESS and CREATE are as in `mcp-server-tools-org-buffer'."
             (vc-handled-backends nil)
             ;; Its name and Org's menu would take time in proportion to the open files.
             (uniquify-buffer-name-style nil))
+        ;; Org 9.5 has no `org-agenda-file-menu-enabled'.
         (cl-letf (((symbol-function 'org-install-agenda-files-menu) #'ignore))
           (mcp-server-tools-org-files--prune-hook-depths)
           (mcp-server-target-buffer :file path :create create))))))
@@ -222,6 +224,7 @@ runs only for a file whose true name or number some buffer has had."
                  buffer)))
     (mapc note (buffer-list))
     (lambda (file)
+      ;; `find-file-noselect' calls it too, and has no argument to skip it.
       (cl-letf (((symbol-function 'find-buffer-visiting)
                  (lambda (file &optional predicate)
                    (let ((name (file-truename file)))
@@ -335,6 +338,8 @@ Many users have hooks that save after each refile or change of state."
   (let ((held (append buffers (seq-filter #'buffer-modified-p (buffer-list))))
         (call mcp-server-current-call)
         (save (symbol-function 'basic-save-buffer)))
+    ;; `write-contents-functions' comes too late: `before-save-hook' has changed
+    ;; the text by then, and `after-save-hook' still runs.
     (cl-letf (((symbol-function 'basic-save-buffer)
                (lambda (&rest arguments)
                  ;; The user's timers, which may run meanwhile, are outside the call.

@@ -98,6 +98,7 @@ SAVE is the client's."
          (let ((id (mcp-server-tools-org-change-id))
                (org-archive-subtree-save-file-p nil))
            (forward-char)
+           ;; An ARCHIVE property would win over a binding of `org-archive-location'.
            (cl-letf (((symbol-function 'org-archive--compute-location) (lambda (_) location)))
              (mcp-server-with-buffer buffer
                (with-current-buffer (marker-buffer heading)

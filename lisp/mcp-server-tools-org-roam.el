@@ -181,12 +181,14 @@ SAVE is the client's."
 (defun mcp-server-tools-org-roam--with-tokens (answers function)
   "Call FUNCTION, in which a template's variables are tokens or ANSWERS."
   (let ((format (symbol-function 'org-roam-format-template)))
+    ;; No hook sees a variable's value before Org scans it for escapes.
     (cl-letf (((symbol-function 'org-roam-format-template)
                (lambda (template replacer)
                  (funcall format template
                           (lambda (key default)
                             (mcp-server-tools-org-roam--variable replacer key default)))))
-              ;; org-roam takes a file that has a buffer for an old one.
+              ;; org-roam takes a file that has a buffer for an old one, and the
+              ;; change needs the buffer first.
               ((symbol-function 'org-roam-capture--new-file-p)
                (lambda (file)
                  (and (not (file-exists-p file)) (zerop (buffer-size (get-file-buffer file)))))))

@@ -129,6 +129,7 @@ described, at most LIMIT of them, and all are counted."
             (inhibit-message t)
             (message-log-max nil))
         (unwind-protect
+            ;; No hook runs between a custom command's settings and the choice of buffer.
             (cl-letf (((symbol-function 'org-agenda-prepare)
                        (lambda (&rest arguments)
                          ;; A custom command may have bound these again.
@@ -151,6 +152,8 @@ Return the agenda files that were withheld."
         ;; All the files stay open, so collections must get rarer as the heap grows.
         (gc-cons-percentage (max gc-cons-percentage 0.5))
         skipped)
+    ;; No hook chooses a file's buffer, and a custom command can bind the
+    ;; variable `org-agenda-files' again.
     (cl-letf (((symbol-function 'org-get-agenda-file-buffer) open)
               ((symbol-function 'org-agenda-files)
                (lambda (&optional _unrestricted archives)

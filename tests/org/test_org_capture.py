@@ -264,3 +264,14 @@ def test_the_users_open_capture_survives_ours(org):
     org.ok("capture", template_key="t", content="Theirs")
     org.emacs.eval('(insert " too") (org-capture-finalize)')
     assert headings(org.read()) == ["* Inbox", "** Old", "** Mine too", "** Theirs", "* Other"]
+
+
+def test_a_capture_leaves_the_user_in_their_side_window(org):
+    template(org, "* %?")
+    org.emacs.eval('(select-window (display-buffer-in-side-window (get-buffer-create "side") nil))')
+    try:
+        assert org.ok("capture", template_key="t", content="x")["outline_path"] == ["Inbox", "x"]
+        assert org.emacs.value("(buffer-name)") == "side"
+        assert org.emacs.value("(window-parameter nil 'delete-other-windows)") is None
+    finally:
+        org.emacs.eval('(delete-windows-on "side")')
