@@ -317,7 +317,8 @@ SAVE is the client's."
   (let ((place (mcp-server-tools-org-find :file file :outline-path outline-path
                                           :access 'write :create (not outline-path))))
     (when (and outline-path
-               (mcp-server-tools-org-at (mcp-server-tools-org-place-marker place) (mcp-server-tools-org-node-inline-p)))
+               (mcp-server-tools-org-at (mcp-server-tools-org-place-marker place)
+                 (mcp-server-tools-org-node-inline-p)))
       (mcp-server-fail "That is an inline task, which has no children; name a heading"))
     (list "mcp" "Heading" 'entry
           (if outline-path

@@ -105,7 +105,8 @@
 (defun mcp-server-tools-org-node--matched-title ()
   "Return the title of the heading that `org-complex-heading-regexp' has matched."
   (let ((title (or (match-string-no-properties 4) "")))
-    (mcp-server-tools-org-text-shown (substring title (length (mcp-server-tools-org-node-long-priority title))))))
+    (mcp-server-tools-org-text-shown
+     (substring title (length (mcp-server-tools-org-node-long-priority title))))))
 
 (defun mcp-server-tools-org-node-long-priority (title)
   "Return the two-digit priority that Org leaves at the start of TITLE, or nil."

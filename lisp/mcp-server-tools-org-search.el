@@ -30,7 +30,8 @@
                       org-agenda-start-with-clockreport-mode org-agenda-archives-mode org-agenda-name
                       org-agenda-represented-tags org-agenda-represented-categories org-agenda-filters-preset
                       org-agenda-use-time-grid org-agenda-custom-commands-contexts org-select-this-todo-keyword
-                      org-todo-keywords-for-agenda org-done-keywords-for-agenda org-todo-keyword-alist-for-agenda
+                      org-todo-keywords-for-agenda org-done-keywords-for-agenda
+                      org-todo-keyword-alist-for-agenda
                       org-tag-alist-for-agenda org-tag-groups-alist-for-agenda current-prefix-arg)
   "What is bound to nil, with `org-agenda-local-vars', to build an agenda.")
 
