@@ -124,8 +124,9 @@ A buffer for editing a part of another, as Org makes, points into that."
 
 ;;;; Auto-save files
 
-(defun mcp-server-drafts-store-secure (buffer)
-  "Put the text of BUFFER where it outlives a crash, unless it is private."
+(defun mcp-server-drafts-store-secure (buffer &optional version)
+  "Put the text of BUFFER where it outlives a crash, unless it is private.
+VERSION, if given, has that text already."
   (with-current-buffer buffer
     (cond ((mcp-server-drafts-store--private-p) (mcp-server-drafts-store-release buffer))
           ((and buffer-auto-save-file-name
@@ -138,7 +139,7 @@ A buffer for editing a part of another, as Org makes, points into that."
           ((if buffer-file-name
                (or buffer-auto-save-file-name (not auto-save-default))
              (and buffer-display-time (not (get-buffer-process buffer))))
-           (let ((copy (mcp-server-drafts-store--write (mcp-server-drafts-store-version buffer))))
+           (let ((copy (mcp-server-drafts-store--write (or version (mcp-server-drafts-store-version buffer)))))
              (mcp-server-drafts-store-release buffer)
              (puthash buffer copy mcp-server-drafts-store--copies))))))
 
@@ -203,14 +204,11 @@ That is dated ahead meanwhile, or `recover-file' would prefer half a file."
               (create-lockfiles nil))
     (unless (or private (mcp-server-drafts-store--decrypted-p))
       (with-file-modes #o700 (make-directory directory t))
-      (with-temp-buffer
-        (let ((print-length nil) (print-level nil) (print-escape-newlines t))
-          (prin1 (list :name (substring-no-properties name) :file file :mode mode :time time)
-                 (current-buffer)))
-        (insert "\n" (mcp-server-native-redact text))
-        (let ((copy (make-temp-file (format "%s%d-" directory (emacs-pid)))))
-          (write-region nil nil copy nil 'silent)
-          copy)))))
+      (let* ((print-length nil) (print-level nil) (print-escape-newlines t)
+             (header (list :name (substring-no-properties name) :file file :mode mode :time time))
+             (copy (make-temp-file (format "%s%d-" directory (emacs-pid)) nil nil (format "%S\n" header))))
+        (with-temp-buffer (write-region (mcp-server-native-redact text) nil copy t 'silent))
+        copy))))
 
 (defun mcp-server-drafts-store--decrypted-p ()
   "Return non-nil if decrypted text is or was open, and so may be in any draft."

@@ -221,7 +221,7 @@ What the user has changed may be anywhere, so it takes them all to see it."
      (typed
       (setf (mcp-server-drafts--entry-tick entry) tick
             (mcp-server-drafts--entry-version entry) (mcp-server-drafts-store-version buffer))
-      (mcp-server-drafts--secure entry)
+      (mcp-server-drafts--secure entry (mcp-server-drafts--entry-version entry))
       t)
      ((and (not (eql tick (mcp-server-drafts--entry-secured entry)))
            (mcp-server-drafts--entry-version entry)
@@ -230,11 +230,11 @@ What the user has changed may be anywhere, so it takes them all to see it."
       (mcp-server-drafts--secure entry)
       nil))))
 
-(defun mcp-server-drafts--secure (entry)
-  "Put the draft of ENTRY where it outlives a crash."
+(defun mcp-server-drafts--secure (entry &optional version)
+  "Put the draft of ENTRY, which may be VERSION, where it outlives a crash."
   (setf (mcp-server-drafts--entry-secured entry) (mcp-server-drafts--entry-tick entry))
   (with-demoted-errors "MCP server: cannot auto-save a draft: %S"
-    (mcp-server-drafts-store-secure (mcp-server-drafts--entry-buffer entry))))
+    (mcp-server-drafts-store-secure (mcp-server-drafts--entry-buffer entry) version)))
 
 (defun mcp-server-drafts--editable-p (buffer)
   "Return non-nil if BUFFER is one that people type in, and no program's output."

@@ -93,8 +93,8 @@ class Run:
 
     def write(self):
         _, text = self.some_edits()
-        self.desk.ok("read-buffer", file=self.path, line_count=1)
-        self.change(text, "write-buffer", content=text)
+        tick = self.desk.ok("describe-buffer", file=self.path).json["tick"]
+        self.change(text, "write-buffer", content=text, expected_tick=tick)
 
     def insert(self):
         word = self.chance.choice(self.words[1:])

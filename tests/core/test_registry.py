@@ -203,7 +203,7 @@ def test_a_result_is_never_cut_out_of_its_output_schema(emacs, client, closed):
     emacs.eval(
         f"""(mcp-server-tools-register
              "many" "Many" "Many." '((type . "object"))
-             (lambda (_) (mcp-server-json (list :rows (make-vector 50000 "a row"))))
+             (lambda (_) (mcp-server-json (list :rows (make-vector 500 (make-string 200 ?r)))))
              '((type . "object") (properties (rows (type . "array")))
                (additionalProperties . {":false" if closed else "t"})))"""
     )

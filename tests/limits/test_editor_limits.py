@@ -181,7 +181,8 @@ def characters_kept(emacs, client, old, new):
     """How many characters stay untouched when a client makes NEW of OLD."""
     fill(emacs, old)
     emacs.eval("(put-text-property 1 (point-max) 'old t)")
-    client.ok("write-buffer", buffer="work", content=new)
+    tick = client.ok("describe-buffer", buffer="work").json["tick"]
+    client.ok("write-buffer", buffer="work", content=new, expected_tick=tick)
     assert emacs.value("(buffer-string)") == new
     return emacs.value("""(cl-loop for (start . end) being the intervals
                                    when (get-text-property start 'old) sum (- end start))""")
@@ -266,6 +267,7 @@ def test_files_watched_for_changes_on_disk(emacs, client, served):
             file.write("more")
         return saves() > before
 
+    emacs.eval("(setq mcp-server-code-timeout 50)")
     # The served file is the first.
     add_files(range(2, MAX_WATCHED_FILES + 1))
     assert noticed(MAX_WATCHED_FILES)

@@ -239,6 +239,8 @@ def test_text_recorded_for_an_evaluation(emacs, client):
     press(emacs, "u")
     assert draft_start(emacs) == "<0>"
     make_draft(emacs, 8 * MAX_WATCHED)
+    # The user's own unsaved text is copied whatever its size, so that it cannot be lost.
+    emacs.eval('(with-current-buffer "draft" (set-buffer-modified-p nil))')
     before = emacs.growth()
     client.ok("eval-elisp", **change)
     with pytest.raises(LispError, match="No change is recorded"):

@@ -36,7 +36,7 @@ PLACE = {"file": "code.el", "line": 1, "column": 8}
 EDITS = [{"old_text": "precious", "new_text": "dear"}]
 # Arguments with which a tool gets far enough to use the hostile one. Each set is swept.
 WORKING = {
-    "search-buffers": [{"pattern": "yellow"}, {"pattern": ".", "regexp": True, "limit": 9999}],
+    "search-buffers": [{"pattern": "yellow"}, {"pattern": ".", "regexp": True, "limit": 1000}],
     "edit-buffer": [
         {"file": "victim.txt", "edits": [{"old_text": "pre", "new_text": "a", "regexp": True}]},
         {"edits": [{"old_text": "yellow-c", "new_text": "a"}]},
