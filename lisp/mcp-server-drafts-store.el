@@ -120,7 +120,14 @@ A buffer for editing a part of another, as Org makes, points into that."
   "Return non-nil if BUFFER is sensitive, or has a key or decrypted text."
   (or (mcp-server-policy-buffer-secret buffer)
       (string-match-p epa-file-name-regexp (or (buffer-file-name buffer) ""))
-      (mcp-server-policy-holds-secret-p buffer)))
+      (mcp-server-policy-holds-secret-p buffer)
+      (with-current-buffer buffer
+        (save-excursion
+          (save-restriction
+            (widen)
+            (goto-char (point-min))
+            (let ((case-fold-search nil))
+              (search-forward "PRIVATE KEY-----\n" nil t)))))))
 
 ;;;; Auto-save files
 

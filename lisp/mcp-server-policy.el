@@ -119,9 +119,7 @@ That is a decrypted entry, or a copy from something sensitive."
           (let ((state (mcp-server-policy--text-state)))
             (unless (equal state (car mcp-server-policy--text-holds))
               (setq mcp-server-policy--text-holds
-                    (cons state (save-restriction
-                                  (widen)
-                                  (and (mcp-server-policy--text-copies (point-min) (point-max)) t)))))
+                    (cons state (mcp-server-policy--text-has-copy-p))))
             (cdr mcp-server-policy--text-holds)))))))
 
 ;;;;; Finding
@@ -182,6 +180,21 @@ That is a decrypted entry, or a copy from something sensitive."
   (mapcar (pcase-lambda (`(,from ,to ,kind)) (list (+ start from) (+ start to) kind)) secrets))
 
 ;;;;; Copies
+
+(defun mcp-server-policy--text-has-copy-p ()
+  "Return non-nil if the current buffer has anything from a sensitive place.
+It is looked at in parts that overlap, so that a large one is not copied."
+  (save-excursion
+    (save-restriction
+      (widen)
+      (goto-char (point-min))
+      (let ((end (point-min)) found)
+        (while (and (not found) (< end (point-max)))
+          (setq end (min (point-max) (+ end mcp-server-policy--text-heading-margin))
+                found (mcp-server-policy--text-copies (point) end))
+          (goto-char (- end mcp-server-policy--text-margin))
+          (skip-chars-forward "^\n" end))
+        (and found t)))))
 
 (defun mcp-server-policy--text-copies (beg end)
   "Return what the current buffer has from sensitive places, from BEG to END."

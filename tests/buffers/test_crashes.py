@@ -76,6 +76,8 @@ def test_drafts_with_no_auto_save_file_are_offered_at_the_next_start(start_emacs
 def test_no_secret_goes_to_disk(start_emacs):
     emacs = start_emacs("(require 'org-crypt) (setq org-crypt-disable-auto-save nil)")
     type_in(emacs, visiting(emacs.write(".env", "")), "PIN=hunter-one")
+    key = "-----BEGIN PRIVATE KEY-----\nhunter-five\n-----END PRIVATE KEY-----\n"
+    type_in(emacs, visiting(emacs.write("deploy.txt", "")), key)
     type_in(emacs, '"ideas"', f"{TYPED} {TOKEN}")
     client = emacs.connect()
     client.ok("list-buffers")

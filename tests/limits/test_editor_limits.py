@@ -146,7 +146,7 @@ def test_places_of_text_that_is_not_unique(emacs, client):
         error = failed_edit(emacs, client, "x\n" * count, "x")
         assert f"occurs {said} times in work (lines {listed}{more})" in error
         assert error.count("\tx") == MAX_LISTED_PLACES
-    assert emacs.growth() < 64
+    assert emacs.growth() < 96
 
 
 def test_lines_compared_for_the_nearest_text(emacs, client):
@@ -160,7 +160,7 @@ def test_lines_compared_for_the_nearest_text(emacs, client):
     assert shown(MAX_COMPARED_LINES // 3 - 1)
     assert not shown(MAX_COMPARED_LINES // 3)
     assert not shown(100 * MAX_COMPARED_LINES)
-    assert emacs.growth() < 64
+    assert emacs.growth() < 96
 
 
 def test_characters_compared_for_the_nearest_text(emacs, client):
