@@ -270,12 +270,17 @@ Unless FORCE is non-nil, a look of a moment ago will do."
     (push source mcp-server-policy-secrets--known-released)
     (mcp-server-native-secrets-release (vconcat mcp-server-policy-secrets--known-released))))
 
+(defun mcp-server-policy-secrets--known-withhold (&rest _)
+  "Let no secret pass that was released for a call."
+  (when mcp-server-policy-secrets--known-released
+    (setq mcp-server-policy-secrets--known-released nil)
+    (mcp-server-native-secrets-release [])))
+
 ;;;;; Before each call
 
 (defun mcp-server-policy-secrets--known-update (call)
   "Learn what is new before CALL runs."
-  (when mcp-server-policy-secrets--known-released
-    (mcp-server-native-secrets-release (vconcat (setq mcp-server-policy-secrets--known-released nil))))
+  (mcp-server-policy-secrets--known-withhold)
   (mcp-server-policy-secrets--known-follow-rules)
   (unless mcp-server-policy-secrets--known-watching
     (mcp-server-policy-secrets--known-start))
@@ -514,6 +519,7 @@ Its output does not say where it comes from."
                "settings" origin))))))))
 
 (add-hook 'mcp-server-call-started-functions #'mcp-server-policy-secrets--known-update)
+(add-hook 'mcp-server-call-finished-functions #'mcp-server-policy-secrets--known-withhold)
 (add-hook 'mcp-server-clients-changed-hook #'mcp-server-policy-secrets--known-stop-if-alone)
 (add-hook 'mcp-server-stop-hook #'mcp-server-policy-secrets--known-stop)
 

@@ -40,9 +40,6 @@ const POKED: u8 = 2;
 const STOPPED: u8 = 3;
 
 /// A thread that ticks while there is work and sleeps for good when there is none.
-///
-/// It lingers for one period after the last poke, so that a burst of calls
-/// costs one wake-up and an atomic operation each.
 pub struct Ticker {
     state: Arc<AtomicU8>,
     thread: Thread,
@@ -68,12 +65,9 @@ impl Ticker {
                 match shift(POKED, TICKING) {
                     STOPPED => return,
                     PARKED => thread::park(),
-                    seen => {
-                        if tick() || seen == POKED {
-                            thread::park_timeout(period);
-                        } else {
-                            shift(TICKING, PARKED);
-                        }
+                    _ if tick() => thread::park_timeout(period),
+                    _ => {
+                        shift(TICKING, PARKED);
                     }
                 }
             }

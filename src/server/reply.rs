@@ -13,7 +13,7 @@ use super::request::Request;
 use super::session::Profile;
 use super::{Budget, Work, quirks};
 use crate::protocol::{Json, Revision, RpcError, weigh};
-use crate::security::redaction::{redact, redact_json};
+use crate::security::redaction::{known, redact, redact_json};
 
 const MAX_COMPLETIONS: usize = 100;
 
@@ -56,7 +56,8 @@ impl Reply {
             Payload::Listing(listing) => weigh(listing),
         };
         let (work, profile) = (work.clone(), Arc::clone(&request.profile));
-        request.answer_later(weight, move || self.render(&work, &profile));
+        let render = known::as_released_now(move || self.render(&work, &profile));
+        request.answer_later(weight, render);
     }
 
     fn render(self, work: &Work, client: &Profile) -> Result<Json, RpcError> {

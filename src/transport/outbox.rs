@@ -3,19 +3,14 @@
 use std::collections::VecDeque;
 use std::io::Write;
 use std::net::Shutdown;
-use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use nix::sys::socket::{self, MsgFlags};
 use parking_lot::{Condvar, Mutex};
 
 /// A client that lets more than this pile up is disconnected.
 pub const MAX_UNSENT_BYTES: usize = 64 << 20;
 
-/// A line up to this size is offered to the kernel at once, which costs less
-/// than waking the writer. Only Linux promises that this cannot block.
-const DIRECT_BYTES: usize = if cfg!(target_os = "linux") { 4096 } else { 0 };
 const OVERHEAD_BYTES: usize = 128;
 
 type Render = Box<dyn FnOnce() -> Vec<u8> + Send>;
@@ -32,7 +27,6 @@ enum Phase {
 struct State {
     waiting: VecDeque<(usize, Render)>,
     unsent: usize,
-    writing: bool,
     phase: Phase,
 }
 
@@ -56,20 +50,10 @@ impl Outbox {
     }
 
     /// Sends the line that `render` makes from about `weight` bytes.
-    pub fn send(&self, mut weight: usize, mut render: Render) {
+    pub fn send(&self, weight: usize, render: Render) {
         let mut state = self.state.lock();
         if state.phase != Phase::Open {
             return;
-        }
-        if weight < DIRECT_BYTES && !state.writing && state.waiting.is_empty() {
-            let mut line = render();
-            let flags = MsgFlags::MSG_DONTWAIT | MsgFlags::from_bits_retain(libc::MSG_NOSIGNAL);
-            let sent = socket::send(self.stream.as_raw_fd(), &line, flags).unwrap_or(0);
-            if sent == line.len() {
-                return;
-            }
-            line.drain(..sent);
-            (weight, render) = (line.len(), Box::new(|| line));
         }
         if state.unsent > MAX_UNSENT_BYTES {
             drop(state);
@@ -116,13 +100,11 @@ impl Outbox {
 
     fn next(&self) -> Option<Render> {
         let mut state = self.state.lock();
-        state.writing = false;
         self.changed.wait_while(&mut state, |state| {
             state.waiting.is_empty() && state.phase == Phase::Open
         });
         let (weight, render) = state.waiting.pop_front()?;
         state.unsent -= weight;
-        state.writing = true;
         Some(render)
     }
 }
@@ -135,7 +117,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn lines_keep_their_order_whichever_way_they_go() {
+    fn lines_keep_their_order() {
         let (ours, mut theirs) = UnixStream::pair().unwrap();
         let outbox = Outbox::new(ours);
         let lines: Vec<_> = (0..2000usize)

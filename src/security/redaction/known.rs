@@ -1,5 +1,6 @@
 //! Secrets that are known by where they are kept, and so are found in any copy.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -20,6 +21,11 @@ const MAX_COPIED: usize = 200;
 const WHOLE_WORD_BELOW: usize = 16;
 
 static KNOWN: Lazy<RwLock<Known>> = Lazy::new(Default::default);
+
+thread_local! {
+    /// What was released when the work that this thread is doing was handed to it.
+    static RELEASED_THEN: RefCell<Option<BTreeSet<String>>> = const { RefCell::new(None) };
+}
 
 #[derive(Default)]
 struct Known {
@@ -105,6 +111,17 @@ pub fn release(sources: BTreeSet<String>) {
     known.generation += 1;
 }
 
+/// Makes `work` redact by what is released now, since it may run during another client's call.
+pub fn as_released_now<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
+    let released = KNOWN.read().released.clone();
+    move || {
+        let outer = RELEASED_THEN.replace(Some(released));
+        let result = work();
+        RELEASED_THEN.set(outer);
+        result
+    }
+}
+
 /// Forgets every source, as when the policy has changed.
 pub fn forget() {
     let mut known = KNOWN.write();
@@ -136,9 +153,11 @@ pub fn of_kind(text: &str, kind: &str) -> BTreeSet<String> {
 /// Finds the known secrets, and those that are released too if `even_released`.
 pub(super) fn find(text: &str, even_released: bool, secrets: &mut Vec<Secret>) {
     let known = KNOWN.read();
+    let then = RELEASED_THEN.with_borrow(Clone::clone);
+    let released = then.as_ref().unwrap_or(&known.released);
     let (mut found, mut passing) = (Vec::new(), BTreeSet::new());
     known.search(text, |place, clue, sources| {
-        if !even_released && sources.iter().any(|source| known.released.contains(source)) {
+        if !even_released && sources.iter().any(|source| released.contains(source)) {
             passing.insert(place.end);
         } else {
             let kind = clue.kind;

@@ -227,10 +227,14 @@ fn a_value_outlives_its_file_and_passes_only_while_released() {
     learn(r#"TOKEN='fig"tree-77'"#, Nature::Settings, "orchard");
     learn("TOKEN=pear-tree-78", Nature::Settings, "orchard");
     check("\"", r#"fig\"tree-77"#, "\"", "sensitive");
+    let unpermitted = known::as_released_now(|| redact("pear-tree-78"));
     known::release(["orchard".to_owned()].into());
+    assert_eq!(unpermitted(), marker("sensitive"));
+    let permitted = known::as_released_now(|| redact("pear-tree-78"));
     assert_eq!(redact("pear-tree-78"), "pear-tree-78");
     assert_eq!(redact_for_log("pear-tree-78", 12), marker("sensitive"));
     known::release([].into());
+    assert_eq!(permitted(), "pear-tree-78");
     check("", "pear-tree-78", "", "sensitive");
 }
 
