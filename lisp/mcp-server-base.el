@@ -48,6 +48,7 @@
      (declare-function mcp-server-native-listen "ext:mcp-server-native" (socket home))
      (declare-function mcp-server-native-log "ext:mcp-server-native" (call level data))
      (declare-function mcp-server-native-log-traffic "ext:mcp-server-native" (enabled))
+     (declare-function mcp-server-native-merge "ext:mcp-server-native" (base ours theirs by-word))
      (declare-function mcp-server-native-nested-beyond-p "ext:mcp-server-native" (text limit))
      (declare-function mcp-server-native-next "ext:mcp-server-native" ())
      (declare-function mcp-server-native-parens-check "ext:mcp-server-native" (text))
@@ -138,6 +139,13 @@ Many hosts give up on a call after a minute."
 
 (defvar mcp-server-clients-changed-hook nil
   "Hook run after a client connects, names itself or leaves.")
+
+(defvar mcp-server-own-write-functions nil
+  "Functions to call with a file that Emacs has written, moved or deleted.
+Its change is then not taken for another program's.  A save needs no call.")
+
+(defvar mcp-server-follow-in-progress nil
+  "Non-nil while a buffer takes in a change that was made to its file.")
 
 ;;;;; Errors
 

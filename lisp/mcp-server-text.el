@@ -183,6 +183,33 @@ UNAFFECTED is the set of characters that TABLE leaves alone."
         (translate-region (point) (point-max) table)
         (buffer-string)))))
 
+;;;; Merge two texts that were made from one
+
+(defun mcp-server-text-merge (base ours theirs &optional by-word)
+  "Return the text with what OURS and THEIRS each changed in BASE.
+Return nil if they conflict, which is when both changed the same line,
+or with BY-WORD the same word or two that touch."
+  (pcase-let ((`(,replacements . ,conflicts) (mcp-server-text-merge-plan base ours theirs by-word)))
+    (unless conflicts (mcp-server-text-patched ours replacements theirs))))
+
+(defun mcp-server-text-merge-plan (base ours theirs &optional by-word)
+  "Return (REPLACEMENTS . CONFLICTS) for merging OURS and THEIRS, made from BASE.
+REPLACEMENTS bring what does not conflict from THEIRS into OURS, and are
+as for `mcp-server-native-replacements'.  Each conflict is a list of its
+start and end in BASE, in OURS and in THEIRS, counted from 0.
+BY-WORD is as for `mcp-server-text-merge'."
+  (mcp-server-native-merge (mcp-server-text--comparable base) (mcp-server-text--comparable ours)
+                           (mcp-server-text--comparable theirs) by-word))
+
+(defun mcp-server-text-patched (old replacements new)
+  "Return the text OLD with REPLACEMENTS, whose text is from NEW."
+  (let ((done 0) pieces)
+    (cl-loop for (old-start old-end new-start new-end) on replacements by #'cddddr
+             do (push (substring old done old-start) pieces)
+             do (push (substring new new-start new-end) pieces)
+             do (setq done old-end))
+    (apply #'concat (nreverse (cons (substring old done) pieces)))))
+
 ;;;; Make a change one step of undo, or none
 
 ;; Emacs's change groups fail when a hook rewrites the undo list, as undo-tree

@@ -14,7 +14,7 @@ use similar::algorithms::{DiffHook, myers};
 /// Unchanged lines shown on each side of a change.
 const CONTEXT_LINES: usize = 3;
 /// After this long the search stops, and what is left counts as replaced.
-const SEARCH_TIME: Duration = Duration::from_millis(250);
+pub(super) const SEARCH_TIME: Duration = Duration::from_millis(250);
 /// Changed lines of more bytes than this are not compared word by word.
 /// They are replaced whole, since the comparison's time grows faster than the text.
 const MAX_REFINED_BYTES: usize = 16 * 1024;
@@ -24,6 +24,16 @@ const MAX_REFINED_BYTES: usize = 16 * 1024;
 pub struct Change {
     pub old: Range<usize>,
     pub new: Range<usize>,
+}
+
+impl Change {
+    /// The same change, counted in bytes instead of the pieces of `old` and `new`.
+    pub(super) fn in_bytes(&self, old: &Pieces, new: &Pieces) -> Self {
+        Self {
+            old: old.bytes(&self.old),
+            new: new.bytes(&self.new),
+        }
+    }
 }
 
 /// Two texts, compared line by line.
@@ -37,7 +47,10 @@ pub struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     pub fn new(old: &'a str, new: &'a str) -> Self {
         let deadline = Instant::now() + SEARCH_TIME;
-        let (old, new) = (Pieces::lines(old), Pieces::lines(new));
+        let (old, new) = (
+            Pieces::lines(old, 0..old.len()),
+            Pieces::lines(new, 0..new.len()),
+        );
         let changes = compare(&old, &new, deadline);
         Self {
             old,
@@ -49,7 +62,10 @@ impl<'a> Comparison<'a> {
 
     /// The replacements that turn the old text into the new, ascending, counted in characters.
     pub fn replacements(&self) -> Vec<Change> {
-        self.in_characters(self.changes.iter().flat_map(|lines| self.refine(lines)))
+        self.in_characters(self.changes.iter().flat_map(|lines| {
+            let whole = lines.in_bytes(&self.old, &self.new);
+            refine(self.old.text, self.new.text, whole, self.deadline)
+        }))
     }
 
     /// One replacement for each hunk of the unified diff, counted in characters.
@@ -119,57 +135,55 @@ impl<'a> Comparison<'a> {
         }
         self.old.write_lines(out, ' ', shown..old.end);
     }
+}
 
-    /// Narrows changed lines to the bytes that differ, so that markers in the rest stay put.
-    fn refine(&self, lines: &Change) -> Vec<Change> {
-        let (old_text, new_text) = (self.old.text, self.new.text);
-        let whole = Change {
-            old: self.old.bytes(&lines.old),
-            new: self.new.bytes(&lines.new),
-        };
-        let whole = trim(old_text, new_text, whole);
-        let size = whole.old.len() + whole.new.len();
-        if whole.old.is_empty() || whole.new.is_empty() || size > MAX_REFINED_BYTES {
-            return vec![whole];
-        }
-        let old = Pieces::words(old_text, whole.old.clone());
-        let new = Pieces::words(new_text, whole.new.clone());
-        let parts: Vec<Change> = compare(&old, &new, self.deadline)
-            .iter()
-            .map(|words| Change {
-                old: old.bytes(&words.old),
-                new: new.bytes(&words.new),
-            })
-            .collect();
-        // Unrelated texts share only spaces and stray words, which are not worth an edit each.
-        let removed: usize = parts.iter().map(|part| part.old.len()).sum();
-        if removed * 4 > whole.old.len() * 3 {
-            vec![whole]
-        } else {
-            parts
-        }
+/// Narrows changed lines to the bytes that differ, so that markers in the rest stay put.
+pub(super) fn refine(
+    old_text: &str,
+    new_text: &str,
+    whole: Change,
+    deadline: Instant,
+) -> Vec<Change> {
+    let whole = trim(old_text, new_text, whole);
+    let size = whole.old.len() + whole.new.len();
+    if whole.old.is_empty() || whole.new.is_empty() || size > MAX_REFINED_BYTES {
+        return vec![whole];
+    }
+    let old = Pieces::words(old_text, whole.old.clone());
+    let new = Pieces::words(new_text, whole.new.clone());
+    let parts: Vec<Change> = compare(&old, &new, deadline)
+        .iter()
+        .map(|words| words.in_bytes(&old, &new))
+        .collect();
+    // Unrelated texts share only spaces and stray words, which are not worth an edit each.
+    let removed: usize = parts.iter().map(|part| part.old.len()).sum();
+    if removed * 4 > whole.old.len() * 3 {
+        vec![whole]
+    } else {
+        parts
     }
 }
 
 /// A text cut at byte offsets: piece `i` is `bounds[i]..bounds[i + 1]`.
-struct Pieces<'a> {
+pub(super) struct Pieces<'a> {
     text: &'a str,
     bounds: Vec<usize>,
 }
 
 impl<'a> Pieces<'a> {
     /// Only a line feed ends a line, as in an Emacs buffer.
-    fn lines(text: &'a str) -> Self {
-        let mut bounds = vec![0];
-        bounds.extend(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1));
-        if bounds.last() != Some(&text.len()) {
-            bounds.push(text.len());
+    pub(super) fn lines(text: &'a str, range: Range<usize>) -> Self {
+        let ends = memchr::memchr_iter(b'\n', &text.as_bytes()[range.clone()]);
+        let mut bounds = vec![range.start];
+        bounds.extend(ends.map(|at| range.start + at + 1));
+        if bounds.last() != Some(&range.end) {
+            bounds.push(range.end);
         }
         Self { text, bounds }
     }
 
     /// Runs of ASCII letters and digits, and every other character by itself.
-    fn words(text: &'a str, range: Range<usize>) -> Self {
+    pub(super) fn words(text: &'a str, range: Range<usize>) -> Self {
         let mut bounds = Vec::new();
         let mut in_word = false;
         for (at, character) in text[range.clone()].char_indices() {
@@ -183,15 +197,15 @@ impl<'a> Pieces<'a> {
         Self { text, bounds }
     }
 
-    fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.bounds.len() - 1
     }
 
-    fn get(&self, index: usize) -> &'a str {
+    pub(super) fn get(&self, index: usize) -> &'a str {
         &self.text[self.bounds[index]..self.bounds[index + 1]]
     }
 
-    fn bytes(&self, pieces: &Range<usize>) -> Range<usize> {
+    pub(super) fn bytes(&self, pieces: &Range<usize>) -> Range<usize> {
         self.bounds[pieces.start]..self.bounds[pieces.end]
     }
 
@@ -207,7 +221,7 @@ impl<'a> Pieces<'a> {
 }
 
 /// The changes between two sequences of pieces, ascending.
-fn compare(old: &Pieces, new: &Pieces, deadline: Instant) -> Vec<Change> {
+pub(super) fn compare(old: &Pieces, new: &Pieces, deadline: Instant) -> Vec<Change> {
     let shorter = old.len().min(new.len());
     let head = (0..shorter)
         .take_while(|&i| old.get(i) == new.get(i))
@@ -219,7 +233,7 @@ fn compare(old: &Pieces, new: &Pieces, deadline: Instant) -> Vec<Change> {
     let [old_shared, new_shared] = shared_pieces(old, head..old_end, new, head..new_end);
 
     let mut matches = Matches(Vec::new());
-    let Ok(()) = myers::diff_deadline(
+    let Ok(()) = myers::diff_deadline_raw(
         &mut matches,
         &old_shared.ids,
         0..old_shared.ids.len(),
@@ -330,14 +344,14 @@ fn trim(old: &str, new: &str, change: Change) -> Change {
 }
 
 /// Turns ascending byte offsets into character offsets in one pass.
-struct CharCounter<'a> {
+pub(super) struct CharCounter<'a> {
     text: &'a str,
     byte: usize,
     chars: usize,
 }
 
 impl<'a> CharCounter<'a> {
-    fn new(text: &'a str) -> Self {
+    pub(super) fn new(text: &'a str) -> Self {
         Self {
             text,
             byte: 0,
@@ -351,7 +365,7 @@ impl<'a> CharCounter<'a> {
         self.chars
     }
 
-    fn range(&mut self, bytes: Range<usize>) -> Range<usize> {
+    pub(super) fn range(&mut self, bytes: Range<usize>) -> Range<usize> {
         self.advance(bytes.start)..self.advance(bytes.end)
     }
 }

@@ -4,6 +4,7 @@ use emacs::{Env, IntoLisp, Result, Value, defun};
 
 use crate::emacs::convert::text;
 use crate::text::diff::{Change, Comparison};
+use crate::text::merge::{Grain, Merge};
 
 /// Return the unified diff from the text OLD to the text NEW, headed by LABEL.
 /// It is empty when they are equal.
@@ -44,19 +45,43 @@ fn compare<'e>(
     )
 }
 
+/// Return (REPLACEMENTS . CONFLICTS) for merging OURS and THEIRS, both made from BASE.
+/// REPLACEMENTS bring text of THEIRS into OURS, as for `mcp-server-native-replacements'.
+/// CONFLICTS has, for each, its start and end in BASE, in OURS and in THEIRS.
+/// With BY-WORD, changes to different words of one line do not conflict.
+#[defun]
+fn merge<'e>(
+    env: &'e Env,
+    base: String,
+    ours: String,
+    theirs: String,
+    by_word: Value,
+) -> Result<Value<'e>> {
+    let grain = if by_word.is_not_nil() {
+        Grain::Words
+    } else {
+        Grain::Lines
+    };
+    let merge = Merge::new([&base, &ours, &theirs], grain);
+    let conflicts = merge
+        .conflicts
+        .into_iter()
+        .map(|ranges| numbers(env, ranges.into_iter().flat_map(|at| [at.start, at.end])))
+        .collect::<Result<Vec<_>>>()?;
+    env.cons(offsets(env, merge.replacements)?, env.list(&conflicts)?)
+}
+
 /// The list is flat because every Lisp object made here costs several module calls.
 fn offsets(env: &Env, changes: Vec<Change>) -> Result<Value<'_>> {
-    let offsets = changes
+    let ranges = changes
         .into_iter()
-        .flat_map(|change| {
-            [
-                change.old.start,
-                change.old.end,
-                change.new.start,
-                change.new.end,
-            ]
-        })
-        .map(|offset| offset.into_lisp(env))
+        .flat_map(|change| [change.old, change.new]);
+    numbers(env, ranges.flat_map(|at| [at.start, at.end]))
+}
+
+fn numbers(env: &Env, numbers: impl Iterator<Item = usize>) -> Result<Value<'_>> {
+    let numbers = numbers
+        .map(|number| number.into_lisp(env))
         .collect::<Result<Vec<_>>>()?;
-    env.list(&offsets)
+    env.list(&numbers)
 }
