@@ -185,6 +185,7 @@ Write it for the agent that must recover: name the cause and the way out."
                                   :filter (lambda (_pipe _bytes) (funcall function))
                                   :sentinel #'ignore)))
     (set-process-buffer pipe nil)
+    (process-put pipe 'mcp-server-wake name)
     (kill-buffer buffer)
     pipe))
 

@@ -261,7 +261,9 @@ A program can open any file, so this only catches the plain cases."
   "Return the live buffer that ARGUMENT stands for when given to FUNCTION, or nil."
   (cond ((buffer-live-p argument) argument)
         ((markerp argument) (marker-buffer argument))
-        ((and (stringp argument) (not (memq function '(md5 read secure-hash))))
+        ((and (eq function 'replace-region-contents) (vectorp argument))
+         (seq-find #'buffer-live-p argument))
+        ((and (stringp argument) (not (memq function '(md5 read replace-region-contents secure-hash))))
          (get-buffer argument))))
 
 (defun mcp-server-guard-effects--own-minibuffer-p (buffer)

@@ -93,7 +93,8 @@ or one to `unguard' by taking its advice away.")
       shell-command-on-region thing-at-point write-file)
      ((read . argument)
       buffer-hash buffer-local-variables compare-buffer-substrings
-      insert-buffer-substring md5 read replace-buffer-contents secure-hash)
+      insert-buffer-substring md5 read replace-buffer-contents
+      replace-region-contents secure-hash)
      ((write . both) buffer-swap-text)
      ((write . current)
       base64-encode-region delete-and-extract-region delete-char delete-region

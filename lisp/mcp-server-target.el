@@ -23,6 +23,8 @@
 (declare-function project-root "project" (project))
 (defvar recentf-list)
 (defvar undo-tree-auto-save-history)
+(defvar treesit-auto-install)
+(defvar treesit-auto-install-grammar)
 (defvar vc-follow-symlinks)
 (defvar auto-insert)
 
@@ -276,7 +278,7 @@ After the last one, CLOSE gets it, by default `mcp-server-target-release'."
 
 (defun mcp-server-target--place-call-quietly (thunk)
   "Call THUNK where it cannot reach the clipboard or the echo area.
-Files that it visits raise no questions about their local variables."
+Files that it visits raise no questions about local variables or grammars."
   (let ((kill-ring kill-ring)
         (kill-ring-yank-pointer kill-ring-yank-pointer)
         (interprogram-cut-function nil)
@@ -287,6 +289,8 @@ Files that it visits raise no questions about their local variables."
         (gc-cons-threshold (max gc-cons-threshold mcp-server-target--place-garbage))
         (enable-local-variables (and enable-local-variables :safe))
         (enable-local-eval (and enable-local-eval 'maybe))
+        (treesit-auto-install nil)
+        (treesit-auto-install-grammar 'never)
         (vc-follow-symlinks (and vc-follow-symlinks t)))
     (funcall thunk)))
 

@@ -174,6 +174,8 @@ and was stopped. Use a function that takes its input as arguments.")
                ((or (memq function '(mcp-server-watchdog-spare file-notify-handle-event))
                     (and (processp process)
                          (not (process-get process 'mcp-server-clients))
+                         ;; The watchdog writes to the dispatcher's pipe to end a wait.
+                         (not (equal (process-get process 'mcp-server-wake) "mcp-server"))
                          (or (eq function (process-filter process))
                              (eq function (process-sentinel process)))))
                 (throw 'found t))))))))

@@ -1,8 +1,10 @@
 //! A server's program, with a thread on each of its pipes.
 
 use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +18,7 @@ use super::{Settings, members};
 use crate::protocol::{Rejected, decode};
 use crate::threads;
 use crate::transport::framing::{Line, Lines};
+use crate::transport::sending::Quiet;
 
 /// How long a server has to go after its input closes, and again after SIGTERM.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -38,9 +41,12 @@ pub struct Process {
 impl Process {
     /// Call this on the main thread: a child inherits the blocked signals of ours.
     pub fn spawn(command: &[String], settings: &Settings, log: Arc<Log>) -> io::Result<Self> {
-        let mut child = prepare(command, settings)?.spawn()?;
-        let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
+        // A socket, as Node gives its children, since a write to a pipe cannot refuse SIGPIPE.
+        let (stdin, theirs) = UnixStream::pair()?;
+        let mut child = prepare(command, settings)?
+            .stdin(OwnedFd::from(theirs))
+            .spawn()?;
+        let (Some(stdout), Some(stderr)) = (child.stdout.take(), child.stderr.take()) else {
             return Err(io::Error::other("its pipes could not be opened"));
         };
         let group = Pid::from_raw(child.id().cast_signed());
@@ -49,7 +55,7 @@ impl Process {
         let (exited, exit) = bounded(1);
         let (errors_open, errors_closed) = bounded(0);
         threads::spawn("mcp-client-wait", move || wait(child, group, &exited))?;
-        threads::spawn("mcp-client-in", move || write(stdin, &unsent))?;
+        threads::spawn("mcp-client-in", move || write(&stdin, &unsent))?;
         threads::spawn("mcp-client-out", move || read(stdout, &hear))?;
         threads::spawn("mcp-client-err", move || {
             read_errors(stderr, &log);
@@ -102,7 +108,6 @@ fn prepare(command: &[String], settings: &Settings) -> io::Result<Command> {
     }
     // In a group of its own, C-g in a terminal spares it, and its children end with it.
     command.process_group(0);
-    command.stdin(Stdio::piped());
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     Ok(command)
 }
@@ -114,8 +119,10 @@ fn wait(mut child: Child, group: Pid, exited: &Sender<ExitStatus>) {
     }
 }
 
-fn write(mut stdin: ChildStdin, unsent: &Receiver<Vec<u8>>) {
-    let _ = unsent.iter().try_for_each(|line| stdin.write_all(&line));
+fn write(stdin: &UnixStream, unsent: &Receiver<Vec<u8>>) {
+    let _ = unsent
+        .iter()
+        .try_for_each(|line| Quiet(stdin).write_all(&line));
 }
 
 fn read(stdout: impl Read, hear: &Sender<Heard>) {

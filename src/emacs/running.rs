@@ -38,10 +38,11 @@ pub fn start(waker: Waker) -> Result<()> {
     let waker = Arc::new(RwLock::new(waker));
     let shared = Arc::clone(&waker);
     let server = Server::start(move || shared.read().wake())?;
+    let shared = Arc::clone(&waker);
     let running = Running {
         server,
         waker,
-        watchdog: Watchdog::start()?,
+        watchdog: Watchdog::start(move || shared.read().nudge())?,
         listening: Mutex::default(),
     };
     *RUNNING.lock() = Some(Arc::new(running));

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use emacs::{Error, Result, Value};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 
-/// At most one byte is ever on its way, so the pipe cannot fill and block.
+/// Wake-ups share one byte, so the pipe cannot fill and block.
 pub struct Waker {
     pipe: PipeWriter,
     pending: AtomicBool,
@@ -24,6 +24,13 @@ impl Waker {
             .downcast::<PipeWriter>()
             .map_err(|_| Error::msg("the channel is no pipe"))?;
         fcntl(&pipe, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+        #[cfg(target_os = "macos")]
+        {
+            // There SIGPIPE goes to the process, whichever thread wrote.
+            const F_SETNOSIGPIPE: libc::c_int = 73;
+            // SAFETY: the descriptor is open, and this command takes one integer.
+            unsafe { libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(&pipe), F_SETNOSIGPIPE, 1) };
+        }
         Ok(Self {
             pipe,
             pending: AtomicBool::new(false),
@@ -35,9 +42,14 @@ impl Waker {
     pub fn wake(&self) {
         self.wakes.fetch_add(1, Ordering::SeqCst);
         if !self.pending.swap(true, Ordering::SeqCst) {
-            // The write fails only once the pipe is gone, and then nobody is left to wake.
-            let _ = (&self.pipe).write(b".");
+            self.nudge();
         }
+    }
+
+    /// Ends the wait that Emacs is in, whether or not a wake-up is due.
+    pub fn nudge(&self) {
+        // The write fails only once the pipe is gone, and then nobody is left to wake.
+        let _ = (&self.pipe).write(b".");
     }
 
     /// How often `wake` has been called.

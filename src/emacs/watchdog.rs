@@ -2,6 +2,7 @@
 //! `lisp/mcp-server-watchdog.el` is the other half.
 
 use std::io;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -21,6 +22,10 @@ const MAX_HOLD: Duration = Duration::from_secs(5);
 const MAX_SPARING: Duration = Duration::from_secs(30);
 /// How long a stopped call may take to end before its client is answered without it.
 const MAX_OVERRUN: Duration = Duration::from_secs(1);
+
+/// The interruptions that come with a nudge, since no signal ends the wait of Emacs's macOS port.
+/// Elsewhere the first is enough; the last keeps an unread pipe from filling.
+const NUDGED: RangeInclusive<u32> = 2..=1000;
 
 /// What runs, and so how long interruptions are held back.
 #[derive(Clone, Copy)]
@@ -84,7 +89,7 @@ impl Watch {
         }
     }
 
-    fn tick(&mut self, memory_before: usize, memory: usize) {
+    fn tick(&mut self, memory_before: usize, memory: usize, nudge: impl Fn()) {
         if self.verdict.is_none() {
             self.verdict = self
                 .judge(memory_before, memory)
@@ -107,6 +112,9 @@ impl Watch {
         {
             self.note_interruption();
             let _ = pthread_kill(self.thread, Signal::SIGUSR2);
+            if NUDGED.contains(&self.interruptions) {
+                nudge();
+            }
         }
     }
 
@@ -134,7 +142,7 @@ pub struct Watchdog {
 }
 
 impl Watchdog {
-    pub fn start() -> io::Result<Self> {
+    pub fn start(nudge: impl Fn() + Send + 'static) -> io::Result<Self> {
         let watch = Arc::new(Mutex::new(None::<Watch>));
         let shared = Arc::clone(&watch);
         let mut sample: Option<(Instant, usize)> = None;
@@ -148,7 +156,7 @@ impl Watchdog {
             shared
                 .lock()
                 .as_mut()
-                .map(|watch| watch.tick(memory_before, memory))
+                .map(|watch| watch.tick(memory_before, memory, &nudge))
                 .is_some()
         })?;
         Ok(Self {

@@ -14,6 +14,7 @@ use nix::unistd::Uid;
 
 use super::framing::{Line, Lines};
 use super::outbox::Outbox;
+use super::sending::is_heard;
 use super::socket_file::SocketFile;
 use crate::threads;
 
@@ -145,7 +146,11 @@ fn serve(outbox: &Arc<Outbox>, pid: Option<i32>, service: &impl Service) {
 /// After a half-close the client still reads. Waits until it, or the outbox, has closed fully.
 fn await_hang_up(outbox: &Outbox) {
     let mut socket = [PollFd::new(outbox.stream().as_fd(), PollFlags::empty())];
-    while !outbox.is_closed() && poll(&mut socket, HANG_UP_CHECK_MILLISECONDS) == Ok(0) {}
+    // With no events to wait for, the `poll` of macOS reports no hang-up and only sleeps.
+    while !outbox.is_closed()
+        && is_heard(outbox.stream())
+        && poll(&mut socket, HANG_UP_CHECK_MILLISECONDS) == Ok(0)
+    {}
 }
 
 #[cfg(target_os = "linux")]

@@ -4,4 +4,5 @@ pub mod discovery;
 pub mod framing;
 pub mod listener;
 pub mod outbox;
+pub mod sending;
 pub mod socket_file;

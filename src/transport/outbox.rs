@@ -8,6 +8,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use parking_lot::{Condvar, Mutex};
 
+use super::sending::Quiet;
+
 /// A client that lets more than this pile up is disconnected.
 pub const MAX_UNSENT_BYTES: usize = 64 << 20;
 
@@ -89,8 +91,8 @@ impl Outbox {
     pub fn write_until_closed(&self) {
         while let Some(render) = self.next() {
             // After a panic the client is better off disconnected than waiting.
-            let written =
-                catch_unwind(AssertUnwindSafe(render)).map(|line| (&self.stream).write_all(&line));
+            let written = catch_unwind(AssertUnwindSafe(render))
+                .map(|line| Quiet(&self.stream).write_all(&line));
             if !matches!(written, Ok(Ok(()))) {
                 break;
             }
