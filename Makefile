@@ -19,7 +19,7 @@ npm_installed = $(1:=/node_modules/.package-lock.json)
 PYTEST_FLAGS ?= -n 3 --dist loadfile --no-loadscope-reorder
 
 .PHONY: all native bytecode gateway run check check-rust check-lisp test test-e2e test-hosts lint \
-	bench soak conformance fuzz docs dist clean help set-up set-up-hosts node \
+	bench soak conformance fuzz docs dist dist-binary clean help set-up set-up-hosts node \
 	packages-build packages-tools packages-display
 # Prerequisites are listed in the order that they need: packages first.
 .NOTPARALLEL:
@@ -41,7 +41,7 @@ bytecode:
 		mkdir -p .tools && touch $$stamp; }
 
 # All tests use this one build, since cargo compiles the crate again when the features change.
-gateway check test test-e2e test-hosts check-lisp conformance: FEATURES := --features gateway
+gateway check test test-e2e test-hosts check-lisp conformance dist-binary: FEATURES := --features gateway
 gateway: all ## Also build target/release/emacs-mcp-http
 
 run: packages-build all ## Start an Emacs with the server, and print the client configuration
@@ -91,6 +91,10 @@ docs: $(VENV)/installed all ## Generate docs/tools.md and the bridge's built-in 
 
 dist: ## Make a tar for package-install-file, in dist/
 	scripts/dist.sh
+
+dist-binary: ## Make a tar with this platform's binaries, which installs with no Rust
+	$(CARGO) build --release --locked $(FEATURES)
+	scripts/dist.sh --binary
 
 clean: ## Remove all that was built
 	rm -rf target dist .tools tests/*/node_modules tests/code/servers/node_modules lisp/*.elc \

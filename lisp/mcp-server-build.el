@@ -5,7 +5,8 @@
 ;;; Commentary:
 
 ;; Runs cargo in a compilation buffer and installs what it makes under
-;; `user-emacs-directory'.  Nothing is written to the package's directory.
+;; `user-emacs-directory'.  A package that comes with binaries has those installed
+;; in the same way.  Nothing is written to the package's directory.
 ;; Two Emacsen may build at once: cargo locks its directory, and every file
 ;; is installed by renaming, which also spares a module that is loaded.
 
@@ -52,6 +53,32 @@ The first start does this by itself."
                             (if failure
                                 (user-error "%s" failure)
                               (message "The MCP server is built")))))
+
+(defun mcp-server-build-provide (program callback)
+  "Install PROGRAM from the package's binaries, or build it if there are none.
+CALLBACK is as for `mcp-server-build-start'."
+  (let ((root (mcp-server-loader-sources-root)))
+    (if (not (and root (file-directory-p (concat root "prebuilt"))))
+        (mcp-server-build-start program callback)
+      (funcall callback (mcp-server-build--try-install
+                         program root (mcp-server-loader-sources-hash root)
+                         (lambda () (mcp-server-build--prebuilt-directory root)))))))
+
+(defun mcp-server-build--platform ()
+  "Return this Emacs's platform, as scripts/dist.sh names one."
+  (format "%s-%s"
+          (replace-regexp-in-string "\\`arm64\\'" "aarch64" (car (split-string system-configuration "-")))
+          (string-remove-prefix "gnu/" (symbol-name system-type))))
+
+(defun mcp-server-build--prebuilt-directory (root)
+  "Return the directory in ROOT with the binaries for this platform."
+  (let* ((platform (mcp-server-build--platform))
+         (parent (concat root "prebuilt/"))
+         (present (directory-files parent nil "\\`[^.]")))
+    (unless (member platform present)
+      (user-error "This package's binaries are for %s, and Emacs runs on %s; install the package for that, or run M-x mcp-server-build"
+                  (string-join present ", ") platform))
+    (concat parent platform)))
 
 (defun mcp-server-build-under-way-p ()
   "Return non-nil while the module and the bridge are being built."
@@ -190,10 +217,9 @@ Cargo looks for rustc on PATH."
   (let* ((program (process-get process 'program))
          (failure
           (if (zerop (process-exit-status process))
-              (condition-case trouble
-                  (ignore (mcp-server-build--install program (process-get process 'root)
-                                                     (process-get process 'hash)))
-                (error (error-message-string trouble)))
+              (mcp-server-build--try-install
+               program (process-get process 'root) (process-get process 'hash)
+               (lambda () (expand-file-name "release" (mcp-server-build--target-directory))))
             (format
              "Building %s failed; mend what %s reports (cargo needs the network and a linker, cc), then repeat your command"
              program (mcp-server-build--buffer-name program)))))
@@ -215,27 +241,30 @@ Cargo looks for rustc on PATH."
 
 ;;;; Installing
 
-(defun mcp-server-build--install (program root hash)
-  "Install PROGRAM and what goes with it, built from ROOT with HASH."
+(defun mcp-server-build--try-install (program root hash find)
+  "Install PROGRAM, built from ROOT with HASH, from the directory that FIND gives.
+Return nil, or a failure's message."
+  (condition-case trouble
+      (ignore (mcp-server-build--install program root hash (funcall find)))
+    (error (error-message-string trouble))))
+
+(defun mcp-server-build--install (program root hash directory)
+  "Install PROGRAM and what goes with it, built from ROOT with HASH in DIRECTORY."
   (let ((receipt (mcp-server-loader-sources-receipt-file program hash)))
     (when (equal program "emacs-mcp")
-      (mcp-server-build--install-module root hash)
+      (mcp-server-build--install-module root hash directory)
       (mcp-server-build--install-wrappers root))
-    (mcp-server-build--place (mcp-server-build--product program)
+    (mcp-server-build--place (expand-file-name program directory)
                              (mcp-server-loader-sources-program-file program))
     (make-directory (file-name-directory receipt) t)
     (write-region "" nil receipt nil 'silent)
     (mcp-server-build--prune receipt 1)))
 
-(defun mcp-server-build--product (name)
-  "Return the path of the file NAME that cargo made."
-  (expand-file-name (concat "release/" name) (mcp-server-build--target-directory)))
-
-(defun mcp-server-build--install-module (root hash)
-  "Install the module just built from ROOT, whose sources had HASH."
-  (let ((built (mcp-server-build--product
-                (concat "libmcp_server_native"
-                        (if (eq system-type 'darwin) ".dylib" ".so"))))
+(defun mcp-server-build--install-module (root hash directory)
+  "Install the module in DIRECTORY, built from ROOT when its sources had HASH."
+  (let ((built (expand-file-name
+                (concat "libmcp_server_native" (if (eq system-type 'darwin) ".dylib" ".so"))
+                directory))
         (module (mcp-server-loader-sources-module-file hash)))
     (unless (and (equal hash (mcp-server-loader-sources-hash root))
                  (mcp-server-loader-sources-stamped-p built hash))

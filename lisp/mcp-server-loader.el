@@ -13,7 +13,7 @@
 (require 'mcp-server-base)
 
 (mcp-server-declare-module)
-(autoload 'mcp-server-build-start "mcp-server-build")
+(autoload 'mcp-server-build-provide "mcp-server-build")
 
 ;;;; Where the Rust sources and their products are
 
@@ -120,7 +120,10 @@ cannot be had, call ON-FAILURE with a message, or else tell the user."
            (hash (and root (mcp-server-loader-sources-hash root))))
       (unless (featurep 'mcp-server-native)
         (when-let* ((file (mcp-server-loader--find root hash)))
-          (module-load file)))
+          (condition-case failure (module-load file)
+            (module-open-failed
+             (user-error "The module %s was built for another system (%s); run M-x mcp-server-build"
+                         file (car (last failure)))))))
       (when (featurep 'mcp-server-native)
         (unless (string-prefix-p (mcp-server-loader--sources-stamp hash)
                                  (mcp-server-native-stamp))
@@ -195,7 +198,7 @@ of any failure."
         ((not program)
          (funcall fail (format "What was built in %s cannot be used; check that programs may run from there"
                                (mcp-server-state-file ""))))
-        (t (mcp-server-build-start
+        (t (mcp-server-build-provide
             program (lambda (failure)
                       (if failure
                           (funcall fail failure)

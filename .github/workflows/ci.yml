@@ -32,14 +32,18 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       - run: .ci/run
 
-  macos:
-    name: macOS, Emacs ${{ matrix.emacs }}
-    runs-on: macos-latest
+  others:
+    name: ${{ matrix.runner }}, Emacs ${{ matrix.emacs }}
+    runs-on: ${{ matrix.runner }}
     timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
-        emacs: ["28.2", "30.2"]
+        runner: [macos-latest, ubuntu-latest]
+        emacs: ["28.2", "29.4", "30.2", "31.1"]
+        exclude:
+          - { runner: ubuntu-latest, emacs: "28.2" }
+          - { runner: ubuntu-latest, emacs: "30.2" }
     steps:
       - uses: actions/checkout@v4
       - uses: purcell/setup-emacs@master
@@ -53,6 +57,7 @@ jobs:
           node-version: "22"
       - uses: Swatinem/rust-cache@v2
       - run: brew install socat
+        if: runner.os == 'macOS'
       - run: make check
       # Most other tests need X11, /proc or Lisp packages from Debian.
       - run: make test ONLY="tests/bridge tests/install tests/conformance"

@@ -112,6 +112,15 @@ def test_the_option_names_the_module(machine, newcomer):
     assert newcomer.value("mcp-server-running")
 
 
+def test_a_module_for_another_system(machine, newcomer):
+    foreign = bytearray(made_module().read_bytes())
+    # The processor's type, in ELF and in Mach-O.
+    foreign[4:8] = foreign[16:20] = b"\xff" * 4
+    (machine.home / "foreign.so").write_bytes(foreign)
+    with pytest.raises(LispError, match="built for another system .*mcp-server-build"):
+        newcomer.eval(f'(setq mcp-server-module-file "~/foreign.so") {START}')
+
+
 def test_a_distributions_package_needs_no_sources(machine, newcomer, clone):
     shutil.rmtree(clone / "src")
     with pytest.raises(LispError, match="without its Rust sources"):

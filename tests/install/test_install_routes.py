@@ -1,11 +1,13 @@
 """Each way of installing ends in a call that succeeds. Only the upgrade really compiles."""
 
+import json
 import re
+import shutil
 
 import pytest
 from installing import BUILD_DEADLINE, SHARED_TARGET, documented, emacs_major_version
 
-from support import LispError, emacs_program, lisp_string
+from support import ROOT, LispError, emacs_program, lisp_string
 
 pytestmark = pytest.mark.timeout(2 * BUILD_DEADLINE)
 
@@ -70,6 +72,44 @@ def test_a_tar_then_its_upgrade_built_by_two_emacsen_from_a_read_only_directory(
         machine.assert_serves(emacs)
     assert "99.0.0" in machine.run(machine.bridge, "--version")
     assert listing(package) == before
+
+
+@pytest.fixture
+def binary_install(machine):
+    """An Emacs that has installed the tar with binaries, on a machine with no cargo."""
+    tar = machine.run(ROOT / "scripts/dist.sh", "--binary", machine.home)
+    machine.cargo.unlink()
+    emacs = machine.emacs("(setq mcp-server-build--cargo-directories nil)")
+    emacs.eval(f"(package-install-file {lisp_string(tar)})", timeout=BUILD_DEADLINE)
+    return emacs
+
+
+def test_a_tar_with_binaries_needs_no_cargo_and_knows_its_platform(machine, binary_install):
+    with pytest.raises(LispError, match=r"binaries are for \w+-\w+, and Emacs runs on riscv64-"):
+        binary_install.eval(f'(let ((system-configuration "riscv64-unknown-linux-gnu")) {START})')
+    assert not machine.bridge.exists()
+
+    binary_install.eval(START)
+    machine.assert_serves(binary_install)
+    gateway = binary_install.value('(mcp-server-loader-program "emacs-mcp-http" #\'identity)')
+    assert gateway == str(machine.state / "bin/emacs-mcp-http")
+    assert binary_install.value("mcp-server-version") in machine.run(gateway, "--version")
+
+
+def test_the_layout_that_the_archive_recipe_gives(machine):
+    recipe = documented("docs/install.md", ":fetcher")
+    files = f"(princ (json-encode (plist-get (cdr '{recipe}) :files)))"
+    entries = json.loads(
+        machine.run(emacs_program(), "-Q", "--batch", "-l", "json", "--eval", files)
+    )
+    package = machine.home / "mcp-server-20260101.1200"
+    for entry in entries:
+        directory, *patterns = ["", entry] if isinstance(entry, str) else entry
+        (package / directory).mkdir(parents=True, exist_ok=True)
+        for source in (found for pattern in patterns for found in machine.upstream.glob(pattern)):
+            copy = shutil.copytree if source.is_dir() else shutil.copy
+            copy(source, package / directory / source.name)
+    machine.assert_serves(machine.emacs(START, load_path=[package]))
 
 
 def bump_version(file, old, new):
