@@ -15,7 +15,6 @@ from support import ROOT, Emacs, emacs_program, environment, wait_until
 
 
 def run(report: Report) -> None:
-    report.figure("time that require adds to start-up", require_time() * 1e3, "ms", 20)
     with Emacs(assertions=False) as emacs:
         report.figure("ping while Emacs is busy, p99", ping_while_busy(emacs) * 1e3, "ms", 1)
         late = overshoots(emacs)
@@ -27,17 +26,6 @@ def run(report: Report) -> None:
         report.figure(
             "key press under a flood from 8 clients, p99", key_delay(emacs) * 1e3, "ms", 30
         )
-
-
-def require_time() -> float:
-    timed = """(let ((start (float-time)))
-                 (require 'mcp-server-module)
-                 (when (featurep 'org) (error "Org was loaded"))
-                 (princ (- (float-time) start)))"""
-    command = [emacs_program(), "-Q", "--batch", "-L", str(ROOT / "lisp"), "--eval", timed]
-    with tempfile.TemporaryDirectory() as home:
-        env = environment(Path(home))
-        return statistics.mean(float(subprocess.check_output(command, env=env)) for _ in range(10))
 
 
 def ping_while_busy(emacs: Emacs) -> float:

@@ -62,6 +62,7 @@
      (declare-function mcp-server-native-path-sensitive-origin "ext:mcp-server-native" (rules file))
      (declare-function mcp-server-native-progress "ext:mcp-server-native" (call progress total message))
      (declare-function mcp-server-native-publish "ext:mcp-server-native" (kind listed hidden))
+     (declare-function mcp-server-native-ready "ext:mcp-server-native" ())
      (declare-function mcp-server-native-quit "ext:mcp-server-native" ())
      (declare-function mcp-server-native-redact "ext:mcp-server-native" (string))
      (declare-function mcp-server-native-redaction-configure "ext:mcp-server-native" (enabled environment))
@@ -132,7 +133,20 @@ Many hosts give up on a call after a minute."
   "Non-nil while every call is refused.")
 
 (defvar mcp-server-start-hook nil
-  "Hook run when the server has started, before its first call.")
+  "Hook run when the server has started to listen.
+Most files are loaded too late for it; see `mcp-server-ready-hook'.")
+
+(defvar mcp-server-ready-hook nil
+  "Hook run once after each start, when the first client comes.")
+
+(defvar mcp-server-preparation nil
+  "The function that does what starting has left for the first client, or nil.")
+
+(defun mcp-server-get-ready ()
+  "Load the tools and put the guard in place, if that has yet to be done."
+  (when-let* ((prepare mcp-server-preparation))
+    (setq mcp-server-preparation nil)
+    (funcall prepare)))
 
 (defvar mcp-server-stop-hook nil
   "Hook run when the server has stopped, after its last call has ended.")

@@ -61,7 +61,7 @@ The log can then stay on without filling memory.")
   "Stop following `mcp-server-debug'."
   (remove-variable-watcher 'mcp-server-debug #'mcp-server-dispatch--traffic-follow))
 
-(add-hook 'mcp-server-start-hook #'mcp-server-dispatch--traffic-start)
+(add-hook 'mcp-server-ready-hook #'mcp-server-dispatch--traffic-start)
 (add-hook 'mcp-server-stop-hook #'mcp-server-dispatch--traffic-stop)
 
 ;;;; Find the handler of a request, and run it
@@ -193,9 +193,10 @@ Ask them to run M-x mcp-server-resume.")
 ;;;;; Opening and closing
 
 (defun mcp-server-dispatch-open (prepare)
-  "Start the module's threads, call PREPARE, and only then take work."
+  "Call PREPARE, and only then take work, from threads that run or new ones."
   (let ((mcp-server-dispatch--busy t))
-    (mcp-server-native-start (mcp-server-dispatch--make-pipe))
+    (funcall (if mcp-server-running #'mcp-server-native-replace-pipe #'mcp-server-native-start)
+             (mcp-server-dispatch--make-pipe))
     (funcall prepare))
   (mcp-server-native-wake))
 
@@ -289,6 +290,7 @@ A tool that replies later is waited for, but the user is not: a question or
 a proposal stays pending.  From a handler, the tool runs as part of that
 handler's call, and if it replies later, its reply is that call's."
   (mcp-server-loader-require)
+  (mcp-server-get-ready)
   (let* ((tool (mcp-server-tools-enabled name))
          (result
           (condition-case failure

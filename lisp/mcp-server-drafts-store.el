@@ -248,7 +248,7 @@ That is dated ahead meanwhile, or `recover-file' would prefer half a file."
     (seq-remove (lambda (copy) (process-attributes (string-to-number (file-name-nondirectory copy))))
                 (and (file-directory-p directory) (directory-files directory t "\\`[0-9]+-")))))
 
-(defun mcp-server-drafts-store--announce ()
+(defun mcp-server-drafts-store-announce ()
   "Tell the user of the copies that have been left behind, and delete old ones."
   (let ((oldest (time-subtract nil (days-to-time mcp-server-drafts-store--max-days))))
     (dolist (copy (mcp-server-drafts-store--left-behind))
@@ -257,8 +257,6 @@ That is dated ahead meanwhile, or `recover-file' would prefer half a file."
   (when (mcp-server-drafts-store--left-behind)
     (display-warning 'mcp-server (format "An earlier Emacs left unsaved text of yours in %s.  \
 M-x mcp-server-recover-draft brings it back." (mcp-server-state-file "drafts/")))))
-
-(add-hook 'mcp-server-start-hook #'mcp-server-drafts-store--announce)
 
 ;;;; Recovering
 

@@ -60,6 +60,7 @@ This is for a tool's own work, and for what it has had permission for."
 
 (defun mcp-server-guard-self-test ()
   "Return nil if the guard stops what it should, or else a text that says why not."
+  (mcp-server-get-ready)
   (cond
    ((not (advice-member-p 'mcp-server-guard 'call-process))
     "The guard is not in place.  Start the server, or restart it")
@@ -250,7 +251,7 @@ A dedicated tool's, such as a language server, are the user's to keep."
   (mapc #'cancel-timer (hash-table-keys mcp-server-guard--timers))
   (clrhash mcp-server-guard--timers))
 
-(add-hook 'mcp-server-start-hook #'mcp-server-guard--install)
+(add-hook 'mcp-server-ready-hook #'mcp-server-guard--install)
 (add-hook 'mcp-server-stop-hook #'mcp-server-guard--uninstall)
 
 ;;;; Evaluate a form as a client's would be
@@ -264,6 +265,7 @@ A dedicated tool's, such as a language server, are the user's to keep."
 Use this in a tool of your own that takes Lisp from the client.  Outside
 a call, what needs permission is refused and its question queued.  The
 limits on time and memory hold only while the server runs."
+  (mcp-server-get-ready)
   (let ((evaluate (lambda ()
                     (mcp-server-guard-run
                      (mcp-server-guard-scope-create t)

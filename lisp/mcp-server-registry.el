@@ -113,6 +113,7 @@ LISTED-P is called with OBJECT to decide whether they do."
                table)))
   (setq mcp-server-registry--catalog-mirrored t)
   (mcp-server-registry--catalog-refresh)
+  (mcp-server-native-ready)
   (dolist (option mcp-server-registry--catalog-options)
     (add-variable-watcher option #'mcp-server-registry--catalog-on-option)))
 
@@ -471,6 +472,7 @@ CALLBACK gets MCP's result as an alist, with `isError' for any failure.
 CLIENT-NAME is what prompts and logs call the caller."
   (unless mcp-server-running
     (mcp-server-fail "The MCP server is not running; start it with M-x mcp-server-start-unix"))
+  (mcp-server-get-ready)
   (let ((id (setq mcp-server-registry--local-last-id (1+ mcp-server-registry--local-last-id))))
     (mcp-server-native-call-locally id name arguments (or client-name "Emacs"))
     (push (cons id callback) mcp-server-registry--local-callbacks)

@@ -292,7 +292,7 @@ and was stopped. Use a function that takes its input as arguments.")
     (dolist (reader mcp-server-watchdog--key-readers)
       (advice-remove reader #'mcp-server-watchdog--refuse-keys))))
 
-(add-hook 'mcp-server-start-hook #'mcp-server-watchdog--install)
+(add-hook 'mcp-server-ready-hook #'mcp-server-watchdog--install)
 (add-hook 'mcp-server-stop-hook #'mcp-server-watchdog--uninstall)
 
 (provide 'mcp-server-watchdog)

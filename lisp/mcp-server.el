@@ -22,11 +22,12 @@
 (require 'mcp-server-loader)
 (require 'mcp-server-registry)
 (require 'mcp-server-security)
-;; Options and registration are needed at once.  What serves calls loads at the start.
+;; Options and registration are needed at once.  What serves calls waits for a client.
 (require 'mcp-server-ui-indicator)
 
 (autoload 'mcp-server-dispatch-open "mcp-server-dispatch")
 (autoload 'mcp-server-dispatch-close "mcp-server-dispatch")
+(autoload 'mcp-server-drafts-store-announce "mcp-server-drafts-store")
 ;; For those who install without a package manager's autoloads.
 (autoload 'mcp-server-deftool "mcp-server-deftool" nil nil 'macro)
 (autoload 'mcp-server-tools-call "mcp-server-dispatch")
@@ -121,8 +122,8 @@ replaced, and a file that is no socket never."
 
 ;;;; Load the built-in tools, resources and prompts
 
-;; They load when the server starts, or when the registry is first looked at,
-;; so that requiring the package stays quick.
+;; They load when the first client comes, or when the registry is first looked
+;; at, so that starting stays quick.
 
 (defconst mcp-server--emacs-tools-features
   '(mcp-server-tools-eval
@@ -169,6 +170,9 @@ replaced, and a file that is no socket never."
 
 (defvar mcp-server--follows-options nil
   "Non-nil if that path came from the options.")
+
+(defvar mcp-server--doorbell nil
+  "The pipe through which the first client wakes Emacs, until it has.")
 
 ;;;;; Starting and stopping
 
@@ -243,26 +247,64 @@ TRANSPORT, if given, must be \"unix\"."
   (when (and mcp-server--wanted-path (not mcp-server-running))
     (let (started)
       (unwind-protect
-          (setq started (progn (mcp-server-dispatch-open #'mcp-server--prepare) t))
+          (setq started (progn (mcp-server--open) t))
         (unless started (mcp-server--shut-down)))
       (message "The MCP server listens on %s" mcp-server--path))))
 
-(defun mcp-server--prepare ()
-  "Fill the module's catalog, listen, and start the other parts."
-  (require 'mcp-server-activity)
-  (mcp-server-registry-catalog-mirror)
+(defun mcp-server--open ()
+  "Listen, and leave all else for the first client."
+  (setq mcp-server--doorbell (mcp-server-wake-pipe "mcp-server-doorbell" #'mcp-server--answer-doorbell))
+  (set-process-sentinel mcp-server--doorbell #'mcp-server--answer-doorbell)
+  (mcp-server-native-start mcp-server--doorbell)
   (setq mcp-server--path (mcp-server--socket-listen mcp-server--wanted-path)
+        mcp-server-preparation #'mcp-server--prepare
         mcp-server-running t
         mcp-server-mode t)
   (add-hook 'kill-emacs-hook #'mcp-server-native-exit 90)
-  (run-hooks 'mcp-server-start-hook))
+  (run-hooks 'mcp-server-start-hook)
+  (let ((drafts (mcp-server-state-file "drafts/")))
+    (when (and (file-directory-p drafts) (not (directory-empty-p drafts)))
+      (mcp-server-drafts-store-announce))))
+
+(defun mcp-server--answer-doorbell (&rest _)
+  "Get ready for the first client, or tell the user why the server has stopped."
+  (condition-case failure (mcp-server-get-ready)
+    (error (display-warning 'mcp-server (format "The server could not get ready, and has stopped: %s"
+                                                (error-message-string failure))))))
+
+(defun mcp-server--prepare ()
+  "Load what serves calls, and take the first only when the guard is whole."
+  ;; This runs in the middle of whatever the user is doing.
+  (let ((inhibit-quit t)
+        (quit-flag nil)
+        (throw-on-input nil)
+        (default-directory "/")
+        ready)
+    (unwind-protect
+        (with-temp-buffer
+          (mcp-server-dispatch-open (lambda ()
+                                      (require 'mcp-server-activity)
+                                      (mcp-server-registry-catalog-mirror)
+                                      (run-hooks 'mcp-server-ready-hook)))
+          (setq ready t))
+      (mcp-server--remove-doorbell)
+      (unless ready (mcp-server--shut-down)))))
+
+(defun mcp-server--remove-doorbell ()
+  "Stop waiting for the first client."
+  (when-let* ((doorbell mcp-server--doorbell))
+    (setq mcp-server--doorbell nil
+          mcp-server-preparation nil)
+    (set-process-sentinel doorbell #'ignore)
+    (delete-process doorbell)))
 
 (defun mcp-server--shut-down ()
   "Undo all that starting did."
   (let ((was-running mcp-server-running))
     (when (featurep 'mcp-server-native)
       (mcp-server-registry-catalog-unmirror)
-      (mcp-server-dispatch-close))
+      (if (featurep 'mcp-server-dispatch) (mcp-server-dispatch-close) (mcp-server-native-stop)))
+    (mcp-server--remove-doorbell)
     (setq mcp-server--path nil
           mcp-server--wanted-path nil
           mcp-server-running nil

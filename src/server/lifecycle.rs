@@ -37,6 +37,7 @@ impl Server {
             traffic: Arc::new(Traffic::new(Arc::clone(&notices))),
             notices,
             expiry,
+            readiness: Default::default(),
         });
         *slot.lock() = Arc::downgrade(&server);
         Ok(server)
@@ -45,6 +46,7 @@ impl Server {
     /// Answers all that is still open, and asks every peer to close.
     pub fn stop(&self) {
         self.expiry.stop();
+        self.readiness.announce();
         self.fail_all_calls(
             "The server in Emacs was stopped. Ask the user to run M-x mcp-server-start-unix.",
         );

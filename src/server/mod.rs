@@ -16,6 +16,7 @@ mod peer;
 mod progress;
 mod queue;
 mod quirks;
+mod readiness;
 mod reply;
 mod reporting;
 mod request;
@@ -63,6 +64,7 @@ pub struct Server {
     notices: Arc<Notices>,
     traffic: Arc<Traffic>,
     expiry: Ticker,
+    readiness: readiness::Readiness,
 }
 
 impl Server {
@@ -97,10 +99,15 @@ impl Server {
 
     /// Makes `listed` what clients see of `section`, and forgets all but it and `hidden`.
     pub fn publish(&self, section: Section, listed: &[String], hidden: &[String]) {
-        if self.catalog.write().publish(section, listed, hidden) {
+        if self.catalog.write().publish(section, listed, hidden) && self.readiness.is_ready() {
             self.subscriptions
                 .announce_list_change(section, &self.sessions());
         }
+    }
+
+    /// Says that the catalog has been filled for the first time.
+    pub fn announce_ready(&self) {
+        self.readiness.announce();
     }
 
     /// Every URI that someone wants to hear of.

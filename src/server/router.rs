@@ -16,6 +16,7 @@ use crate::protocol::{
 pub const MAX_BATCH: usize = 256;
 /// Linux's `PATH_MAX`. A longer working directory is ignored.
 const MAX_DIRECTORY_BYTES: usize = 4096;
+const NEED_NO_CATALOG: [&str; 4] = ["initialize", "ping", "server/discover", "logging/setLevel"];
 
 impl Server {
     /// Serves one line from `session`'s client.
@@ -127,6 +128,11 @@ impl Server {
 
     fn serve(&self, mut request: Request, method: &str, mut params: Json, weight: usize) {
         if let Err(error) = self.identify(&mut request, method, &params) {
+            return request.answer(Err(error));
+        }
+        if !NEED_NO_CATALOG.contains(&method)
+            && let Err(error) = self.readiness.wait()
+        {
             return request.answer(Err(error));
         }
         let revision = request.revision();

@@ -51,18 +51,6 @@ def test_require_loads_neither_the_module_nor_org(start_emacs):
     assert emacs.value("(featurep 'org)") is None
 
 
-def test_what_serves_calls_loads_only_at_the_start(start_emacs):
-    loaded = (
-        "(vconcat (mapcar #'featurep '(mcp-server-dispatch mcp-server-guard mcp-server-change)))"
-    )
-    emacs = start_emacs(start=False)
-    assert emacs.value(loaded) == [None] * 3
-    assert emacs.value("(fboundp 'mcp-server-change)")
-    assert emacs.value("(fboundp 'mcp-server-target-buffer)")
-    emacs.eval("(mcp-server-start-unix)")
-    assert emacs.value(loaded) == [True] * 3
-
-
 def test_every_autoloaded_command_is_there_after_require(start_emacs):
     sources = "".join(file.read_text() for file in ROOT.glob("lisp/mcp-server*.el"))
     names = re.findall(r"^;;;###autoload\n\(\S+ (\S+)", sources, re.MULTILINE)

@@ -29,7 +29,8 @@ class Emacs:
     """A running Emacs, until `close` or the end of a `with` block.
 
     It puts Debian's elpa-PACKAGES on the load path, evaluates EARLY_INIT, loads our package (if
-    LOAD), evaluates INIT and starts the server (if START). A HOME that is passed in outlives it.
+    LOAD), evaluates INIT and starts the server, as ready as its first client leaves it (if START).
+    A HOME that is passed in outlives it.
     """
 
     running: ClassVar[list["Emacs"]] = []
@@ -70,7 +71,7 @@ class Emacs:
             early_init,
             "(require 'mcp-server)" if load else "",
             init,
-            "(mcp-server-start-unix)" if start else "",
+            "(mcp-server-start-unix) (mcp-server-get-ready)" if start else "",
         ]
         self._launch("\n".join(steps), assertions, start)
 

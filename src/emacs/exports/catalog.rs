@@ -67,6 +67,13 @@ fn publish(kind: Value, listed: Vector, hidden: Vector) -> Result<()> {
     Ok(())
 }
 
+/// Let the requests go on that wait for the catalog to be filled.
+#[defun]
+fn ready() -> Result<()> {
+    required()?.server.announce_ready();
+    Ok(())
+}
+
 /// Return (URI KEY VARIABLES) for each resource that a client wants to hear of.
 #[defun]
 fn subscribed(env: &Env) -> Result<Value<'_>> {
