@@ -2,8 +2,6 @@
 
 import contextlib
 import statistics
-import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -11,7 +9,7 @@ from pathlib import Path
 
 from calls import SMALL, caller
 from measure import Report, percentile
-from support import ROOT, Emacs, emacs_program, environment, wait_until
+from support import Emacs, wait_until
 
 
 def run(report: Report) -> None:
