@@ -16,6 +16,7 @@
 (require 'mcp-server-call)
 (require 'mcp-server-change)
 (require 'mcp-server-change-edits)
+(require 'mcp-server-change-patch)
 (require 'mcp-server-change-proposal)
 (require 'mcp-server-deftool)
 (require 'mcp-server-target)
@@ -26,14 +27,19 @@
 (defconst mcp-server-tools-review--max-findings 1000
   "The most findings in one report.")
 
+(defconst mcp-server-tools-review--max-files 200
+  "The most files in one proposal.  Each is open while it waits.")
+
 (defvar mcp-server-tools-review--waiting nil
   "The calls that wait for a verdict, as lists (PROPOSAL CALL TIMER).")
 
 ;;;; Proposing an edit
 
-(mcp-server-deftool propose-edit (edits content buffer file summary expected-tick save proposal-id)
-  "Show the user a diff to accept, whole or by hunk, or reject.
-Give edits as for edit-buffer, or the whole content.
+(mcp-server-deftool propose-edit
+    (edits content buffer file files summary expected-tick save proposal-id withdraw wait-seconds external)
+  "Show the user one diff to accept, whole or in part, amend, comment on or reject.
+Give edits as for edit-buffer, or the whole content; for several files, files.
+Heed the result's comments and amendments.
 If status is pending, call again with proposal_id alone."
   :title "Propose an edit" :group review :effect write
   :arguments ((edits (array (object (old-text string :required)
@@ -42,54 +48,111 @@ If status is pending, call again with proposal_id alone."
                                     (regexp boolean))))
               (content string)
               buffer file
+              (files (array (object (file string)
+                                    (buffer string)
+                                    (edits (array (object (old-text string :required)
+                                                          (new-text string :required)
+                                                          (replace-all boolean)
+                                                          (regexp boolean))))
+                                    (content string)
+                                    (expected-tick integer))))
               (summary string "Why, for the user.")
               (expected-tick integer)
               (save boolean :tristate t)
-              (proposal-id string))
-  (let ((id (mcp-server-tools-review--text proposal-id)))
-    (unless (= 1 (seq-count #'identity (list edits content id)))
-      (mcp-server-fail "Give exactly one of edits, content and proposal_id. \
+              (proposal-id string)
+              (withdraw boolean)
+              (wait-seconds integer :minimum 0 :maximum 86400)
+              (external boolean "For editor adapters only."))
+  (let* ((id (mcp-server-tools-review--text proposal-id))
+         (content (or content (and external (not id) ""))))
+    (cond ((and external (not id) (or edits files (not file)))
+           (mcp-server-fail "With external, give file and content. To have Emacs make the edit, leave it out."))
+          ((/= 1 (seq-count #'identity (list edits content files id)))
+           (mcp-server-fail "Give exactly one of edits, content, files and proposal_id. \
 An empty content counts as absent; to empty a file, give edits."))
-    (mcp-server-tools-review--await
-     (if id
-         (mcp-server-change-proposal-find id)
-       (mcp-server-tools-review--propose
-        (mcp-server-target-buffer :buffer buffer :file file :access 'write :create (not edits))
-        (or edits content) (mcp-server-tools-review--text summary) expected-tick save)))))
+          ((and files (or buffer file expected-tick))
+           (mcp-server-fail "With files, give buffer, file and expected_tick in its entries."))
+          ((and withdraw (not id))
+           (mcp-server-fail "Give the proposal_id of the proposal to withdraw.")))
+    (let ((proposal
+           (if id
+               (mcp-server-change-proposal-find id)
+             (mcp-server-change-proposal-check-room)
+             (mcp-server-tools-review--propose
+              (if external
+                  (list (mcp-server-change-patch-make-external
+                         (mcp-server-target-buffer :buffer buffer :file file :create t) content))
+                (mcp-server-tools-review--patches
+                 (or files `(((buffer . ,buffer) (file . ,file) (edits . ,edits) (content . ,content)
+                              (expected-tick . ,expected-tick))))))
+              (mcp-server-tools-review--text summary) save))))
+      (if withdraw
+          (mcp-server-tools-review--withdraw proposal)
+        (mcp-server-tools-review--await proposal wait-seconds)))))
 
-(defun mcp-server-tools-review--propose (buffer change summary expected-tick save)
-  "Put CHANGE to BUFFER before the user, with SUMMARY, and return the proposal.
-CHANGE is a list of edits or the new text.  EXPECTED-TICK and SAVE are
-as for `mcp-server-change'."
-  (mcp-server-change-check buffer expected-tick)
+(defun mcp-server-tools-review--patches (entries)
+  "Return the patches that ENTRIES, alists from the client, describe."
+  (when (length> entries mcp-server-tools-review--max-files)
+    (mcp-server-fail "A proposal holds at most %d files. Split it." mcp-server-tools-review--max-files))
+  (cl-loop for entry in entries
+           for patch = (mcp-server-tools-review--patch entry)
+           for base = (mcp-server-target-base (mcp-server-change-patch-buffer patch))
+           when (memq base bases)
+           do (mcp-server-fail "%s is in files twice. Put all its edits in one entry." (buffer-name base))
+           collect base into bases
+           collect patch))
+
+(defun mcp-server-tools-review--patch (entry)
+  "Return the patch that ENTRY, an alist from the client, describes."
+  (let-alist entry
+    (let ((buffer (mcp-server-target-buffer :buffer .buffer :file .file :access 'write :create (not .edits))))
+      (when (if .edits .content (not (or .content (and .file (not (file-exists-p (buffer-file-name buffer)))))))
+        (mcp-server-fail "Give either edits or content for %s. Only an empty new file needs neither."
+                         (buffer-name buffer)))
+      (mcp-server-change-check buffer .expected-tick)
+      (mcp-server-change-patch-make buffer (lambda ()
+                                             (cond (.edits (mcp-server-change-edits .edits (buffer-name buffer)))
+                                                   (.content (mcp-server-text-rewrite .content))))))))
+
+(defun mcp-server-tools-review--propose (patches summary save)
+  "Put PATCHES before the user, with SUMMARY, and return the proposal.
+SAVE is as for `mcp-server-change'."
   (require 'mcp-server-ui-review)
-  (prog1 (mcp-server-change-proposal-make
-          buffer
-          (lambda ()
-            (if (stringp change)
-                (mcp-server-text-rewrite change)
-              (mcp-server-change-edits change (buffer-name buffer))))
-          summary save)
+  (prog1 (mcp-server-change-proposal-make patches summary save)
     (mcp-server-call-commit)
     (mcp-server-call-later #'mcp-server-ui-review-offer)))
 
-(defun mcp-server-tools-review--await (proposal)
-  "Answer the running call about PROPOSAL, waiting for a user who is there."
-  (if (or (mcp-server-change-proposal-verdict proposal) (not (mcp-server-focused-frame)))
-      (mcp-server-tools-review--status proposal)
-    (let ((wait (list proposal (mcp-server-defer) nil)))
-      (mcp-server-progress 0 nil "Waiting for the user to review the edit in Emacs")
-      (mcp-server-call-on-cancel (cadr wait) (lambda () (mcp-server-change-proposal-withdraw proposal)))
-      (setf (caddr wait) (run-at-time mcp-server-review-wait-seconds nil
-                                      #'mcp-server-tools-review--answer wait))
-      (push wait mcp-server-tools-review--waiting))))
+(defun mcp-server-tools-review--withdraw (proposal)
+  "Take PROPOSAL back, and then answer the running call about it."
+  (let ((call (mcp-server-defer)))
+    ;; Inside the call's scope, the review's window would be put back.
+    (mcp-server-call-later (lambda ()
+                             (unwind-protect (mcp-server-change-proposal-withdraw proposal)
+                               (mcp-server-tools-review--reply call proposal))))))
+
+(defun mcp-server-tools-review--await (proposal seconds)
+  "Answer the running call about PROPOSAL, waiting for a user who is there.
+SECONDS, if given, shortens the wait.  For an external proposal it is the
+wait, since the user is in the host's terminal when that is made."
+  (let ((seconds (cond ((mcp-server-change-proposal-verdict proposal) 0)
+                       ((and seconds (mcp-server-change-proposal-external proposal)) seconds)
+                       ((not (mcp-server-focused-frame)) 0)
+                       (t (min (or seconds mcp-server-review-wait-seconds) mcp-server-review-wait-seconds))))
+        (call (mcp-server-defer)))
+    (if (<= seconds 0)
+        (mcp-server-tools-review--reply call proposal)
+      (let ((wait (list proposal call nil)))
+        (mcp-server-progress 0 nil "Waiting for the user to review the edit in Emacs")
+        (mcp-server-call-on-cancel call (lambda () (mcp-server-change-proposal-withdraw proposal)))
+        (setf (caddr wait) (run-at-time seconds nil #'mcp-server-tools-review--answer wait))
+        (push wait mcp-server-tools-review--waiting)))))
 
 (defun mcp-server-tools-review--answer (wait)
   "End WAIT, an element of `mcp-server-tools-review--waiting'."
   (pcase-let ((`(,proposal ,call ,timer) wait))
     (setq mcp-server-tools-review--waiting (delq wait mcp-server-tools-review--waiting))
     (cancel-timer timer)
-    (mcp-server-reply call (mcp-server-tools-review--status proposal))))
+    (mcp-server-tools-review--reply call proposal)))
 
 (defun mcp-server-tools-review--settled (proposal)
   "Answer the calls that wait for PROPOSAL."
@@ -98,13 +161,30 @@ as for `mcp-server-change'."
 
 (add-hook 'mcp-server-change-proposal-settled-functions #'mcp-server-tools-review--settled)
 
+(defun mcp-server-tools-review--reply (call proposal)
+  "Tell CALL how PROPOSAL stands."
+  (if (mcp-server-change-proposal-external proposal)
+      ;; No model reads this, and a text that was cut would end up in the file.
+      (mcp-server-call-later (lambda ()
+                               (let ((mcp-server-max-result-chars nil))
+                                 (mcp-server-reply call (mcp-server-tools-review--status proposal)))))
+    (mcp-server-reply call (mcp-server-tools-review--status proposal))))
+
 (defun mcp-server-tools-review--status (proposal)
   "Return the result that says how PROPOSAL stands."
-  (mcp-server-json
-   (or (mcp-server-change-proposal-verdict proposal)
-       (list :status "pending" :proposal_id (mcp-server-change-proposal-id proposal)
-             :message "The user has not decided yet. Tell them that M-x mcp-server-review shows \
-the edit, and call again later with proposal_id."))))
+  (let ((verdict (mcp-server-change-proposal-verdict proposal))
+        (id (mcp-server-change-proposal-id proposal)))
+    (mcp-server-json
+     (cond ((not verdict)
+            `(:status "pending" :proposal_id ,id
+                      :message "The user has not decided yet. Tell them that M-x mcp-server-review shows \
+the edit, and call again later with proposal_id."
+                      ,@(mcp-server-change-proposal-present-text proposal)))
+           ((seq-every-p (lambda (lines) (mcp-server-change-patch-sendable-p (plist-get lines :text)))
+                         (plist-get verdict :replacements))
+            verdict)
+           (t (list :status "failed" :proposal_id id
+                    :message "The text has since become known as a secret, and cannot be sent."))))))
 
 ;;;; Reporting findings
 

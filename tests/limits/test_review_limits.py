@@ -10,7 +10,7 @@ MAX_FILES = 300
 MAX_ITEMS = 100
 
 REJECT_OLDEST = (
-    "(mcp-server-change-proposal-decide (car (mcp-server-change-proposal-pending)) '(nil) nil)"
+    "(mcp-server-change-proposal-decide (car (mcp-server-change-proposal-pending)) nil nil)"
 )
 
 

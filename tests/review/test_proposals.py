@@ -1,40 +1,14 @@
 """propose-edit, decided with real keys in a terminal."""
 
 import pytest
+from review_support import QUIET, TEXT, give_reason, propose, review, sees, windows
 
 from support import lisp_string, wait_until
 from support.desk import edit
 
 KIND = "terminal"
-INIT = "(setq mcp-server-security-prompt-for-permissions nil suggest-key-bindings nil)"
-TEXT = "".join(f"line {n}\n" for n in range(1, 31))
+INIT = QUIET
 EDITS = [edit("line 2\n", "two\n2\n"), edit("line 15\n", ""), edit("line 30\n", "end")]
-
-
-def sees(desk, text):
-    wait_until(lambda: text in desk.emacs.screen(), what=f"{text!r} on the screen")
-
-
-def propose(desk, summary="Tidy up", **arguments):
-    """Start a proposal, and wait until the user can see it."""
-    call = desk.client.start("propose-edit", summary=summary, **arguments)
-    sees(desk, f"proposes: {summary}")
-    return call
-
-
-def review(desk, *keys):
-    desk.emacs.keys("C-M-y")
-    sees(desk, "accept/reject hunk")
-    desk.emacs.keys(*keys)
-
-
-def give_reason(desk, reason):
-    sees(desk, "Reason for rejecting")
-    desk.emacs.type(reason + "\r")
-
-
-def windows(desk):
-    return desk.emacs.value("(mapcar (lambda (w) (buffer-name (window-buffer w))) (window-list))")
 
 
 @pytest.fixture
@@ -80,13 +54,15 @@ def test_rejecting_a_new_file_gives_the_reason_and_leaves_nothing(desk):
     assert (desk.is_open("b.txt"), (desk.directory / "new").exists()) == (False, False)
 
 
-def test_typing_and_other_calls_go_on_and_a_moved_buffer_is_not_overwritten(desk, path):
-    call = propose(desk, file=path, edits=EDITS)
+def test_typing_and_other_calls_go_on_and_what_was_typed_stays(desk, path):
+    call = propose(desk, file=path, edits=EDITS[:1])
     desk.emacs.insert("array ")
     wait_until(lambda: desk.lines(line_count=1) == ["1\tarray line 1"])
     review(desk, "C-c", "C-c")
-    assert desk.client.result(call).json["status"] == "stale"
-    assert (desk.text("a.txt"), path.read_text()) == ("array " + TEXT, TEXT)
+    verdict = desk.client.result(call).json
+    assert (verdict["status"], verdict["saved"]) == ("accepted", False)
+    assert desk.text("a.txt") == "array " + TEXT.replace("line 2\n", "two\n2\n")
+    assert path.read_text() == TEXT
 
 
 def test_a_file_that_changed_on_disk_is_not_overwritten(desk, path):
@@ -116,16 +92,18 @@ def test_a_minibuffer_in_use_keeps_the_keyboard(desk, path):
     wait_until(lambda: desk.emacs.value("(minibuffer-depth)") == 0)
 
 
-def test_a_second_proposal_waits_its_turn_and_gets_no_stray_key(desk, path):
+def test_the_user_stays_for_the_next_proposal_which_gets_no_stray_key(desk, path):
+    desk.set("mcp-server-security-quiet-seconds", "60")
     first = propose(desk, "First", file=path, edits=EDITS)
     second = desk.client.start("propose-edit", file="b.txt", content="b\n", summary="Second")
     sees(desk, "1 more waiting")
-    review(desk, "C-c", "C-c")
+    review(desk, "C-c", "C-c", "a")
     assert desk.client.result(first).json["status"] == "accepted"
-    sees(desk, "proposes: Second")
-    assert windows(desk)[0] == "a.txt"
-    review(desk, "C-x", "k", "Enter")
+    sees(desk, "proposes: Second", "This has just changed")
+    assert windows(desk) == ["*mcp-proposal*", "a.txt"]
+    desk.emacs.keys("C-x", "k", "Enter")
     assert desk.client.result(second).json["status"] == "rejected"
+    assert windows(desk) == ["a.txt"]
 
 
 def test_an_agent_that_switches_to_its_proposal_gets_no_verdict_from_typing(desk, path):
@@ -258,3 +236,26 @@ def test_bad_proposals_are_errors(desk, path):
     assert "no proposal" in desk.error("propose-edit", proposal_id="x")
     assert "changes nothing" in desk.error("propose-edit", file=path, content=TEXT)
     assert "does not occur in a.txt" in desk.error("propose-edit", file=path, edits=[edit("?", "")])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error"),
+    [
+        ({"files": [{"file": "a.txt", "content": "x"}] * 2}, "in files twice"),
+        ({"files": [{"file": "a.txt"}]}, "either edits or content"),
+        ({"files": [{"file": "a.txt", "content": "x", "edits": EDITS}]}, "either edits or content"),
+        ({"files": [{"content": "x"}]}, "Name the target"),
+        ({"files": [{"file": "a.txt", "content": "x", "expected_tick": 1}]}, "since tick 1"),
+        ({"files": [{"file": "b.txt", "content": "x"}], "file": "a.txt"}, "in its entries"),
+        (
+            {"files": [{"file": "b.txt", "content": "x"}, {"file": "c", "edits": EDITS}]},
+            "There is no file",
+        ),
+        ({"files": [{"file": f"{n}.txt"} for n in range(201)]}, "at most 200 files"),
+        ({"file": "a.txt", "content": "x", "withdraw": True}, "proposal to withdraw"),
+        ({"file": "a.txt", "edits": EDITS, "external": True}, "give file and content"),
+    ],
+)
+def test_a_bad_proposal_leaves_nothing_behind(desk, path, arguments, error):
+    assert error in desk.error("propose-edit", **arguments)
+    assert (windows(desk), desk.is_open("b.txt")) == (["a.txt"], False)
