@@ -75,13 +75,12 @@ the old text, CONTROL is the panel, and WINDOWS is what the frame had."
 (defun mcp-server-ui-review-amend-in-place (patch offset done)
   "Let the user amend PATCH in this window, from OFFSET in its new text.
 DONE gets the offset at which they ended, or nil if a call ended it."
-  (let ((home mcp-server-came-from)
-        (row (count-screen-lines (window-start) (line-beginning-position))))
+  (let ((home mcp-server-came-from))
     (mcp-server-ui-review-amend--swap (selected-window) (mcp-server-ui-review-amend--begin patch offset done))
     (set-buffer (window-buffer))
     (setq mcp-server-came-from home)
     (mcp-server-ui-review-amend--show-changes patch)
-    (recenter row)))
+    (recenter)))
 
 (defun mcp-server-ui-review-amend-in-ediff (patch offset done)
   "Let the user amend PATCH in ediff, from OFFSET in its new text.
@@ -170,16 +169,26 @@ Point is at OFFSET there."
       (when (buffer-live-p model)
         (let ((mode (buffer-local-value 'major-mode model)))
           (when (cl-some (lambda (parent) (provided-mode-derived-p mode parent)) '(prog-mode text-mode conf-mode))
-            (with-demoted-errors "MCP server: %S" (delay-mode-hooks (funcall mode)))
+            (let ((inhibit-message t))
+              (with-demoted-errors "MCP server: %S" (delay-mode-hooks (funcall mode))))
             (setq delayed-mode-hooks nil)))
-        (dolist (variable '(indent-tabs-mode tab-width fill-column))
-          (set (make-local-variable variable) (buffer-local-value variable model))))
+        (mcp-server-ui-review-amend--copy-layout model))
       (let ((buffer-undo-list t)) (insert text))
       (set-buffer-modified-p nil)
       (when global-font-lock-mode (font-lock-mode))
       (rename-buffer (concat " " name) t)
       (mcp-server-review-amend-mode)
       (current-buffer))))
+
+(defun mcp-server-ui-review-amend--copy-layout (model)
+  "Indent and fill here as in the buffer MODEL, whose hooks may have set that."
+  (pcase-dolist (`(,variable . ,value) (cl-remove-if-not #'consp (buffer-local-variables model)))
+    (when (and (or (integerp value) (booleanp value))
+               (custom-variable-p variable)
+               (string-match-p "indent\\|offset\\|\\`tab-width\\|\\`fill-column" (symbol-name variable))
+               (not (memq variable minor-mode-list)))
+      (set (make-local-variable variable) value)))
+  (setq indent-tabs-mode (buffer-local-value 'indent-tabs-mode model)))
 
 (defun mcp-server-ui-review-amend--show-changes (patch)
   "Colour the lines that PATCH adds in this draft, and show those that it removes."

@@ -357,10 +357,10 @@ With REPLACING, the user's next key may still be meant for another."
 
 (defun mcp-server-ui-review--settled (proposal)
   "Put PROPOSAL away, and offer the next."
+  (mcp-server-ui-review--rescue proposal)
   (let ((buffer mcp-server-ui-review--buffer)
         (next (car (mcp-server-change-proposal-pending))))
     (when (and (buffer-live-p buffer) (eq proposal (buffer-local-value 'mcp-server-ui-review--proposal buffer)))
-      (mcp-server-ui-review--rescue proposal)
       (if (and next (buffer-local-value 'mcp-server-ui-review--staying buffer))
           (with-current-buffer buffer
             (mcp-server-ui-review--take-up next t)
@@ -449,8 +449,12 @@ With REPLACING, the user's next key may still be meant for another."
   "Move to the hunk at PLACE, and scroll so that as much of it shows as can."
   (goto-char (cdr place))
   (unless (pos-visible-in-window-p (1- (+ (point) (length (mcp-server-change-hunk-diff (car place))))))
-    ;; A file's first hunk needs the heading above it.
-    (recenter (if (get-text-property (1- (point)) 'mcp-server-hunk) 0 2))))
+    ;; A file's first hunk needs the headings above it.
+    (recenter (min (/ (window-body-height) 3)
+                   (count-lines (if (get-text-property (1- (point)) 'mcp-server-hunk)
+                                    (point)
+                                  (previous-single-property-change (point) 'mcp-server-hunk nil (point-min)))
+                                (point))))))
 
 ;;;; Amending
 

@@ -147,6 +147,18 @@ def test_amending_in_ediff_gives_the_windows_back(desk, path, leave):
     assert (windows(desk), desk.is_open(PANEL)) == (["a.txt", "other"], False)
 
 
+def test_the_chord_goes_back_to_an_amendment_that_indents_like_its_file(desk):
+    path = desk.visit("a.py", "if a:\n  b\n")
+    call = propose(desk, file=path, content="if a:\nc\n")
+    review(desk, "e")
+    arrives(desk, DRAFT)
+    desk.emacs.keys("C-x", "0")
+    wait_until(lambda: windows(desk) == ["a.py"])
+    desk.emacs.keys("C-M-y", *("==" if desk.emacs.evil_state() else ["Tab"]), "C-c", "C-c", "a")
+    assert desk.client.result(call).json["status"] == "accepted"
+    assert (path.read_text(), windows(desk)) == ("if a:\n  c\n", ["a.py"])
+
+
 def test_comments_ask_for_another_try(desk, path):
     call = propose(desk, file=path, edits=EDITS)
     review(desk, "Down")
