@@ -278,7 +278,8 @@ The call is over, so nothing is read that would need a question."
               `(,@(mcp-server-change-patch-target patch)
                 :line ,(1+ (mcp-server-change-patch--newlines text 0 offset))
                 ,@(and (eq side 'old) '(:removed t))
-                :text ,(mcp-server-change-patch--quote text offset)
+                ,@(unless (mcp-server-change-patch-sensitive patch)
+                    (list :text (mcp-server-change-patch--quote text offset)))
                 :comment ,comment)))
           (seq-sort-by #'cdar #'< (mcp-server-change-patch-comments patch))))
 

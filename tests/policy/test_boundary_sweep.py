@@ -4,6 +4,7 @@ The arguments come from the server's own lists, so a new tool, resource or promp
 """
 
 import json
+import re
 import subprocess
 from urllib.parse import quote
 
@@ -44,7 +45,12 @@ WORKING = {
     ],
     "write-buffer": [{"file": "victim.txt", "content": "new"}, {"content": "new"}],
     "insert-text": [{"file": "plan.org", "text": "new"}, {"text": "new"}],
-    "propose-edit": [{"file": "victim.txt", "edits": EDITS}, {"content": "new"}],
+    "propose-edit": [
+        {"file": "victim.txt", "edits": EDITS},
+        {"content": "new"},
+        {"files": [{"file": "victim.txt", "content": "new"}]},
+        {"file": "victim.txt", "content": "new", "external": True},
+    ],
     "report-findings": [
         {
             "title": "Review",
@@ -170,6 +176,9 @@ def sweep(emacs, requests):
         reply = json.dumps(client.request(method, params))
         if "canary" in reply.lower():
             leaks.append((params, reply[:300]))
+        # A full queue would refuse the next proposal without looking at it.
+        if pending := re.search(r"proposal_id\W+([0-9a-f]{8})", reply):
+            client.ok("propose-edit", proposal_id=pending[1], withdraw=True)
     return leaks
 
 

@@ -279,13 +279,17 @@ def test_a_draft_runs_no_hook_and_is_closed_to_the_agent(desk):
     assert desk.client.result(call).json["status"] == "accepted"
 
 
-def test_a_sensitive_file_stays_out_of_ediff(desk):
+def test_a_sensitive_file_stays_out_of_ediff_and_is_not_quoted(desk):
     path = desk.write(".env", "A=plum-harbour\n")
     desk.emacs.eval(
         f"(mcp-server-security-grant-permission 'write-sensitive-file {lisp_string(path)})"
     )
-    propose(desk, file=path, content="x\n")
+    call = propose(desk, file=path, content="x\n")
     review(desk, "E")
     sees(desk, "Amend it in place")
-    desk.emacs.keys("q")
-    wait_until(lambda: " " + PROPOSAL not in windows(desk))
+    desk.emacs.keys("Down")
+    comment(desk, "needed")
+    desk.emacs.keys("C-c", "C-k")
+    assert desk.client.result(call).json["comments"] == [
+        {"file": str(path), "line": 1, "removed": True, "comment": "needed"}
+    ]
