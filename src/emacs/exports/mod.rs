@@ -5,6 +5,7 @@ mod build;
 mod calls;
 mod catalog;
 mod client;
+mod commands;
 mod diff;
 mod nesting;
 mod parens;
