@@ -36,6 +36,8 @@
      (declare-function mcp-server-native-client-set-roots "ext:mcp-server-native" (handle roots))
      (declare-function mcp-server-native-client-yield "ext:mcp-server-native" (handle))
      (declare-function mcp-server-native-clients "ext:mcp-server-native" ())
+     (declare-function mcp-server-native-command-offers "ext:mcp-server-native" (line))
+     (declare-function mcp-server-native-command-starts-with-p "ext:mcp-server-native" (line prefix))
      (declare-function mcp-server-native-compare "ext:mcp-server-native" (old new label first-line by-hunk))
      (declare-function mcp-server-native-define "ext:mcp-server-native" (kind description))
      (declare-function mcp-server-native-diff "ext:mcp-server-native" (old new label))
@@ -341,6 +343,22 @@ the network or exit: for those, see
 Each may also do whatever its job needs: `shell-command' may start a
 process, and `save-buffer' may write.  None may touch a sensitive file."
   :type '(repeat symbol)
+  :risky t)
+
+;;;;; Programs
+
+(defcustom mcp-server-security-allowed-commands nil
+  "Shell commands that clients may run without asking.
+Each entry is (DIRECTORY PREFIX...), such as (\"~/src/app/\" \"cargo test\").
+It allows, in that absolute directory and below it, one simple command
+whose first words are those of a PREFIX.  A command with a pipe, a list,
+a redirection or a substitution matches none."
+  :type '(repeat (cons directory (repeat (string :tag "Prefix"))))
+  :risky t)
+
+(defcustom mcp-server-security-allowed-repls nil
+  "Names of buffers to whose REPL or shell clients may send any input."
+  :type '(repeat string)
   :risky t)
 
 ;;;;; Files

@@ -283,7 +283,8 @@ A program can open any file, so this only catches the plain cases."
 
 (defun mcp-server-guard-check-copy (&rest _)
   "Ask or refuse unless the running Lisp may copy the current buffer's text."
-  (mcp-server-guard-check-text (current-buffer) 'read))
+  (unless (mcp-server-guard-job-owns-buffer-p)
+    (mcp-server-guard-check-text (current-buffer) 'read)))
 
 (defvar mcp-server-guard-effects--plain-copier nil
   "The definition of `buffer-substring-no-properties' between calls.")

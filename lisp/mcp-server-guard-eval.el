@@ -14,6 +14,7 @@
 (require 'mcp-server-guard-effects)
 (require 'mcp-server-guard-scope)
 (require 'mcp-server-guard-tables)
+(require 'mcp-server-permission-rule)
 (require 'mcp-server-policy)
 (require 'mcp-server-policy-places)
 
@@ -28,6 +29,7 @@
 ;; A finding is one of
 ;;
 ;;   (call FUNCTION . FORMS)   a dangerous function is called
+;;   (command FUNCTION . FORMS)   or runs a command that is allowed somewhere
 ;;   (name FUNCTION)           or is named, to be called by someone else
 ;;   (implied FUNCTION)        or is called by a macro that answers for it
 ;;   (use FUNCTION)            a function that a client defines is used
@@ -232,15 +234,25 @@ See `mcp-server-guard-scan-roles'."
 (defun mcp-server-guard-eval--scan-call (form)
   "Scan FORM, a call of a function."
   (let* ((function (car form))
-         (arguments (mcp-server-guard-eval--scan-arguments function (cdr form))))
+         (arguments (mcp-server-guard-eval--scan-arguments function (cdr form)))
+         (command (mcp-server-guard-eval--scan-allowed-command-p function arguments)))
     (cond ((mcp-server-guard-scan-own-name-p function) (mcp-server-guard-eval--scan-note 'own function))
-          ((mcp-server-guard-listed function) (push (cons 'call form) mcp-server-guard-eval--scan-findings)))
+          ((mcp-server-guard-listed function)
+           (push (cons (if command 'command 'call) form) mcp-server-guard-eval--scan-findings)))
     (mcp-server-guard-eval--scan-use function)
     (when (and (memq function mcp-server-guard-scan-evaluators) (not mcp-server-guard-eval--scan-defining))
       (setq mcp-server-guard-eval--scan-unsettled t))
-    (if (mcp-server-guard-eval--scan-check-later-p function arguments)
+    (if (or command (mcp-server-guard-eval--scan-check-later-p function arguments))
         `(mcp-server-guard-funcall ',function ,@arguments)
       (cons function arguments))))
+
+(defun mcp-server-guard-eval--scan-allowed-command-p (function forms)
+  "Return non-nil if FUNCTION, given FORMS, runs a command that a prefix allows.
+Whether it does so in the right directory is known only as it runs."
+  (when-let* (((gethash function mcp-server-guard-scan-command-arguments))
+              ((seq-every-p #'macroexp-const-p forms))
+              (line (mcp-server-guard-command-line function forms)))
+    (mcp-server-permission-rule-covers-p (list 'command line nil))))
 
 (defun mcp-server-guard-eval--scan-arguments (function arguments)
   "Scan the ARGUMENTS of a call of FUNCTION."
@@ -418,6 +430,7 @@ DUE is as for `mcp-server-guard-eval--scan'."
   "Return (LICENCE . NEEDS) for FINDING.  LICENCE holds once NEEDS are met."
   (pcase finding
     (`(call ,function . ,forms) (mcp-server-guard-eval--judge-call function forms))
+    (`(command ,function . ,forms) (cons nil (mcp-server-guard-eval--argument-needs function forms)))
     (`(name ,function) (mcp-server-guard-eval--judge-unknown function (format "call %s" function)))
     (`(implied ,function) (list (cons function t)))
     (`(read ,variable)
@@ -443,10 +456,21 @@ DUE is as for `mcp-server-guard-eval--scan'."
                            (mcp-server-guard-eval--plain-p name forms))
                       (cons (cons name (mcp-server-guard-data name values))
                             (unless (mcp-server-guard-licensed-p name values)
-                              (list (mcp-server-guard-call-need name values))))
+                              (list (mcp-server-guard-eval--foreseen-need name values))))
                     (mcp-server-guard-eval--judge-unknown
                      function (concat "call " (mcp-server-guard-show (cons function forms)))))))
     (append verdict (mcp-server-guard-eval--argument-needs name values))))
+
+(defun mcp-server-guard-eval--foreseen-need (function values)
+  "Return the need of applying FUNCTION to VALUES in code that has yet to run."
+  (let ((need (mcp-server-guard-call-need function values))
+        (client (and mcp-server-current-call (mcp-server-call-directory mcp-server-current-call))))
+    (pcase (nth 4 need)
+      (`(command ,line ,directory)
+       (when (and client (mcp-server-guard-names-p 'default-directory))
+         (setq directory client))
+       (setf (nth 4 need) (list 'guess 'command line directory))))
+    need))
 
 (defun mcp-server-guard-eval--argument-needs (function values)
   "Return the needs of the sensitive files that FUNCTION is given among VALUES."
@@ -475,7 +499,8 @@ The user is shown the whole code, and an answer holds for that alone."
                        ,(if (or (not (car code)) (string-suffix-p (car code) description))
                             description
                           (format "%s, in %s" description (car code)))
-                       mcp-server-security-allowed-dangerous-functions)))))))
+                       mcp-server-security-allowed-dangerous-functions
+                       ,(mcp-server-guard-opener-subject name))))))))
 
 (defvar mcp-server-guard-eval--codes (make-hash-table :test #'eq :weakness 'key)
   "The values of `mcp-server-guard-eval--code', by the forms that they describe.")
@@ -515,7 +540,8 @@ The user is shown the whole code, and an answer holds for that alone."
   (when-let* ((name (mcp-server-guard-listed function)))
     (mcp-server-policy-require
      (append (unless (or (mcp-server-guard-allowed-p function)
-                         (mcp-server-guard-licensed-p name arguments))
+                         (mcp-server-guard-licensed-p name arguments)
+                         (mcp-server-guard-command-allowed-p name arguments))
                (list (mcp-server-guard-call-need name arguments)))
              (mcp-server-guard-eval--argument-needs name arguments))))
   (mcp-server-guard-eval--check-name 'own function)

@@ -19,14 +19,20 @@
 (require 'mcp-server-base)
 (require 'mcp-server-guard-tables)
 (require 'mcp-server-permission)
+(require 'mcp-server-permission-rule)
 (require 'mcp-server-policy)
+
+(mcp-server-declare-module)
 
 (cl-defstruct (mcp-server-guard-scope (:constructor mcp-server-guard-scope-create (effects))
                                       (:copier nil))
   "The state of the guard for one call."
   (effects nil :documentation "Non-nil if effects are guarded, and not just sensitive files.")
   (forms nil :documentation "The code that the client sent.")
+  (command nil :documentation "The command that the client runs, whose arguments are then the FORMS.")
   (licences nil :documentation "Permitted calls, as (FUNCTION . DATA), with t for any DATA.")
+  (jobs nil :documentation "The functions that have been permitted to run their programs.")
+  (temporary nil :documentation "The temporary files and directories that libraries have made.")
   (minibuffer-depth (minibuffer-depth))
   (readable nil :documentation "The latest buffers that were found fit to read.")
   (writable nil :documentation "The latest buffers that were found fit to change."))
@@ -59,7 +65,7 @@ be changed from inside a call. Ask the user to do it in Emacs." symbol))
 
 (defun mcp-server-guard-allowed-p (function)
   "Return non-nil if the user lets clients use FUNCTION without asking."
-  (memq function mcp-server-security-allowed-dangerous-functions))
+  (mcp-server-permission-rule-covers-p (list 'function function)))
 
 (defun mcp-server-guard-license (function data)
   "Note that this call may use FUNCTION on DATA, or on anything if that is t."
@@ -114,12 +120,48 @@ That is the files that it takes, or else all of its arguments."
          (relative (seq-some (lambda (file)
                                (let ((name (nth (car file) arguments)))
                                  (and (stringp name) (not (file-name-absolute-p name)))))
-                             files)))
+                             files))
+         (line (mcp-server-guard-command-line function arguments)))
     (list function (mcp-server-guard-data function arguments)
           (concat "call " (mcp-server-guard-show (cons function arguments) (and files 300))
                   (and relative (concat " in " default-directory))
                   remark)
-          'mcp-server-security-allowed-dangerous-functions)))
+          (mcp-server-guard-command-option line)
+          (if line (list 'command line default-directory) (mcp-server-guard-opener-subject function)))))
+
+(defun mcp-server-guard-opener-subject (function)
+  "Return FUNCTION as the subject of a need, if all it does is open a file."
+  (when (and (member (gethash function mcp-server-guard-scan-file-arguments) '(((0 . read)) ((0 . list))))
+             (not (memq function '(load-file epa-decrypt-file))))
+    (list 'function function)))
+
+;;;; Shell commands
+
+(defun mcp-server-guard-command-line (function arguments)
+  "Return the command that applying FUNCTION to ARGUMENTS runs, or nil.
+It is nil too if they name a file for its input or output."
+  (pcase (gethash function mcp-server-guard-scan-command-arguments)
+    ('line (and (stringp (car arguments)) (car arguments)))
+    ('words (mcp-server-guard-scope--line-of arguments))
+    ('program (and (not (nth 1 arguments))
+                   (atom (nth 2 arguments))
+                   (mcp-server-guard-scope--line-of (cons (car arguments) (nthcdr 4 arguments)))))))
+
+(defun mcp-server-guard-scope--line-of (words)
+  "Return a shell's line that has WORDS, or nil unless they are strings."
+  (and (seq-every-p #'stringp words) (mapconcat #'shell-quote-argument words " ")))
+
+(defun mcp-server-guard-command-allowed-p (function arguments)
+  "Return non-nil if a prefix allows what FUNCTION runs here, given ARGUMENTS."
+  (when-let* ((line (mcp-server-guard-command-line function arguments)))
+    (mcp-server-permission-granted-p function (mcp-server-guard-data function arguments)
+                                     (list 'command line default-directory))))
+
+(defun mcp-server-guard-command-option (line)
+  "Return the option that would allow a function to run LINE, a command or nil."
+  (if (and line (mcp-server-native-command-starts-with-p line line))
+      'mcp-server-security-allowed-commands
+    'mcp-server-security-allowed-dangerous-functions))
 
 ;;;; On whose behalf
 
@@ -184,19 +226,38 @@ running has merely interrupted the call, as a process filter does."
 KIND is `process' if that starts a program, and `input' if it feeds one."
   (when (eq (mcp-server-guard-effects-p) 'probe)
     (throw 'mcp-server-guard-probe t))
-  (let ((callers (mcp-server-guard-callers)))
-    (unless (or (eq callers 'user)
-                (mcp-server-guard-scope--housekeeping-p kind callers)
-                (mcp-server-guard-scope--permitted-p (cons (cons primitive arguments) callers)))
-      (let* ((outermost (seq-remove (lambda (caller) (mcp-server-guard-runner-p (car caller)))
-                                    (reverse callers)))
-             (culprit (or (seq-find #'mcp-server-guard-scope--effect-caller-p outermost)
-                          (cons primitive arguments))))
-        (mcp-server-policy-require
-         (list (mcp-server-guard-call-need
-                (car culprit) (cdr culprit)
-                (and outermost (not (eq (caar outermost) (car culprit)))
-                     (format " for %s" (caar outermost))))))))))
+  (let ((callers (mcp-server-guard-callers))
+        (effect (cons primitive arguments)))
+    (unless (or (eq callers 'user) (mcp-server-guard-scope--housekeeping-p kind callers))
+      (let ((all (mcp-server-guard-scope--with-commands callers)))
+        (unless (or (mcp-server-guard-scope--permitted-p (cons effect all))
+                    (mcp-server-permission-rule-covers-p (mcp-server-guard-scope--repl kind effect))
+                    (and (eq kind 'file) (mcp-server-guard-scope--temporary-p effect all)))
+          (if-let* ((job (and (memq kind '(process input)) (mcp-server-guard-scope--job all))))
+              (mcp-server-guard-scope--require-job job kind effect all)
+            (mcp-server-policy-require (list (mcp-server-guard-scope--effect-need effect callers)))))))))
+
+(defun mcp-server-guard-scope--with-commands (callers)
+  "Return CALLERS, with the commands that they are about to call.
+A command reads its arguments, and may run programs, before it has a frame."
+  (append (mapcan (lambda (caller)
+                    (if (and (eq (car caller) 'call-interactively) (symbolp (cadr caller)))
+                        (list (list (cadr caller)) caller)
+                      (list caller)))
+                  callers)
+          ;; Natively compiled, our own `call-interactively' has none either.
+          (when-let* ((command (mcp-server-guard-scope-command mcp-server-guard-scope)))
+            `((,command)))))
+
+(defun mcp-server-guard-scope--effect-need (effect callers)
+  "Return the need of EFFECT, a call of a primitive under CALLERS, by itself."
+  (let* ((outermost (seq-remove (lambda (caller) (mcp-server-guard-runner-p (car caller)))
+                                (reverse callers)))
+         (culprit (or (seq-find #'mcp-server-guard-scope--effect-caller-p outermost) effect)))
+    (mcp-server-guard-call-need
+     (car culprit) (cdr culprit)
+     (and outermost (not (eq (caar outermost) (car culprit)))
+          (format " for %s" (caar outermost))))))
 
 (defun mcp-server-guard-runner-p (function)
   "Return non-nil if the job of FUNCTION is to run whatever it is given."
@@ -211,7 +272,9 @@ KIND is `process' if that starts a program, and `input' if it feeds one."
   (catch 'verdict
     (pcase-dolist (`(,function . ,arguments) callers)
       (cond ((mcp-server-guard-runner-p function))
-            ((mcp-server-guard-licensed-p function arguments) (throw 'verdict t))
+            ((or (mcp-server-guard-licensed-p function arguments)
+                 (mcp-server-guard-command-allowed-p function arguments))
+             (throw 'verdict t))
             ;; A client's function that a permitted one calls back is not part of its job.
             ((listp (gethash function mcp-server-guard-definitions t))
              (throw 'verdict nil))))))
@@ -234,6 +297,146 @@ KIND is `process' if that starts a program, and `input' if it feeds one."
   (and load-in-progress load-file-name
        (let ((mcp-server-guard-scope nil))
          (mcp-server-policy-installed-library-p load-file-name))))
+
+;;;; Jobs
+
+;; A library's function is not dangerous by its name, and may run a dozen
+;; programs.  The user is asked about the function that the client called,
+;; its job, and a yes covers those programs.
+
+(defun mcp-server-guard-names-p (symbol)
+  "Return non-nil if the client's code has SYMBOL in it."
+  (let ((case-fold-search nil))
+    (string-match-p (concat "[(' \"]" (regexp-quote (symbol-name symbol)) "[) \"]")
+                    (mcp-server-guard-print (mcp-server-guard-scope-forms mcp-server-guard-scope)))))
+
+(defun mcp-server-guard-job-owns-buffer-p ()
+  "Return non-nil if a permitted job is at work in its own package's output buffer.
+Magit parses there what git has printed, which may have lines of a
+sensitive file.  They stay withheld from the client."
+  (when-let* (((mcp-server-guard-effects-p))
+              ((not (memq (current-buffer) (mcp-server-guard-scope-writable mcp-server-guard-scope))))
+              ((derived-mode-p 'special-mode))
+              ((not (save-match-data (mcp-server-policy-buffer-secret (current-buffer)))))
+              (mode (symbol-name major-mode))
+              (package (substring mode 0 (1+ (or (string-search "-" mode) (1- (length mode))))))
+              (callers (mcp-server-guard-callers))
+              ((listp callers)))
+    (seq-some (pcase-lambda (`(,function))
+                (and (string-prefix-p package (symbol-name function))
+                     (or (memq function (mcp-server-guard-scope-jobs mcp-server-guard-scope))
+                         (mcp-server-guard-licensed-p function nil))))
+              (seq-take-while (lambda (caller) (eq t (gethash (car caller) mcp-server-guard-definitions t)))
+                              callers))))
+
+(defun mcp-server-guard-scope--temporary-p (effect callers)
+  "Return non-nil if EFFECT, under CALLERS, changes only a job's temporary files.
+Their names differ with each try, so no answer about one could hold."
+  (when-let* ((files (mapcan (pcase-lambda (`(,position . ,use))
+                               (and (not (eq use 'read))
+                                    (list (mcp-server-policy-true-name (nth position (cdr effect))))))
+                             (gethash (car effect) mcp-server-guard-scan-file-arguments)))
+              (scope mcp-server-guard-scope))
+    (when (and (assq 'make-temp-file callers)
+               (equal (directory-file-name (file-name-directory (car files)))
+                      (mcp-server-policy-true-name (default-toplevel-value 'temporary-file-directory)))
+               (not (file-exists-p (car files)))
+               (mcp-server-guard-scope--job callers))
+      (push (car files) (mcp-server-guard-scope-temporary scope)))
+    (seq-every-p (lambda (file)
+                   (seq-some (lambda (own) (string-prefix-p (concat own "/") (concat file "/")))
+                             (mcp-server-guard-scope-temporary scope)))
+                 files)))
+
+(defun mcp-server-guard-scope--job (callers)
+  "Return the function among CALLERS whose job their effect is, or nil.
+That is the outermost that the client named, or else simply the outermost."
+  (let ((inner (reverse callers))
+        candidates unchecked)
+    (while (and inner (not (mcp-server-guard-scope--effect-caller-p (car inner))))
+      (pcase-let ((`(,function . ,arguments) (pop inner)))
+        (cond ((listp (gethash function mcp-server-guard-definitions t)) (setq candidates nil))
+              ;; What these run is not in the code that the user is shown.
+              ((mcp-server-guard-runner-p function)
+               (when (and (not candidates) (not (eq function 'eval)) (mcp-server-guard-listed function))
+                 (setq unchecked t)))
+              ((or (subr-primitive-p (advice--cd*r (indirect-function function)))
+                   (seq-some (lambda (argument)
+                               (if (symbolp argument)
+                                   (and (not (eq argument function)) (assq argument inner))
+                                 (functionp argument)))
+                             arguments)))
+              (t (push function candidates)))))
+    (setq candidates (nreverse candidates))
+    (or (seq-find #'mcp-server-guard-names-p candidates)
+        (and (not unchecked) (car candidates)))))
+
+(defun mcp-server-guard-scope--require-job (job kind effect callers)
+  "Ask or refuse unless JOB may run programs.
+Its first is EFFECT, of KIND and under CALLERS."
+  (unless (memq job (mcp-server-guard-scope-jobs mcp-server-guard-scope))
+    (let* ((words (mcp-server-guard-scope--program effect))
+           ;; Such a function may run another program each time.
+           (open (mcp-server-guard-scope--open-ended-p words (cdr (assq job callers))))
+           (line (seq-some (lambda (caller) (mcp-server-guard-command-line (car caller) (cdr caller)))
+                           (reverse (cons effect callers))))
+           (data (concat (mcp-server-guard-scope--request) " in " (mcp-server-guard-scope--project)
+                         (and open (concat ", starting with "
+                                           (mcp-server-guard-fingerprint (string-join words " ")))))))
+      (mcp-server-policy-require
+       (list (list job data
+                   (format "let %s %s, for %s" job
+                           (cond ((eq kind 'input) "send input to a program")
+                                 ((or open (not words)) "run programs")
+                                 (t (format "run programs such as %s" (file-name-nondirectory (car words)))))
+                           data)
+                   'mcp-server-security-allowed-dangerous-functions
+                   (cond ((eq kind 'input) (mcp-server-guard-scope--repl kind effect))
+                         (open (and line (list 'guess 'command line default-directory)))
+                         ((and words (mcp-server-guard-names-p job)) (list 'function job))))))
+      (push job (mcp-server-guard-scope-jobs mcp-server-guard-scope)))))
+
+(defun mcp-server-guard-scope--program (effect)
+  "Return the program that EFFECT starts and its arguments, or nil."
+  (seq-filter #'stringp (pcase effect
+                          ((or `(call-process . ,arguments) `(call-process-region ,_ ,_ . ,arguments))
+                           (cons (car arguments) (nthcdr 4 arguments)))
+                          (`(make-process . ,options) (plist-get options :command)))))
+
+(defun mcp-server-guard-scope--open-ended-p (words arguments)
+  "Return non-nil if the command WORDS is a shell's, or has words of ARGUMENTS."
+  (and words
+       (or (string-match-p "\\(?:\\`\\|/\\)\\(?:ba\\|da\\|z\\|k\\|t?c\\|fi\\)?sh\\'" (car words))
+           (seq-some (lambda (argument) (seq-intersection (and (proper-list-p argument) argument) words))
+                     (cons arguments arguments)))))
+
+(defun mcp-server-guard-scope--request ()
+  "Return what the client asked for, in a few words."
+  (let ((forms (mcp-server-guard-scope-forms mcp-server-guard-scope)))
+    (mcp-server-guard-fingerprint
+     (if-let* ((command (mcp-server-guard-scope-command mcp-server-guard-scope)))
+         (let-alist (car forms)
+           (concat "M-x " (symbol-name command)
+                   (and .prefix_arg (format " with the prefix %s" .prefix_arg))
+                   (and .inputs (concat " with " (mcp-server-guard-print .inputs)))))
+       (mapconcat #'mcp-server-guard-print forms " ")))))
+
+(defun mcp-server-guard-scope--project ()
+  "Return the root of the project that `default-directory' is in, or else that."
+  (let ((mcp-server-guard-scope nil))
+    (or (mcp-server-policy-project-root default-directory)
+        (mcp-server-policy-local-directory default-directory)
+        default-directory)))
+
+(defun mcp-server-guard-scope--repl (kind effect)
+  "Return the subject for the buffer to which EFFECT, of KIND, sends input, or nil."
+  (when-let* (((eq kind 'input))
+              (target (or (cadr effect) (current-buffer)))
+              (process (if (processp target)
+                           target
+                         (or (and (stringp target) (get-process target)) (get-buffer-process target))))
+              ((buffer-live-p (process-buffer process))))
+    (list 'repl (process-buffer process))))
 
 (provide 'mcp-server-guard-scope)
 ;;; mcp-server-guard-scope.el ends here

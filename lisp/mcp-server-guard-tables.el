@@ -45,6 +45,15 @@
 USE is `read', `write', `list' or `create' for a directory, or `move'
 for a file or tree.")
 
+(defconst mcp-server-guard-scan-command-arguments
+  (mcp-server-guard-tables--table
+   '((line async-shell-command compile shell-command shell-command-to-string)
+     (words process-lines process-lines-ignore-status)
+     (program call-process process-file)))
+  "For each function that runs one command, the way in which it takes that.
+It takes a shell's `line' first, nothing but `words', or a `program'
+with its arguments as `call-process' does.")
+
 (defconst mcp-server-guard-scan-roles
   (mcp-server-guard-tables--table
    '((((0 . call))

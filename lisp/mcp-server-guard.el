@@ -47,7 +47,8 @@ counts as having had an effect, so a later question cannot restart it."
 
 (defun mcp-server-guard-check-command (command)
   "Return if the client may run the symbol COMMAND, or else ask or refuse."
-  (setf (mcp-server-guard-scope-forms mcp-server-guard-scope)
+  (setf (mcp-server-guard-scope-command mcp-server-guard-scope) command
+        (mcp-server-guard-scope-forms mcp-server-guard-scope)
         (when mcp-server-current-call
           (list (mcp-server-call-arguments mcp-server-current-call))))
   (mcp-server-guard-check-findings (mcp-server-guard-scan-name 'function command)))
@@ -166,6 +167,8 @@ A dedicated tool's, such as a language server, are the user's to keep."
 (defconst mcp-server-guard--pinned
   '(mcp-server-security-dangerous-functions mcp-server-security-effect-functions
                                             mcp-server-security-allowed-dangerous-functions
+                                            mcp-server-security-allowed-commands
+                                            mcp-server-security-allowed-repls
                                             mcp-server-security-sensitive-file-patterns
                                             mcp-server-security-allowed-sensitive-files
                                             mcp-server-security-allowed-directories

@@ -16,6 +16,8 @@
 (require 'mcp-server-base-keys)
 (require 'mcp-server-call)
 (require 'mcp-server-permission-answer)
+(require 'mcp-server-permission-rule)
+(require 'mcp-server-policy-places)
 
 (mcp-server-declare-module)
 
@@ -36,10 +38,12 @@
 (cl-defstruct (mcp-server-permission-question (:constructor mcp-server-permission-question-create)
                                               (:copier nil))
   "A request for one or more permissions."
-  (items nil :documentation "List of (KEY DESCRIPTION OPTION), the worst first.")
+  (items nil :documentation "List of (KEY DESCRIPTION OPTION SUBJECT), the worst first.")
+  (offers nil :documentation "Lists of rules.  A wide answer grants the first.")
   (client nil :documentation "The client's name.")
   (request nil :documentation "A hash of the tool and its arguments, or nil outside a call.")
   (cause nil :documentation "The lines that show that tool and those arguments.")
+  (preview nil :documentation "Lines with a diff that take their place in Emacs, or nil.")
   (time (current-time) :documentation "When it was raised.")
   (call nil :documentation "The call that waits for the answer, if any.")
   (stopped nil :documentation "How far the call got, if it cannot run again.")
@@ -49,8 +53,10 @@
   (only-once nil :documentation "Non-nil if the answer to an earlier form was `once'."))
 
 (defconst mcp-server-permission-question-answers
-  '((once ?y "once") (session ?! "this session") (no ?n "no") (never ?N "never this session"))
-  "The answers, each with its key and its label.")
+  '((once ?y "once") (session ?! "this session") (similar ?s "similar") (always ?+ "always")
+    (no ?n "no") (never ?N "never this session"))
+  "The answers, each with its key and its label.
+No key that allows is one of a proposal's, which the same chord goes to.")
 
 (defconst mcp-server-permission-question--severities
   (list (rx (or "shell" "compil" "comint" "eval" "load" "execute" "startup" "code" "thread"
@@ -77,6 +83,10 @@ is the place of an operation that none matches.")
   "How many permissions a summary names.
 The summary has to fit in a message.")
 
+(defconst mcp-server-permission-question--brief-chars 250
+  "The most characters of one permission in a refusal.
+A refusal names no further one past twice as many.  The agent knows its call.")
+
 (defconst mcp-server-permission-question--blanks
   "[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
   "Matches the letters, marks and signs that leave no ink.")
@@ -85,10 +95,32 @@ The summary has to fit in a message.")
   "Return the answer that KEY stands for, or nil."
   (car (seq-find (lambda (answer) (eql key (cadr answer))) mcp-server-permission-question-answers)))
 
-(defun mcp-server-permission-question-answers-hint ()
-  "Return a line that names each answer with its key."
+(defun mcp-server-permission-question-wide-p (answer)
+  "Return non-nil if ANSWER allows more than was asked."
+  (memq answer '(similar always)))
+
+(defun mcp-server-permission-question--choices (wide)
+  "Return the entries of the answers, those of the wide ones only if WIDE."
+  (seq-filter (lambda (choice) (or wide (not (mcp-server-permission-question-wide-p (car choice)))))
+              mcp-server-permission-question-answers))
+
+(defun mcp-server-permission-question-check-answer (question answer)
+  "Signal an error for the user unless QUESTION can have ANSWER."
+  (when (and (mcp-server-permission-question-wide-p answer)
+             (not (mcp-server-permission-question-offers question)))
+    (user-error "This can be allowed only as it stands: y once, ! this session")))
+
+(defun mcp-server-permission-question-answers-hint (&optional question)
+  "Return a line that names each answer with its key, or each that QUESTION has."
   (mapconcat (pcase-lambda (`(,_ ,key ,label)) (format "%c %s" key label))
-             mcp-server-permission-question-answers ", "))
+             (mcp-server-permission-question--choices
+              (or (not question) (mcp-server-permission-question-offers question)))
+             ", "))
+
+(defun mcp-server-permission-question-scope (question)
+  "Return one line on what a wide answer to QUESTION allows, or nil."
+  (when-let* ((rules (car (mcp-server-permission-question-offers question))))
+    (string-join (mcp-server-permission-rule-describe rules) "; ")))
 
 (defun mcp-server-permission-question-worst-first (items)
   "Return ITEMS in the order of the harm that their operations can do."
@@ -144,13 +176,26 @@ The function FILTER may change the text before it is made visible."
                (concat description (and unsaid (format " (%s)" (string-join unsaid " ")))))))))
 
 (defun mcp-server-permission-question-summary (items)
-  "Return one line on ITEMS, of a length fit for a message."
-  (concat (mapconcat (lambda (item)
-                       (mcp-server-permission-question-visible
-                        (mcp-server-permission-question--describe item) 400))
-                     (seq-take items mcp-server-permission-question--max-summary) "; ")
-          (when-let* ((rest (nthcdr mcp-server-permission-question--max-summary items)))
-            (format "; and %d more" (length rest)))))
+  "Return one line on ITEMS, for a list."
+  (mcp-server-permission-question--join items 400 most-positive-fixnum #'identity))
+
+(defun mcp-server-permission-question-brief (items)
+  "Return one short line on ITEMS, for the agent."
+  ;; Half a credential would no longer be recognized.
+  (mcp-server-permission-question--join items mcp-server-permission-question--brief-chars
+                                        (* 2 mcp-server-permission-question--brief-chars)
+                                        #'mcp-server-native-redact))
+
+(defun mcp-server-permission-question--join (items limit room filter)
+  "Return a line on the first ITEMS, each passed through FILTER and cut at LIMIT.
+It names no more once it has taken ROOM characters."
+  (let (parts)
+    (while (and items (> room 0) (length< parts mcp-server-permission-question--max-summary))
+      (push (mcp-server-permission-question-visible
+             (mcp-server-permission-question--describe (pop items) filter) limit)
+            parts)
+      (setq room (- room (length (car parts)))))
+    (concat (string-join (nreverse parts) "; ") (and items (format "; and %d more" (length items))))))
 
 (defun mcp-server-permission-question-text (question)
   "Return QUESTION in full: the client, the operations and the arguments."
@@ -166,7 +211,19 @@ The function FILTER may change the text before it is made visible."
                  "  - " (propertize (mcp-server-permission-question--describe item)
                                     'face 'mcp-server-ask-operation)))
               (mcp-server-permission-question-items question) "")
-   (mcp-server-permission-question-cause question)))
+   (mcp-server-permission-question--offer-text question)
+   (or (mcp-server-permission-question-preview question) (mcp-server-permission-question-cause question))))
+
+(defun mcp-server-permission-question--offer-text (question)
+  "Return the lines that say what a wide answer to QUESTION allows, if it has one."
+  (when-let* ((offers (mcp-server-permission-question-offers question))
+              (key (lambda (name) (propertize name 'face 'mcp-server-ask-key))))
+    (concat (format "\n%s allows until Emacs exits, and %s always%s:" (funcall key "s") (funcall key "+")
+                    (if (cdr offers) (format " (%s changes this)" (funcall key "TAB")) ""))
+            (mapconcat (lambda (phrase)
+                         (mcp-server-permission-question--line
+                          "  * " (propertize (mcp-server-permission-question-visible phrase) 'face 'bold)))
+                       (mcp-server-permission-rule-describe (car offers)) ""))))
 
 (defun mcp-server-permission-question-call-text (tool arguments)
   "Return lines that show a call of TOOL with ARGUMENTS, each after a newline."
@@ -187,16 +244,27 @@ The function FILTER may change the text before it is made visible."
   (let* ((value (if (stringp (cdr-safe argument))
                     (cdr argument)
                   (let (print-length print-level) (prin1-to-string (cdr-safe argument)))))
-         (shown (substring value 0 (min (length value) mcp-server-permission-question--max-chars)))
-         (lines (mapcar #'mcp-server-permission-question-visible (split-string shown "\n")))
          (name (propertize (concat (mcp-server-permission-question-visible (car-safe argument) 60) ":")
                            'face 'mcp-server-ask-argument)))
-    (concat (mcp-server-permission-question--line "  " (if (cdr lines) name (concat name " " (car lines))))
-            (when (cdr lines)
-              (mapconcat (lambda (line)
-                           (mcp-server-permission-question--line (propertize "    | " 'face 'shadow) line))
-                         lines ""))
-            (mcp-server-permission-question--omission (- (length value) (length shown)) "characters"))))
+    (if (string-search "\n" value)
+        (concat (mcp-server-permission-question--line "  " name) (mcp-server-permission-question-lines value))
+      (concat (mcp-server-permission-question--line
+               "  " (concat name " " (mcp-server-permission-question-visible
+                                      (string-limit value mcp-server-permission-question--max-chars))))
+              (mcp-server-permission-question--omission
+               (- (length value) mcp-server-permission-question--max-chars) "characters")))))
+
+(defun mcp-server-permission-question-lines (text &optional face-of)
+  "Return the lines of TEXT, each after a newline and a margin.
+The function FACE-OF gives the face for a line."
+  (concat (mapconcat (lambda (line)
+                       (mcp-server-permission-question--line
+                        (propertize "    | " 'face 'shadow)
+                        (propertize (mcp-server-permission-question-visible line)
+                                    'face (and face-of (funcall face-of line)))))
+                     (split-string (string-limit text mcp-server-permission-question--max-chars) "\n") "")
+          (mcp-server-permission-question--omission
+           (- (length text) mcp-server-permission-question--max-chars) "characters")))
 
 (defun mcp-server-permission-question--omission (count things)
   "Return a line that owns up to COUNT THINGS left out, if COUNT is positive."
@@ -228,6 +296,8 @@ The function FILTER may change the text before it is made visible."
   (key nil :documentation "The symbol by which its answer is known, however late it comes.")
   (items nil :documentation "The question's items that it shows.")
   (message nil :documentation "Its text.")
+  (offer nil :documentation "The rules of its wide answers, if it has those.")
+  (sequel nil :documentation "The form that shows those rules, if they do not fit in this one.")
   (sent-at nil :documentation "When it last went to the client."))
 
 ;;;;; Public interface
@@ -236,30 +306,34 @@ The function FILTER may change the text before it is made visible."
   "Return the forms that put QUESTION, or nil if it would take too many."
   (when-let* ((parts (mcp-server-permission-question--form-parts
                       (mcp-server-permission-question-items question))))
-    (seq-map-indexed
-     (lambda (lines index)
-       (mcp-server-permission-question--form-create
-        ;; The module passes on late answers to keys with this prefix.
-        :key (intern (format "permission-%012x" (random (ash 1 48))))
-        :items (seq-uniq (mapcar #'car lines) #'eq)
-        :message (concat (mcp-server-permission-question--form-heading question (1+ index) (length parts))
-                         "\n" (mapconcat #'cdr lines "\n")
-                         ;; A fifth line would hide the fourth.
-                         (and (length< lines mcp-server-permission-question--form-lines)
-                              (mcp-server-permission-question-cause question)))))
-     parts)))
+    (let ((scope (and (not (cdr parts)) (mcp-server-permission-question--form-scope question))))
+      (seq-map-indexed
+       (lambda (lines index)
+         (let* ((items (seq-uniq (mapcar #'car lines) #'eq))
+                (fits (<= (+ (length lines) (length scope)) mcp-server-permission-question--form-lines))
+                (form (mcp-server-permission-question--form
+                       question items scope
+                       (mcp-server-permission-question--form-heading question (1+ index) (length parts))
+                       (append (mapcar #'cdr lines) (and fits scope)))))
+           (unless fits
+             (setf (mcp-server-permission-form-sequel form)
+                   (mcp-server-permission-question--form
+                    question items scope "That allows more in Emacs. Answer again to confirm:" scope)))
+           form))
+       parts))))
 
 (defun mcp-server-permission-form-parameters (form)
   "Return the parameters of the elicitation that shows FORM."
-  (list :message (mcp-server-permission-form-message form)
-        :requestedSchema
-        (list :type "object"
-              :properties
-              (list :answer
-                    (list :type "string" :title "Allow?"
-                          :enum (vconcat (mapcar #'car mcp-server-permission-question-answers))
-                          :enumNames (vconcat (mapcar #'caddr mcp-server-permission-question-answers))))
-              :required ["answer"])))
+  (let ((choices (mcp-server-permission-question--choices (mcp-server-permission-form-offer form))))
+    (list :message (mcp-server-permission-form-message form)
+          :requestedSchema
+          (list :type "object"
+                :properties
+                (list :answer
+                      (list :type "string" :title "Allow?"
+                            :enum (vconcat (mapcar #'car choices))
+                            :enumNames (vconcat (mapcar #'caddr choices))))
+                :required ["answer"]))))
 
 (defun mcp-server-permission-form-answer (result)
   "Return the answer in RESULT, a client's reply to a form, or nil.
@@ -273,6 +347,28 @@ not have been the user's doing."
                    (lambda (answer choice) (equal (symbol-name answer) choice))))))))
 
 ;;;;; Layout
+
+(defun mcp-server-permission-question--form (question items wide heading lines)
+  "Return a form about ITEMS of QUESTION, which has its wide answers if WIDE.
+It shows HEADING and LINES."
+  (mcp-server-permission-question--form-create
+   ;; The module passes on late answers to keys with this prefix.
+   :key (intern (format "permission-%012x" (random (ash 1 48))))
+   :items items
+   :offer (and wide (car (mcp-server-permission-question-offers question)))
+   :message (concat (string-join (cons heading lines) "\n")
+                    ;; A fifth line would hide the fourth.
+                    (and (length< lines mcp-server-permission-question--form-lines)
+                         (mcp-server-permission-question-cause question)))))
+
+(defun mcp-server-permission-question--form-scope (question)
+  "Return the lines on the wide answers to QUESTION, if one form can hold them."
+  (when-let* ((scope (mcp-server-permission-question-scope question))
+              (lines (mcp-server-permission-question--form-wrap
+                      (mcp-server-permission-question-visible
+                       (mcp-server-native-redact (concat "similar (this session) or always: " scope)))
+                      "* ")))
+    (and (not (length> lines mcp-server-permission-question--form-lines)) lines)))
 
 (defun mcp-server-permission-question--form-heading (question number total)
   "Return the first line of form NUMBER of the TOTAL that put QUESTION."
@@ -294,7 +390,10 @@ A line is (ITEM . TEXT).  An item is split only if no form can hold it."
   (let (parts)
     (while (and items (not (length> parts mcp-server-permission-question--form-max-forms)))
       (let* ((item (pop items))
-             (lines (mapcar (lambda (text) (cons item text)) (mcp-server-permission-question--form-wrap item))))
+             ;; A credential that was broken over two lines would not be recognized.
+             (whole (mcp-server-permission-question--describe item #'mcp-server-native-redact))
+             (lines (mapcar (lambda (text) (cons item text))
+                            (mcp-server-permission-question--form-wrap whole "- "))))
         (if (and parts (<= (+ (length (car parts)) (length lines)) mcp-server-permission-question--form-lines))
             (setcar parts (append (car parts) lines))
           (setq parts
@@ -302,16 +401,14 @@ A line is (ITEM . TEXT).  An item is split only if no form can hold it."
     (unless (length> parts mcp-server-permission-question--form-max-forms)
       (nreverse parts))))
 
-(defun mcp-server-permission-question--form-wrap (item)
-  "Return the lines that describe ITEM."
-  ;; A credential that was broken over two lines would not be recognized.
-  (let ((text (mcp-server-permission-question--describe item #'mcp-server-native-redact))
-        lines)
+(defun mcp-server-permission-question--form-wrap (text mark)
+  "Return TEXT as the lines of a form, the first of them after MARK."
+  (let (lines)
     (while (not (string-empty-p text))
       (let* ((full (truncate-string-to-width text (- mcp-server-permission-question--form-columns 2)))
              (space (and (length< full (length text)) (string-match " [^ ]\\{0,20\\}\\'" full)))
              (line (if space (substring full 0 (1+ space)) full)))
-        (push (concat (if lines "  " "- ") line) lines)
+        (push (concat (if lines "  " mark) line) lines)
         (setq text (substring text (length line)))))
     (nreverse lines)))
 
@@ -341,6 +438,8 @@ A line is (ITEM . TEXT).  An item is split only if no form can hold it."
   (let ((map (make-sparse-keymap)))
     (dolist (answer mcp-server-permission-question-answers)
       (define-key map (vector (nth 1 answer)) #'mcp-server-question-answer))
+    (define-key map (kbd "TAB") #'mcp-server-question-next-scope)
+    (define-key map [tab] #'mcp-server-question-next-scope)
     (define-key map "q" #'mcp-server-question-leave)
     (define-key map [remap keyboard-quit] #'mcp-server-question-leave)
     (define-key map (kbd "SPC") #'scroll-up-command)
@@ -357,6 +456,8 @@ A line is (ITEM . TEXT).  An item is split only if no form can hold it."
               truncate-lines nil
               word-wrap t
               face-remapping-alist (list (list 'mode-line-inactive 'mode-line))
+              mcp-server-policy-for-user-only
+              (and (mcp-server-permission-question-preview mcp-server-permission-question--window-question) t)
               cursor-in-non-selected-windows nil
               bidi-paragraph-direction 'left-to-right
               header-line-format '(:eval (mcp-server-permission-question--window-directions))
@@ -372,6 +473,23 @@ A line is (ITEM . TEXT).  An item is split only if no form can hold it."
        (user-error "That key is no answer"))))
 
 (put 'mcp-server-question-answer 'mcp-server-decides t)
+
+(defun mcp-server-question-next-scope ()
+  "Change what the answers similar and always allow."
+  (interactive nil mcp-server-question-mode)
+  (mcp-server-audit-check-user "change permissions")
+  (let* ((question mcp-server-permission-question--window-question)
+         (offers (mcp-server-permission-question-offers question))
+         (inhibit-read-only t))
+    (unless (cdr offers)
+      (user-error "This question has no other scope"))
+    (setf (mcp-server-permission-question-offers question) (append (cdr offers) (list (car offers))))
+    (erase-buffer)
+    (insert (mcp-server-permission-question-text question))
+    (goto-char (point-min))
+    (mcp-server-permission-question--window-fit (selected-window))))
+
+(put 'mcp-server-question-next-scope 'mcp-server-decides t)
 
 (defun mcp-server-question-leave ()
   "Go back without an answer."
@@ -420,7 +538,8 @@ Call ANSWER-FUNCTION with it and the answer, if the user gives one."
                                           (display-buffer mcp-server-permission-question--window-buffer)
                                           (user-error "This frame has no room for the question")))
   (let ((message-log-max nil))
-    (message "%s, q later" (mcp-server-permission-question-answers-hint))))
+    (message "%s, q later" (mcp-server-permission-question-answers-hint
+                            mcp-server-permission-question--window-question))))
 
 ;;;;; The window
 
@@ -463,8 +582,12 @@ Call ANSWER-FUNCTION with it and the answer, if the user gives one."
                                           (window-parameters (no-other-window . t)
                                                              (no-delete-other-windows . t))))
                                 (display-buffer-at-bottom buffer '((dedicated . t)))))))
-        (fit-window-to-buffer window (max 5 (/ (frame-height) 2)) 4)
+        (mcp-server-permission-question--window-fit window)
         window))))
+
+(defun mcp-server-permission-question--window-fit (window)
+  "Make WINDOW as high as its question, up to half of the selected frame."
+  (fit-window-to-buffer window (max 5 (/ (frame-height) 2)) 4))
 
 (defun mcp-server-permission-question--window-active-p ()
   "Return non-nil if the window that is being drawn takes the answer keys."
@@ -489,7 +612,10 @@ Call ANSWER-FUNCTION with it and the answer, if the user gives one."
   (let ((buttons (lambda (label separator)
                    (mapconcat (lambda (choice)
                                 (mcp-server-permission-question--window-button choice (funcall label choice)))
-                              mcp-server-permission-question-answers separator)))
+                              (mcp-server-permission-question--choices
+                               (mcp-server-permission-question-offers
+                                mcp-server-permission-question--window-question))
+                              separator)))
         (name (lambda (choice) (format " %s" (car choice))))
         (question (propertize " Allow?  " 'face 'mode-line-emphasis)))
     (mcp-server-base-keys-fit
@@ -522,6 +648,7 @@ Call ANSWER-FUNCTION with it and the answer, if the user gives one."
   (mcp-server-audit-check-user "change permissions")
   (let ((question mcp-server-permission-question--window-question)
         (mcp-server-permission-question--window-answering t))
+    (mcp-server-permission-question-check-answer question answer)
     (with-current-buffer (mcp-server-permission-question--window-contents)
       (mcp-server-permission-answer-go-back))
     (set-buffer (window-buffer))

@@ -8,7 +8,7 @@
 ;; its handler, and after a yes the handler runs again from the top.  So
 ;; a handler requires its permissions before it has any effect.  Once a
 ;; call is marked as committed it cannot run again, and the agent is
-;; told to retry instead.
+;; told to retry instead.  That retry waits for the answer before it runs.
 
 ;;; Code:
 
@@ -18,6 +18,8 @@
 (require 'mcp-server-call)
 (require 'mcp-server-permission-answer)
 (require 'mcp-server-permission-question)
+(require 'mcp-server-permission-rule)
+(require 'mcp-server-watchdog)
 
 (mcp-server-declare-module)
 
@@ -55,12 +57,14 @@ Without DATA, refuse it on anything that has no answer of its own."
   (mcp-server-permission--store-decide operation data 'never))
 
 (defun mcp-server-security-revoke-permission (operation &optional data)
-  "Withdraw the answer about OPERATION on DATA, so that it is asked again."
+  "Withdraw the answer about OPERATION on DATA, so that it is asked again.
+One that is in an option is taken out of it."
   (mcp-server-audit-check-user "change permissions")
   (let ((key (mcp-server-permission--store-key operation data)))
     (remhash key mcp-server-permission--store-answers)
     (setq mcp-server-permission--store-passes
           (assoc-delete-all key mcp-server-permission--store-passes))
+    (mcp-server-permission-rule-revoke key)
     (mcp-server-audit 'revoke :operation (car key) :data (cdr key)))
   (run-hooks 'mcp-server-permission-store-changed-hook))
 
@@ -78,14 +82,16 @@ With no data, KEY is just the operation."
 
 ;;;###autoload
 (defun mcp-server-security-clear-permissions ()
-  "Withdraw every answer given in this session."
+  "Withdraw every answer given in this session, but for those that are saved."
   (interactive)
   (mcp-server-audit-check-user "change permissions")
   (clrhash mcp-server-permission--store-answers)
   (setq mcp-server-permission--store-passes nil)
+  (mcp-server-permission-rule-clear)
   (mcp-server-audit 'revoke :all t)
   (run-hooks 'mcp-server-permission-store-changed-hook)
-  (message "MCP: all permissions of this session are withdrawn"))
+  (message "MCP: all permissions of this session are withdrawn%s"
+           (if (mcp-server-permission-rule-list) "; those in the options stay" "")))
 
 (defun mcp-server-permission--store-by-name ()
   "Return the key of every answer in force, as (NAME . KEY)."
@@ -118,6 +124,11 @@ With no data, KEY is just the operation."
   "Return the lasting answer for KEY: `session', `never' or nil."
   (car (or (gethash key mcp-server-permission--store-answers)
            (gethash (list (car key)) mcp-server-permission--store-answers))))
+
+(defun mcp-server-permission--store-verdict (key subject)
+  "Like `mcp-server-permission--store-answer' for KEY, or for a rule about SUBJECT."
+  (or (mcp-server-permission--store-answer key)
+      (and subject (mcp-server-permission-rule-covers-p subject) 'session)))
 
 (defun mcp-server-permission--store-put (keys answer request)
   "Keep ANSWER for all KEYS.
@@ -153,20 +164,22 @@ what the user saw, so then CALL must be a retry of the call that asked."
                     mcp-server-permission--store-passes)))
 
 (defun mcp-server-permission-store-list ()
-  "Return every answer in force, as (KEY ANSWER TIME)."
+  "Return every answer in force, as (KEY ANSWER TIME).
+TIME is nil for one that is in an option."
   (mcp-server-permission--store-forget-old-noes)
   (let ((all (mapcar (pcase-lambda (`(,key ,_ ,time ,answer)) (list key answer time))
                      mcp-server-permission--store-passes)))
     (maphash (lambda (key value) (push (list key (car value) (cdr value)) all))
              mcp-server-permission--store-answers)
-    all))
+    (append all (mcp-server-permission-rule-list))))
 
-(defun mcp-server-permission--store-audit (key answer by &optional client)
-  "Record the ANSWER about KEY, and BY what way it came, for CLIENT."
+(defun mcp-server-permission--store-audit (key answer by &optional client scope)
+  "Record the ANSWER about KEY, and BY what way it came, for CLIENT.
+SCOPE says what else it allows."
   (mcp-server-audit 'decision :client client
                     :operation (car key) :data (cdr key)
-                    :granted (mcp-server-bool (memq answer '(once session)))
-                    :answer answer :by by))
+                    :granted (mcp-server-bool (memq answer '(once session similar always)))
+                    :answer answer :by by :scope scope))
 
 ;;;; Put questions to the user, and act on the answers
 
@@ -194,18 +207,30 @@ Some clients give up on a call after a minute."
 (defvar mcp-server-permission-ask-changed-hook nil
   "Hook run after `mcp-server-permission-ask-questions' or one of them has changed.")
 
+(defvar mcp-server-permission-preview-functions nil
+  "Functions that may return lines that show the user what a call would change.
+Each gets the call, which has left its handler, and runs outside the guard.")
+
 ;;;;; Public interface
 
 (defun mcp-server-permission--ask-user (question)
   "Put QUESTION to the user.  Its call, if it has one, must be deferred."
+  (mcp-server-permission--ask-furnish question)
+  (mcp-server-permission--ask-put (mcp-server-permission--ask-enqueue question)))
+
+(defun mcp-server-permission--ask-put (question)
+  "Show QUESTION, which is in the queue, where the user is."
   (let ((call (mcp-server-permission-question-call question))
-        (frame (mcp-server-focused-frame))
-        (question (mcp-server-permission--ask-enqueue question)))
+        (frame (mcp-server-focused-frame)))
     (cond (frame
            (setf (mcp-server-permission-question-frame question) frame)
            (mcp-server-permission--ask-wait question)
            (when (mcp-server-permission-question-stopped question)
-             (mcp-server-permission--ask-release question "The user is being asked in Emacs")))
+             (mcp-server-permission--ask-fail
+              question (format "The user is being asked in Emacs to allow this: %s. \
+Repeat the same call now: it waits for their answer, and then runs from the start."
+                               (mcp-server-permission-question-brief
+                                (mcp-server-permission-question-items question))))))
           ((and call mcp-server-security-ask-through-client
                 (mcp-server-client-supports-p 'elicitation call))
            (mcp-server-permission--ask-through-client question))
@@ -214,24 +239,47 @@ Some clients give up on a call after a minute."
 
 (defun mcp-server-permission-ask-answer (question answer &optional by)
   "Settle QUESTION with ANSWER, given BY the client or by default in Emacs.
-ANSWER is `once', `session', `no' or `never'."
+ANSWER is one of `mcp-server-permission-question-answers'."
   (mcp-server-audit-check-user "change permissions")
   (when (memq question mcp-server-permission-ask-questions)
+    (mcp-server-permission-question-check-answer question answer)
     (mcp-server-permission--ask-audit question answer (or by 'emacs))
     (mcp-server-permission--ask-remove question)
-    ;; An answer that the waiting call takes with it needs no keeping.
-    (unless (pcase answer
-              ('no (mcp-server-permission-question-call question))
-              ('once (mcp-server-permission--ask-restartable-p question)))
-      (mcp-server-permission--store-put (mcp-server-permission-question-keys question) answer
-                                        (mcp-server-permission-question-request question)))
+    (when (mcp-server-permission-question-wide-p answer)
+      (mcp-server-permission-rule-grant (car (mcp-server-permission-question-offers question))
+                                        (eq answer 'always)))
+    (mcp-server-permission--ask-keep question answer)
     (mcp-server-permission--ask-continue question answer)))
+
+(defun mcp-server-permission--ask-keep (question answer)
+  "Keep ANSWER to QUESTION, unless the waiting call takes it along.
+What the rules of a wide answer leave out is allowed once."
+  (let* ((wide (mcp-server-permission-question-wide-p answer))
+         (answer (if wide 'once answer)))
+    (mcp-server-permission--store-put
+     (unless (pcase answer
+               ('no (mcp-server-permission-question-call question))
+               ('once (mcp-server-permission--ask-restartable-p question)))
+       (mapcar #'car (seq-remove (lambda (item) (and wide (mcp-server-permission-rule-covers-p (nth 3 item))))
+                                 (mcp-server-permission-question-items question))))
+     answer (mcp-server-permission-question-request question))))
+
+(defun mcp-server-permission--ask-furnish (question)
+  "Give QUESTION its offers and its diff.  It can be asked without either."
+  (let ((call (mcp-server-permission-question-call question))
+        (subjects (delete-dups (delq nil (mapcar #'cadddr (mcp-server-permission-question-items question))))))
+    (ignore-errors
+      (mcp-server-watchdog-run
+       (lambda ()
+         (setf (mcp-server-permission-question-offers question) (mcp-server-permission-rule-offers subjects)
+               (mcp-server-permission-question-preview question)
+               (and call (run-hook-with-args-until-success 'mcp-server-permission-preview-functions call))))))))
 
 (defun mcp-server-permission--ask-refusal (items reason)
   "Return the message that refuses ITEMS for REASON, with what would allow them."
   (let ((options (delete-dups (delq nil (mapcar #'caddr items)))))
     (format "Permission denied: %s. %s. The user can allow it with %s."
-            (mcp-server-permission-question-summary items) reason
+            (mcp-server-permission-question-brief items) reason
             (if options
                 (mapconcat (lambda (option) (format "%s" option)) options " and ")
               (format "(mcp-server-security-grant-permission '%s)" (caaar items))))))
@@ -298,8 +346,8 @@ One that the user has gone to stays, even when its call has ended."
 (defun mcp-server-permission--ask-settle-decided ()
   "Settle the questions that a lasting answer has made needless."
   (dolist (question mcp-server-permission-ask-questions)
-    (let ((answers (mapcar #'mcp-server-permission--store-answer
-                           (mcp-server-permission-question-keys question))))
+    (let ((answers (mapcar (lambda (item) (mcp-server-permission--store-verdict (car item) (nth 3 item)))
+                           (mcp-server-permission-question-items question))))
       (when (and (memq question mcp-server-permission-ask-questions)
                  (or (memq 'never answers) (not (memq nil answers))))
         (mcp-server-permission--ask-remove question)
@@ -317,6 +365,35 @@ One that the user has gone to stays, even when its call has ended."
     (mcp-server-call-on-cancel call (lambda ()
                                       (when (eq call (mcp-server-permission-question-call question))
                                         (mcp-server-permission--ask-remove question))))))
+
+(defun mcp-server-permission--ask-hold-retry (call)
+  "Have CALL wait before it runs, if it repeats one whose question is on screen.
+Else it would do again all that came before that question."
+  (when-let* ((mcp-server-permission-ask-questions)
+              ((mcp-server-permission--ask-left-by call))
+              (handler (mcp-server-call-handler call)))
+    (setf (mcp-server-call-handler call)
+          (lambda ()
+            (setf (mcp-server-call-handler call) handler)
+            (mcp-server-call-abort #'mcp-server-permission--ask-take-over)))))
+
+(defun mcp-server-permission--ask-left-by (call)
+  "Return the question on screen that an earlier try of CALL has left, or nil."
+  (when-let* ((shown (seq-filter (lambda (question)
+                                   (or (mcp-server-permission-question-frame question)
+                                       (eq question (mcp-server-permission-window-visited))))
+                                 (mcp-server-permission--ask-unattended)))
+              (request (mcp-server-permission--store-request call)))
+    (seq-find (lambda (question) (equal (mcp-server-permission-question-request question) request)) shown)))
+
+(defun mcp-server-permission--ask-take-over (call)
+  "Have CALL, which has done nothing yet, await the question of its earlier try."
+  (if-let* ((question (mcp-server-permission--ask-left-by call)))
+      (progn (mcp-server-permission--ask-end-wait question)
+             (setf (mcp-server-permission-question-call question) call
+                   (mcp-server-permission-question-stopped question) nil)
+             (mcp-server-permission--ask-put question))
+    (mcp-server-call-restart call)))
 
 (defun mcp-server-permission--ask-end-wait (question)
   "Stop putting QUESTION to the user."
@@ -349,10 +426,6 @@ No request waits for a reply then, so the call can go on when it is back."
   "Leave QUESTION for review, and refuse its call for REASON.  Record BY what."
   (mcp-server-permission--ask-end-wait question)
   (mcp-server-permission--ask-audit question 'unanswered by)
-  (mcp-server-permission--ask-release question reason))
-
-(defun mcp-server-permission--ask-release (question reason)
-  "End the call that awaits QUESTION, which has no answer for REASON."
   (mcp-server-permission--ask-fail
    question
    (mcp-server-permission--ask-refusal
@@ -388,7 +461,7 @@ M-x mcp-server-security-review-requests, then retry"))))
            (mcp-server-call-restart call))
           (t (mcp-server-permission--ask-fail
               question (format "The user has now allowed this, so retry: %s."
-                               (mcp-server-permission-question-summary items)))))))
+                               (mcp-server-permission-question-brief items)))))))
 
 (defun mcp-server-permission--ask-fail (question message)
   "End the call that awaits QUESTION, if any, with the error MESSAGE."
@@ -399,8 +472,10 @@ M-x mcp-server-security-review-requests, then retry"))))
 
 (defun mcp-server-permission--ask-audit (question answer by)
   "Record the ANSWER to QUESTION, and BY what way it came."
-  (dolist (key (mcp-server-permission-question-keys question))
-    (mcp-server-permission--store-audit key answer by (mcp-server-permission-question-client question))))
+  (let ((scope (and (mcp-server-permission-question-wide-p answer)
+                    (mcp-server-permission-question-scope question))))
+    (dolist (key (mcp-server-permission-question-keys question))
+      (mcp-server-permission--store-audit key answer by (mcp-server-permission-question-client question) scope))))
 
 ;;;;; Through the client
 
@@ -461,6 +536,8 @@ or made again. Retry to learn the answer."))))
       ((and (or 'no 'never) answer)
        (setf (mcp-server-permission-question-items question) (mcp-server-permission-form-items form))
        (mcp-server-permission-ask-answer question answer 'client))
+      ((and answer (pred mcp-server-permission-question-wide-p))
+       (mcp-server-permission--form-widened question form answer))
       (answer (mcp-server-permission--form-allowed question answer)))
     (mcp-server-permission--ask-changed)))
 
@@ -472,9 +549,24 @@ or made again. Retry to learn the answer."))))
   (cond ((not (mcp-server-permission-question-forms question))
          (mcp-server-permission-ask-answer
           question (if (mcp-server-permission-question-only-once question) 'once 'session) 'client))
-        ((and (mcp-server-permission-question-call question)
-              (not (mcp-server-permission-question-frame question)))
-         (mcp-server-permission--ask-through-client question))))
+        (t (mcp-server-permission--form-next question))))
+
+(defun mcp-server-permission--form-widened (question form answer)
+  "Go on with QUESTION, whose FORM got the wide ANSWER.
+That counts only on a form that has shown what it allows."
+  (cond ((not (mcp-server-permission-form-offer form))
+         (mcp-server-permission--ask-give-up question "The client brought no answer from the user"))
+        ((mcp-server-permission-form-sequel form)
+         (setf (mcp-server-permission-question-forms question) (list (mcp-server-permission-form-sequel form)))
+         (mcp-server-permission--form-next question))
+        (t (setf (mcp-server-permission-question-offers question) (list (mcp-server-permission-form-offer form)))
+           (mcp-server-permission-ask-answer question answer 'client))))
+
+(defun mcp-server-permission--form-next (question)
+  "Send the next form of QUESTION, if a call awaits it and it is not in a frame."
+  (when (and (mcp-server-permission-question-call question)
+             (not (mcp-server-permission-question-frame question)))
+    (mcp-server-permission--ask-through-client question)))
 
 (defun mcp-server-permission--ask-declined (question form)
   "Refuse the call of QUESTION, whose FORM the client has declined.
@@ -490,6 +582,7 @@ A host may do that by itself, so it never counts as the user's no."
                                                                          "It was declined in the client"))))
 
 (add-hook 'mcp-server-permission-window-left-hook #'mcp-server-permission--ask-changed)
+(add-hook 'mcp-server-call-started-functions #'mcp-server-permission--ask-hold-retry 90)
 (add-hook 'mcp-server-late-answer-functions #'mcp-server-permission--ask-answered-late)
 (add-hook 'mcp-server-permission-store-changed-hook #'mcp-server-permission--ask-settle-decided)
 (add-hook 'mcp-server-stop-hook #'mcp-server-permission--ask-stop)
@@ -507,10 +600,11 @@ A refusal names OPTION, the user option that would allow it."
 
 (defun mcp-server-permission-require-all (requests)
   "Like `mcp-server-permission-require', with one question for all REQUESTS.
-Each is a list of that function's arguments."
-  (let* ((items (mapcar (pcase-lambda (`(,operation ,data ,description ,option))
+Each is a list of that function's arguments, which a subject may follow:
+see mcp-server-permission-rule.el."
+  (let* ((items (mapcar (pcase-lambda (`(,operation ,data ,description ,option ,subject))
                           (list (mcp-server-permission--store-key operation data)
-                                description option))
+                                description option subject))
                         requests))
          (missing (seq-remove #'mcp-server-permission--held-p (delete-dups items)))
          (denied (seq-filter #'mcp-server-permission--denied-p missing)))
@@ -525,10 +619,11 @@ Each is a list of that function's arguments."
             missing 'policy "Asking is off (mcp-server-security-prompt-for-permissions)"))
           (t (mcp-server-permission--ask missing)))))
 
-(defun mcp-server-permission-granted-p (operation data)
-  "Return non-nil if the user has permitted OPERATION on DATA.  Never ask."
+(defun mcp-server-permission-granted-p (operation data &optional subject)
+  "Return non-nil if the user has permitted OPERATION on DATA.  Never ask.
+A rule that covers SUBJECT counts too."
   (let ((key (mcp-server-permission--store-key operation data)))
-    (pcase (mcp-server-permission--store-answer key)
+    (pcase (mcp-server-permission--store-verdict key subject)
       ('session t)
       ('nil (and (assoc key (mcp-server-permission--of-call)) t)))))
 
@@ -552,7 +647,7 @@ Each is a list of that function's arguments."
 The first use of an earlier answer in each call is recorded."
   (let* ((call mcp-server-current-call)
          (key (car item))
-         (answer (mcp-server-permission--store-answer key)))
+         (answer (mcp-server-permission--store-verdict key (nth 3 item))))
     (cond ((eq answer 'never) nil)
           ((assoc key (mcp-server-permission--of-call)))
           ((or answer (mcp-server-permission--store-spend key call 'once))
@@ -595,7 +690,7 @@ The first use of an earlier answer in each call is recorded."
   ;; The retry needs again what this try was allowed once, and asking for
   ;; one thing at a time would never end.
   (setf (mcp-server-permission-question-items question)
-        (append (seq-remove (lambda (item) (mcp-server-permission--store-answer (car item)))
+        (append (seq-remove (lambda (item) (mcp-server-permission--store-verdict (car item) (nth 3 item)))
                             (mcp-server-permission--of-call))
                 (mcp-server-permission-question-items question))))
 

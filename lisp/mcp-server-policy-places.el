@@ -106,6 +106,9 @@ That is FILE's true name, unless FILE is a backup or has other links."
   '(shell-mode eshell-mode term-mode vterm-mode eat-mode mistty-mode ghostel-mode)
   "Major modes of shells and terminals.")
 
+(defvar-local mcp-server-policy-for-user-only nil
+  "Non-nil if this buffer shows the user text that a client may not read.")
+
 (defun mcp-server-policy-buffer-secret (buffer)
   "Return why the text of BUFFER is secret, or nil if it is not.
 The value is (file . NAME) if BUFFER visits the sensitive file NAME,
@@ -122,6 +125,7 @@ and (buffer . NAME) if it has the text of the sensitive buffer NAME."
         (cons 'file origin)))
      ((or (minibufferp base)
           (mcp-server-policy-places--sensitive-name-p name)
+          (buffer-local-value 'mcp-server-policy-for-user-only base)
           (mcp-server-policy-terminal-mode-p (buffer-local-value 'major-mode base)))
       (cons 'buffer name)))))
 
@@ -354,7 +358,7 @@ The home directory and those above it are left out."
       (when-let* ((file (buffer-file-name buffer)))
         (unless (buffer-local-value 'mcp-server-policy-opened-by-client buffer)
           (puthash (file-name-directory file) t directories))))
-    (delete-dups (delq nil (mapcar #'mcp-server-policy-places--project-root
+    (delete-dups (delq nil (mapcar #'mcp-server-policy-project-root
                                    (hash-table-keys directories))))))
 
 ;;;;; Sets of places
@@ -419,7 +423,7 @@ ANY-CASE ignores letter case, as some disks do."
   "Return the files that buffers visit."
   (mapcar #'buffer-file-name (buffer-list)))
 
-(defun mcp-server-policy-places--project-root (directory)
+(defun mcp-server-policy-project-root (directory)
   "Return the root of the project that the local DIRECTORY is in, or nil."
   (when (and directory (not (mcp-server-policy-remote-name directory)))
     (require 'project)
@@ -430,9 +434,9 @@ ANY-CASE ignores letter case, as some disks do."
   "Return the directories of the project that the client or user is working on."
   (let ((buffer (mcp-server-user-buffer)))
     (if-let* ((directory (mcp-server-policy-places--client-directory)))
-        (list directory (mcp-server-policy-places--project-root (file-name-as-directory directory)))
+        (list directory (mcp-server-policy-project-root (file-name-as-directory directory)))
       (unless (buffer-local-value 'mcp-server-policy-opened-by-client buffer)
-        (list (mcp-server-policy-places--project-root
+        (list (mcp-server-policy-project-root
                (buffer-local-value 'default-directory buffer)))))))
 
 (defun mcp-server-policy-places--org-places ()

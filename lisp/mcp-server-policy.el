@@ -10,7 +10,7 @@
 ;;
 ;; A need is what stands between a call and an access, as
 ;; `mcp-server-permission-require-all' takes it:
-;; (OPERATION DATA DESCRIPTION OPTION).
+;; (OPERATION DATA DESCRIPTION OPTION SUBJECT).
 
 ;;; Code:
 
@@ -300,8 +300,8 @@ The table VERDICTS keeps which buffers are sensitive."
 
 (defun mcp-server-policy-met-p (need)
   "Return non-nil if the user has already permitted NEED."
-  (pcase-let ((`(,operation ,data) need))
-    (when (or (mcp-server-permission-granted-p operation data)
+  (pcase-let ((`(,operation ,data ,_ ,_ ,subject) need))
+    (when (or (mcp-server-permission-granted-p operation data subject)
               (when-let* ((stronger (alist-get operation mcp-server-policy--stronger-operations)))
                 (mcp-server-permission-granted-p stronger data)))
       (mcp-server-policy--release need)
@@ -377,7 +377,7 @@ SECRET is a value of `mcp-server-policy-buffer-secret'."
                     (mcp-server-permission-granted-p 'write-startup-file name))
           `((,(if (eq access 'write) 'write-other-file 'read-other-file) ,name
              ,(format "%s %s, which is outside the allowed directories" access name)
-             mcp-server-security-allowed-directories))))))
+             mcp-server-security-allowed-directories (,access ,name)))))))
 
 (defun mcp-server-policy--startup-needs (file name)
   "Return what writing FILE, whose true name is NAME, needs because it is run."

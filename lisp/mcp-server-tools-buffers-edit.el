@@ -21,6 +21,9 @@
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
 
+(autoload 'mcp-server-change-preview "mcp-server-change-preview")
+(add-hook 'mcp-server-permission-preview-functions #'mcp-server-change-preview)
+
 ;;;; Changing text
 
 (mcp-server-deftool edit-buffer (edits buffer file expected-tick save)

@@ -276,7 +276,7 @@ If there are too many, errors come before warnings."
     (mcp-server-policy-require
      (append (unless (mcp-server-guard-allowed-p 'compile)
                `((compile ,what ,(concat "compile with " what)
-                          mcp-server-security-allowed-dangerous-functions)))
+                          ,(mcp-server-guard-command-option command) (command ,command ,directory))))
              (mcp-server-guard-command-needs (list command))))))
 
 (defun mcp-server-tools-eval-compile--start (command directory buffer)

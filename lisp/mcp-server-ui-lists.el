@@ -18,6 +18,7 @@
 (require 'mcp-server-permission)
 (require 'mcp-server-permission-answer)
 (require 'mcp-server-permission-question)
+(require 'mcp-server-policy-places)
 
 (mcp-server-declare-module)
 
@@ -392,7 +393,7 @@ If those conflict with it, change nothing."
                   (mcp-server-ui-lists--table-text (alist-get 'event entry))
                   (mcp-server-ui-lists--table-text (cdr subject))
                   (mcp-server-ui-lists--table-text (cdr outcome)
-                                                   (unless (member (cdr outcome) '("ok" "once" "session"))
+                                                   (unless (member (cdr outcome) '("ok" "once" "session" "similar" "always"))
                                                      'error))
                   (mcp-server-ui-lists--table-text
                    (mcp-server-ui-lists--audit-list-detail (remq subject (remq outcome detail))))))))
@@ -426,7 +427,7 @@ If those conflict with it, change nothing."
   "Keymap of `mcp-server-permissions-mode'.")
 
 (define-derived-mode mcp-server-permissions-mode mcp-server-table-mode "MCP Permissions"
-  "Major mode for the answers that hold until Emacs exits."
+  "Major mode for the answers in force, and the options that hold answers."
   :interactive nil
   (setq tabulated-list-format `[("Since" 9 ,(mcp-server-ui-lists--table-by-number 0))
                                 ("Answer" 13 t) ("Operation" 24 t) ("On" 0 t)]
@@ -436,12 +437,12 @@ If those conflict with it, change nothing."
 
 ;;;###autoload
 (defun mcp-server-security-show-permissions ()
-  "List what you have allowed and refused in this session, to revoke it."
+  "List what you have allowed and refused, to revoke it."
   (interactive)
   (mcp-server-ui-lists--table-show
    mcp-server-ui-lists--permission-list-permissions #'mcp-server-permissions-mode
    "\\[mcp-server-permissions-revoke] revoke, \
-\\[mcp-server-security-clear-permissions] revoke all"))
+\\[mcp-server-security-clear-permissions] revoke all of this session"))
 
 (defun mcp-server-permissions-revoke ()
   "Withdraw the answer at point, so that you are asked again."
@@ -453,9 +454,11 @@ If those conflict with it, change nothing."
 (defun mcp-server-ui-lists--permission-list-permission (permission)
   "Return the table entry for PERMISSION, a (KEY ANSWER TIME)."
   (pcase-let ((`(,key ,answer ,time) permission))
-    (list key (vector (mcp-server-ui-lists--table-time time)
+    (list key (vector (if time (mcp-server-ui-lists--table-time time) (mcp-server-ui-lists--table-number "-" 0))
                       (pcase answer
-                        ('session (propertize "allowed" 'face 'success))
+                        ((or 'session 'similar) (propertize "allowed" 'face 'success))
+                        ('always (propertize "always" 'face 'success))
+                        ('option (propertize "by an option" 'face 'success))
                         ('once (propertize "allowed once" 'face 'success))
                         ('no (propertize "denied once" 'face 'error))
                         ('never (propertize "denied" 'face 'error)))
@@ -499,8 +502,12 @@ If those conflict with it, change nothing."
 (defun mcp-server-requests-show ()
   "Show the request at point in full, with the arguments of its call."
   (interactive nil mcp-server-requests-mode)
-  (mcp-server-ui-lists--table-details "*MCP Request*"
-                                      (mcp-server-permission-question-text (mcp-server-ui-lists--table-entry))))
+  (let ((question (mcp-server-ui-lists--table-entry)))
+    (mcp-server-ui-lists--table-details
+     "*MCP Request*" (mcp-server-permission-question-text question)
+     (lambda ()
+       (special-mode)
+       (setq mcp-server-policy-for-user-only (and (mcp-server-permission-question-preview question) t))))))
 
 (defun mcp-server-requests-answer ()
   "Answer the request at point by the key that ran this command.
@@ -525,8 +532,11 @@ An answer of once or no holds for the agent's next try."
   (list question (vector (mcp-server-ui-lists--table-time (mcp-server-permission-question-time question))
                          (mcp-server-ui-lists--table-text (mcp-server-permission-question-client question))
                          (if (mcp-server-permission-question-call question) "waiting" "ended")
-                         (mcp-server-permission-question-summary
-                          (mcp-server-permission-question-items question)))))
+                         (concat (mcp-server-permission-question-summary
+                                  (mcp-server-permission-question-items question))
+                                 (when-let* ((scope (mcp-server-permission-question-scope question)))
+                                   (propertize (concat "  [s, +: " (mcp-server-permission-question-visible scope) "]")
+                                               'face 'bold))))))
 
 (defun mcp-server-ui-lists--permission-list-refresh ()
   "Bring both lists up to date."

@@ -90,6 +90,24 @@ def test_a_question_is_answered_from_and_in_each_state(emacs, client, state):
         assert state_and_text(emacs) == [state, DRAFT]
 
 
+@pytest.mark.parametrize("state", ["normal", "insert", "visual"])
+@pytest.mark.parametrize(("key", "answer"), [("s", "similar"), ("+", "option")])
+def test_a_scope_is_changed_and_allowed_in_each_state(emacs, client, state, key, answer):
+    """With no init file, always reaches the option and no further."""
+    call = client.start("compile", command="git status", directory=emacs.project)
+    await_window(emacs, QUESTION)
+    emacs.keys(CHORD)
+    await_buffer(emacs, QUESTION)
+    enter(emacs, state)
+    emacs.keys("Tab", key)
+    assert not client.result(call).is_error
+    assert emacs.eval("(butlast (car (mcp-server-permission-store-list)))") == (
+        f'((run-commands . "git in ~/project/") {answer})'
+    )
+    emacs.eval("(setq mcp-server-security-allowed-commands nil)")
+    assert state_and_text(emacs) == ["normal", DRAFT]
+
+
 @pytest.mark.parametrize("operator", ["d", "c"])
 def test_the_chord_cancels_a_pending_operator(emacs, client, operator):
     call = ask(emacs, client)

@@ -306,6 +306,51 @@ def test_a_question_in_the_middle_stops_the_call_and_is_shown(emacs, client):
     client.ok("touch-late", things=["a"])
 
 
+@pytest.mark.parametrize(("key", "text"), [("y", "ran ran "), ("n", "ran ")])
+def test_the_retry_of_a_stopped_call_waits_for_the_answer_before_it_runs(emacs, client, key, text):
+    emacs.eval('(defun run-two () (call-process "true") (call-process "false"))')
+    expression = '(insert "ran ") (run-two)'
+    assert "Repeat the same call now" in client.error("eval-elisp", expression=expression)
+    call = {"name": "eval-elisp", "arguments": {"expression": expression}}
+    retry = client.send_request("tools/call", call | {"_meta": {"progressToken": 1}})
+    client.wait_for("notifications/progress")
+    await_question(emacs, "let run-two run programs")
+    assert (draft(emacs), waiting_requests(emacs)) == ("ran ", 1)
+    emacs.keys(CHORD, key)
+    assert (client.result(retry).is_error, draft(emacs)) == (key == "n", text)
+
+
+def test_the_scope_is_chosen_saved_listed_and_revoked(emacs, client):
+    custom = emacs.home / "custom.el"
+    emacs.eval(f'(setq user-init-file "~/init.el" custom-file "{custom}")')
+    call = client.start("compile", command="git status --short")
+    await_screen(emacs, 'in ~/project/ that start with "git status"', "s similar", "+ always")
+    emacs.keys(CHORD, "Tab", "Tab")
+    await_screen(emacs, 'that start with "git status --short"')
+    emacs.keys("+")
+    assert not client.result(call).is_error
+    assert '("~/project/" "git status --short")' in custom.read_text()
+    await_buffer(emacs, "draft")
+    emacs.eval("(mcp-server-security-show-permissions)")
+    await_screen(emacs, "always", "git status --short in ~/project/")
+    emacs.keys("d")
+    wait_until(lambda: "git status" not in custom.read_text())
+    call = client.start("compile", command="git status --short")
+    await_screen(emacs, "Allow?")
+    emacs.keys(CHORD, "s")
+    assert not client.result(call).is_error
+    client.ok("compile", command="git status")
+
+
+def test_a_question_without_a_scope_takes_no_wide_answer(emacs, client):
+    call = client.start("touch", thing="a")
+    assert "always" not in await_question(emacs, "touch a")
+    emacs.keys(CHORD, "+")
+    await_screen(emacs, "only as it stands")
+    emacs.keys("y")
+    assert not client.result(call).is_error
+
+
 def test_a_real_deletion_is_asked_about_up_front(emacs, client):
     file = emacs.write("doomed", "text")
     call = client.start("eval-elisp", expression=f'(insert "ran") (delete-file "{file}")')

@@ -47,7 +47,7 @@ def messages(emacs):
 def test_a_refusal_names_the_call_and_the_option(client):
     text = refusal(client, '(shell-command "echo hi")')
     assert '(shell-command "echo hi")' in text
-    assert "mcp-server-security-allowed-dangerous-functions" in text
+    assert "mcp-server-security-allowed-commands" in text
 
 
 def test_one_refusal_lists_all_that_is_needed(client):
