@@ -9,6 +9,8 @@
 
 ;;; Code:
 
+(eval-when-compile (require 'subr-x))
+
 ;;;; The module's functions
 
 (defmacro mcp-server-declare-module ()
