@@ -5,7 +5,8 @@
 ;;; Commentary:
 
 ;; This file runs for every call, so it only keeps the call and what it
-;; changed.  mcp-server-ui-lists.el shows them.
+;; changed.  mcp-server-ui-lists.el shows them.  A change has the same stamp and
+;; text here, where it is kept by call, as in mcp-server-changes.el, by file.
 
 ;;; Code:
 
@@ -16,6 +17,8 @@
 (require 'mcp-server-base)
 (require 'mcp-server-call)
 (require 'mcp-server-change)
+(require 'mcp-server-changes)
+(require 'mcp-server-changes-lisp)
 (require 'mcp-server-drafts)
 (require 'mcp-server-text)
 (require 'mcp-server-ui-indicator)
@@ -30,8 +33,10 @@
 
 (cl-defstruct (mcp-server-activity-change (:constructor mcp-server-activity--change-create)
                                           (:copier nil))
-  "What one call did to one buffer."
-  buffer name file
+  "What one call did to one buffer or file."
+  buffer name file stamp
+  (kind nil :documentation "Nil in a buffer, else `written', `created', `deleted' or `moved'.")
+  (from nil :documentation "The name that a moved file had.")
   (text nil :documentation "The text that the call left, or nil once that is forgotten.")
   (excerpt nil :documentation "Nil if TEXT is the whole, else its (POSITION . LINE).")
   (edits nil :documentation "List of (OFFSET OLD NEW), ascending in TEXT."))
@@ -44,19 +49,40 @@
 
 ;;;;; Public interface
 
-(defun mcp-server-activity--change-record (edits)
-  "Return a change for EDITS, just made in the current buffer.
+(defun mcp-server-activity--change-record (call edits)
+  "Return a change for EDITS, which CALL has just made in the current buffer.
 EDITS is as for `mcp-server-change-functions'."
   (mcp-server-with-buffer (current-buffer)
     (pcase-let* ((large (> (buffer-size) mcp-server-activity--change-whole-limit))
                  (`(,start . ,end) (if large
                                        (mcp-server-activity--change-span edits)
-                                     (cons (point-min) (point-max)))))
+                                     (cons (point-min) (point-max))))
+                 (text (buffer-substring-no-properties start end))
+                 (offsets (lambda (origin)
+                            (mapcar (lambda (edit) (cons (- (car edit) origin) (cdr edit))) edits)))
+                 (created (and buffer-file-name
+                               (or (memq (current-buffer) (mcp-server-call-get call 'new-files))
+                                   (eq (visited-file-modtime) -1)))))
       (mcp-server-activity--change-create
        :buffer (current-buffer) :name (buffer-name) :file buffer-file-name
-       :text (buffer-substring-no-properties start end)
-       :excerpt (and large (cons start (line-number-at-pos start)))
-       :edits (mapcar (lambda (edit) (cons (- (car edit) start) (cdr edit))) edits)))))
+       :stamp (mcp-server-changes-note-buffer (funcall offsets 1) (mcp-server-changes-caller call)
+                                              (and (not large) text) created)
+       :kind (and created (= (length (nth 2 (car edits))) (buffer-size)) 'created)
+       :text text :edits (funcall offsets start)
+       :excerpt (and large (cons start (line-number-at-pos start)))))))
+
+(defun mcp-server-activity--change-on-disk (stamp file before after)
+  "Return the change with STAMP that took FILE from BEFORE to AFTER.
+Those are as for `mcp-server-changes-noted-functions'."
+  (let* ((moved (eq before 'moved))
+         (old (if moved "" (or before "")))
+         (new (if moved "" (or after "")))
+         (known (and (stringp old) (stringp new))))
+    (mcp-server-activity--change-create
+     :name (file-name-nondirectory file) :file file :stamp stamp :from (and moved after)
+     :kind (cond (moved 'moved) ((not before) 'created) ((not after) 'deleted) (t 'written))
+     :text (and known new)
+     :edits (and known (mcp-server-text-edits (cdr (mcp-server-text-compare old new)) old new 0)))))
 
 (defun mcp-server-activity--change-size (change)
   "Return how many characters CHANGE holds on to."
@@ -78,12 +104,14 @@ EDITS is as for `mcp-server-change-functions'."
     ;; The comparison takes its label from here.
     (let ((buffer-file-name (or (mcp-server-activity-change-file change)
                                 (mcp-server-activity-change-name change))))
-      (car (mcp-server-text-compare
-            (buffer-string) (string-to-multibyte (mcp-server-activity-change-text change))
-            (cdr (mcp-server-activity-change-excerpt change)))))))
+      (if-let* ((from (mcp-server-activity-change-from change)))
+          (format "rename from %s\nrename to %s\n" from buffer-file-name)
+        (car (mcp-server-text-compare
+              (buffer-string) (string-to-multibyte (mcp-server-activity-change-text change))
+              (cdr (mcp-server-activity-change-excerpt change))))))))
 
 (defun mcp-server-activity-change-undo (changes)
-  "Take back CHANGES, newest first, all or none.  Return the buffers changed.
+  "Take back CHANGES, newest first, all or none.
 A buffer that had no unsaved text is saved, as it is after a tool."
   (mapc #'mcp-server-activity--change-check-kept changes)
   (let ((buffers (mapcar #'mcp-server-activity--change-live-buffer changes)))
@@ -92,7 +120,8 @@ A buffer that had no unsaved text is saved, as it is after a tool."
          (mapcar #'mcp-server-target-refresh (seq-uniq buffers))
          (lambda () (cl-mapc #'mcp-server-activity--change-undo-one changes buffers)))
       (mcp-server-error (user-error "%s" (cadr failure))))
-    (seq-uniq buffers)))
+    (dolist (change changes)
+      (setf (mcp-server-changes-stamp-undone (mcp-server-activity-change-stamp change)) t))))
 
 ;;;;; Recording
 
@@ -276,6 +305,7 @@ EMPTY is nil unless the buffer was, and then a list of the file it visited.")
 
 (defun mcp-server-activity--watch-compare-all ()
   "Report the changes since the copies were made, and drop those."
+  (mcp-server-changes-lisp-compare)
   (when (and (or mcp-server-activity--watch-copies (> mcp-server-activity--watch-copied 0))
              (not (and mcp-server-current-call executing-kbd-macro)))
     (remove-hook 'pre-command-hook #'mcp-server-activity--watch-compare-all)
@@ -287,6 +317,14 @@ EMPTY is nil unless the buffer was, and then a list of the file it visited.")
       (dolist (copy copies)
         (when (and (buffer-live-p (car copy)) (not (mcp-server-activity--watch-visit-p copy)))
           (mcp-server-activity--watch-compare copy))))))
+
+(defun mcp-server-activity--watch-saving ()
+  "Report the changes in the current buffer now, as it may be killed once saved."
+  (when-let* ((copy (assq (current-buffer) mcp-server-activity--watch-copies)))
+    (mcp-server-changes-lisp-compare)
+    (setq mcp-server-activity--watch-copies (delq copy mcp-server-activity--watch-copies))
+    (unless (mcp-server-activity--watch-visit-p copy)
+      (mcp-server-activity--watch-compare copy))))
 
 (defun mcp-server-activity--watch-compare (copy)
   "Report how the buffer of COPY differs from it."
@@ -373,6 +411,11 @@ A flood of reading calls must not push out those that can be undone.")
   "Complete the record of CALL."
   (setq mcp-server-activity--waiting (delq call mcp-server-activity--waiting))
   (mcp-server-activity--watch-end call)
+  (dolist (buffer (mcp-server-call-get call 'new-files))
+    ;; To make an empty file changes no text.
+    (when (and (buffer-live-p buffer) (zerop (buffer-size buffer)) (file-exists-p (buffer-file-name buffer)))
+      (let ((mcp-server-current-call call))
+        (mcp-server-changes-note-since (buffer-file-name buffer) nil))))
   (mcp-server-ui-indicator-highlight-expire))
 
 (defun mcp-server-activity--lighten (call)
@@ -433,13 +476,28 @@ A flood of reading calls must not push out those that can be undone.")
 
 (defun mcp-server-activity--changed (call buffer edits)
   "Remember and show that CALL made EDITS in BUFFER."
-  (push (with-current-buffer buffer (mcp-server-activity--change-record edits))
-        (mcp-server-call-get call 'changes))
+  (mcp-server-activity--keep call (with-current-buffer buffer (mcp-server-activity--change-record call edits)))
+  (mcp-server-ui-indicator-highlight buffer edits))
+
+(defun mcp-server-activity--noted (stamp file before after)
+  "Remember that STAMP took FILE from BEFORE to AFTER on disk.
+A host's own tool makes no call, so it gets one that stands for it."
+  (let ((agent (mcp-server-changes-stamp-agent stamp))
+        (call mcp-server-current-call))
+    (unless (and call (equal agent (mcp-server-changes-caller)) (not (eq (mcp-server-call-effect call) 'read)))
+      (setq call (mcp-server-call-create nil 'tool "(host's tool)" `((file . ,file)) nil agent nil))
+      (setf (mcp-server-call-outcome call) 'ok
+            (mcp-server-call-duration call) 0
+            (mcp-server-call-result call) "The agent's host wrote this file by itself."))
+    (mcp-server-activity--keep call (mcp-server-activity--change-on-disk stamp file before after))))
+
+(defun mcp-server-activity--keep (call change)
+  "Remember that CALL made CHANGE."
+  (push change (mcp-server-call-get call 'changes))
   (setq mcp-server-activity--changers
         (seq-take (cons call (delq call mcp-server-activity--changers))
                   mcp-server-activity--max-calls))
-  (mcp-server-activity--limit-changes call)
-  (mcp-server-ui-indicator-highlight buffer edits))
+  (mcp-server-activity--limit-changes call))
 
 (defun mcp-server-activity--limit-changes (latest)
   "Forget the oldest changes that do not fit, but none of the call LATEST."
@@ -456,6 +514,8 @@ A flood of reading calls must not push out those that can be undone.")
 (add-hook 'mcp-server-call-finished-functions #'mcp-server-activity--finished)
 (add-hook 'mcp-server-call-finished-functions #'mcp-server-activity--lighten 100)
 (add-hook 'mcp-server-change-functions #'mcp-server-activity--reported)
+(add-hook 'mcp-server-changes-noted-functions #'mcp-server-activity--noted)
+(add-hook 'mcp-server-changes-lisp-saving-hook #'mcp-server-activity--watch-saving)
 (add-hook 'mcp-server-activity--watch-functions #'mcp-server-activity--changed)
 
 (provide 'mcp-server-activity)

@@ -17,6 +17,7 @@
 (require 'cl-lib)
 (require 'seq)
 (require 'mcp-server-base)
+(require 'mcp-server-call)
 (require 'mcp-server-drafts-store)
 (require 'mcp-server-output)
 (require 'mcp-server-target)
@@ -128,6 +129,14 @@ Return nil if the file could not be put back."
 Its buffer has the text: save it again" buffer-file-name) :error))
               (modtime (set-visited-file-modtime modtime)))
         intact))))
+
+(defun mcp-server-change-save-bytes (file bytes modes)
+  "Give FILE its BYTES, and if it is new its MODES, so that a crash cuts nothing."
+  (with-temp-buffer
+    (let ((buffer-file-name file))
+      (mcp-server-change-save--put-back bytes modes)))
+  (when (and modes (/= modes (file-modes file)))
+    (set-file-modes file modes)))
 
 (defun mcp-server-change-check-save (buffer &optional overwrite)
   "Fail if BUFFER cannot be saved without a question or a loss.
@@ -271,6 +280,8 @@ WRITE gets its name.  Return nil if the file has to be written in place."
     (setf (mcp-server-change-save--backup-bytes backup) (mcp-server-change-save--bytes buffer-file-name)
           (mcp-server-change-save--backup-modes backup) (file-modes buffer-file-name)
           (mcp-server-change-save--backup-filled backup) t)
+    (when (and mcp-server-current-call (not (mcp-server-change-save--backup-bytes backup)))
+      (push (current-buffer) (mcp-server-call-get mcp-server-current-call 'new-files)))
     nil))
 
 (defun mcp-server-change-save--put-back (bytes modes)

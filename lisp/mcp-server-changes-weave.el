@@ -27,10 +27,10 @@
   "One change to one file.  A later one has a higher SERIAL."
   serial
   (agent nil :documentation "The client's name, or nil if the origin is unknown.")
-  (unsaved nil :documentation "The buffer's time of visiting, if the change was left unsaved.")
-  (undone nil :documentation "Non-nil once any of the change has been taken back."))
+  (unsaved nil :documentation "If it was left unsaved, what tells whether it still is.")
+  (undone nil :documentation "Whether it has been taken back: nil, t or `partly'."))
 
-(cl-defstruct (mcp-server-changes-hunk (:type list) (:constructor mcp-server-changes-weave--hunk)
+(cl-defstruct (mcp-server-changes-hunk (:type list) (:constructor mcp-server-changes-hunk-create)
                                        (:copier nil))
   "Changes near each other, in the lines from offset START to END.
 These start at LINE, have the text NEW, and would have OLD without them."
@@ -78,7 +78,7 @@ Where changes cancel out, a hunk's old and new text are the same."
          (chunks (mcp-server-changes-weave--cut weave regions)))
     (cl-loop for (start end line) in regions
              for (nil pieces) on chunks by #'cddr
-             collect (mcp-server-changes-weave--hunk
+             collect (mcp-server-changes-hunk-create
                       :start start :end end :line line :pieces pieces
                       :old (mcp-server-changes-weave-text (mcp-server-changes-weave-revert pieces chosen))
                       :new (mcp-server-changes-weave-text pieces)))))
@@ -219,6 +219,13 @@ Else the text that `undo' or Git has put back would come back twice."
 
 (defun mcp-server-changes-weave--replace (pieces new next)
   "Return PIECES with the piece NEW in place of their text.  NEXT follows them."
+  (unless (nth 1 new)
+    ;; What the user has put back need not be kept.
+    (setq pieces (seq-remove (pcase-lambda (`(,text ,_ ,remover))
+                               (and remover (if (string-match-p "[^\n]\n" text)
+                                                (string-search text (car new))
+                                              (equal text (car new)))))
+                             pieces)))
   (let* ((first (cl-position-if-not #'caddr pieces))
          (end (and first (1+ (cl-position-if-not #'caddr pieces :from-end t))))
          (stamp (nth 1 new)))
@@ -248,9 +255,8 @@ text on both sides of them."
              when (and (nth 2 piece)
                        (not (and inside enclosed))
                        (not (and (or inside (nth 1 (nth first pieces)))
-                                 (if (string-search "\n" (car piece))
-                                     (string-search (car piece) typed)
-                                   (and over (or inside (> (length typed) 0)))))))
+                                 over (or inside (> (length typed) 0))
+                                 (not (string-search "\n" (car piece))))))
              collect piece)))
 
 ;;;; Pieces
@@ -337,6 +343,7 @@ Removed pieces at the edge of a span are in it."
          (old (substring old head (- (length old) tail)))
          (new (substring new head (- (length new) tail))))
     (or (mcp-server-changes-weave--insertions (+ start head) old new)
+        (and (length> new 2) (mcp-server-changes-weave--deletions (+ start head) old new))
         (list (list (+ start head) (+ start head (length old)) new)))))
 
 (defun mcp-server-changes-weave--common (a b)
@@ -358,6 +365,13 @@ Removed pieces at the edge of a span are in it."
     (when (and from (= done (length old)))
       (cl-remove "" (nreverse (cons (list (+ start done) (+ start done) (substring new from)) edits))
                  :key #'caddr :test #'equal))))
+
+(defun mcp-server-changes-weave--deletions (start old new)
+  "Return deletions that turn OLD, at offset START, into NEW, if a few do."
+  (cl-loop for (offset nil text) in (mcp-server-changes-weave--insertions start new old)
+           collect (list (+ offset gone) (+ offset gone (length text)) "") into edits
+           sum (length text) into gone
+           finally return edits))
 
 (defun mcp-server-changes-weave--align (text edits spans)
   "Return EDITS of TEXT, fitted to its lines and words and to the edges of SPANS."

@@ -89,9 +89,10 @@ name, `moved' and the old name.")
 
 (defun mcp-server-changes-note-disk (file before after &optional agent coding modes)
   "Note that FILE has gone from the decoded text BEFORE to AFTER.
-Either is nil for no file, and t for a text that is not known.  AGENT is the
-name of the client that did it, or nil if that is unknown.  CODING and MODES
-are those that the file had before."
+Either is nil for no file, and t for a text that is not known.  If a buffer
+has taken the change in, its own texts are the most exact.  AGENT is the name
+of the client that did it, or nil if that is unknown.  CODING and MODES are
+those that the file had before."
   (unless (and (equal before after) (not (eq after t)))
     (mcp-server-changes--recording
       (let ((file (file-truename file))
@@ -109,22 +110,24 @@ are those that the file had before."
   (mcp-server-changes--recording
     (let* ((from (mcp-server-changes--entry-name from))
            (to (mcp-server-changes--entry-name to))
-           (stamp (mcp-server-changes--stamp (mcp-server-changes--caller))))
+           (stamp (mcp-server-changes--stamp (mcp-server-changes-caller))))
       (unless (or (equal from to) (and (mcp-server-changes--echo-p from) (mcp-server-changes--echo-p to)))
-        (mcp-server-changes-rename from to)
-        (push (cons stamp from) (mcp-server-changes-track-moves (mcp-server-changes--track to stamp)))
+        (let ((track (mcp-server-changes--track from stamp)))
+          (setf (mcp-server-changes-track-deleted track) nil)
+          (mcp-server-changes-rename from to)
+          (push (cons stamp from) (mcp-server-changes-track-moves track)))
         (when (mcp-server-changes-stamp-agent stamp)
           (run-hook-with-args 'mcp-server-changes-noted-functions stamp to 'moved from))))))
 
 (defun mcp-server-changes-note-buffer (edits agent &optional text created)
   "Note that AGENT has just made EDITS in the current buffer, and return the stamp.
 Each is (OFFSET OLD NEW), ascending in the new text.  TEXT is all of that,
-if it is at hand.  CREATED says that the change has made the buffer's file."
+if it is at hand.  CREATED says that there was no file before the change."
   (mcp-server-changes--recording
     (let ((stamp (mcp-server-changes--stamp agent)))
       (when (or buffer-file-name (not (derived-mode-p 'comint-mode 'eshell-mode 'term-mode 'special-mode)))
         (let ((track (mcp-server-changes--track (mcp-server-changes--place) stamp)))
-          (when (and buffer-file-name (or created (eq (visited-file-modtime) -1)))
+          (when created
             (pcase (mcp-server-changes-track-deleted track)
               ('nil (cl-callf or (mcp-server-changes-track-created track) stamp))
               ;; To delete a file and write it afresh is to change it.
@@ -132,7 +135,7 @@ if it is at hand.  CREATED says that the change has made the buffer's file."
                (setf (mcp-server-changes-track-deleted track) nil
                      edits old))))
           (when (buffer-modified-p)
-            (setf (mcp-server-changes-stamp-unsaved stamp) (visited-file-modtime)))
+            (setf (mcp-server-changes-stamp-unsaved stamp) (list buffer-file-number)))
           (cl-callf or (mcp-server-changes-track-coding track) buffer-file-coding-system)
           (if (> (buffer-size) mcp-server-changes-max-text)
               (mcp-server-changes--add-unkept track stamp)
@@ -150,7 +153,7 @@ if it is at hand.  CREATED says that the change has made the buffer's file."
   "Note what the current call has done to FILE since it had STATE.
 That is a value of `mcp-server-changes-read'."
   (apply #'mcp-server-changes-note-disk file (car state) (car (mcp-server-changes-read file))
-         (mcp-server-changes--caller) (cdr state)))
+         (mcp-server-changes-caller) (cdr state)))
 
 ;;;; Files and buffers
 
@@ -196,6 +199,12 @@ TEXT is t if it is too large or cannot be read.  Nothing is decrypted."
                              (buffer-file-name buffer))
                    return buffer)))))
 
+(defun mcp-server-changes-unsaved-p (stamp)
+  "Return non-nil if the change with STAMP is in the current buffer only."
+  ;; Each save makes that list anew, while the file's time also changes in a merge.
+  (when-let* ((unsaved (mcp-server-changes-stamp-unsaved stamp)))
+    (eq (car unsaved) buffer-file-number)))
+
 (defun mcp-server-changes-expect-echo (file)
   "Have the report that FILE has changed to what it is now ignored."
   (when (> (hash-table-count mcp-server-changes--echoes) (* 2 mcp-server-changes--max-tracks))
@@ -239,6 +248,10 @@ TEXT is t if it is too large or cannot be read.  Nothing is decrypted."
 (defun mcp-server-changes-beneath-p (track)
   "Return non-nil if TRACK has writes that the file's buffer has not taken in."
   (consp (mcp-server-changes-track-key track)))
+
+(defun mcp-server-changes-displaced-p (track)
+  "Return non-nil if the file of TRACK is deleted, and another has had its name."
+  (integerp (mcp-server-changes-track-key track)))
 
 (defun mcp-server-changes-kept-p (track)
   "Return non-nil if TRACK is in the record."
@@ -286,8 +299,10 @@ With nil for TEXT, the user has made none."
       (let ((place (mcp-server-changes-track-place track)))
         (dolist (move (mcp-server-changes-track-moves track))
           (cl-callf2 funcall renamed (cdr move)))
-        (cond ((not (equal place from)) (mcp-server-changes--relocate track (funcall renamed place)))
-              ((not (mcp-server-changes-track-deleted track)) (mcp-server-changes--relocate track to))))))
+        (cond ((mcp-server-changes-displaced-p track)
+               (cl-callf2 funcall renamed (mcp-server-changes-track-place track)))
+              ((not (equal place from)) (mcp-server-changes-relocate track (funcall renamed place)))
+              ((not (mcp-server-changes-track-deleted track)) (mcp-server-changes-relocate track to))))))
   (mapc #'mcp-server-changes-expect-echo (list from to)))
 
 (defun mcp-server-changes-join (track)
@@ -298,10 +313,10 @@ With nil for TEXT, the user has made none."
     (when (stringp text)
       (mcp-server-changes--lift place (lambda () text)))))
 
-(defun mcp-server-changes--relocate (track place)
+(defun mcp-server-changes-relocate (track place)
   "Make PLACE that of TRACK.  A track that was there stays, under a key of its own."
-  (unless (equal place (mcp-server-changes-track-place track))
-    (let ((key (if (mcp-server-changes-beneath-p track) (list place) place)))
+  (let ((key (if (mcp-server-changes-beneath-p track) (list place) place)))
+    (unless (equal key (mcp-server-changes-track-key track))
       (when-let* ((displaced (gethash key mcp-server-changes--tracks)))
         (if (mcp-server-changes-track-deleted displaced)
             (puthash (setf (mcp-server-changes-track-key displaced) (cl-incf mcp-server-changes--serial))
@@ -315,9 +330,10 @@ With nil for TEXT, the user has made none."
   "Return a new stamp for a change by AGENT."
   (mcp-server-changes-stamp-create (cl-incf mcp-server-changes--serial) agent))
 
-(defun mcp-server-changes--caller ()
-  "Return the name of the client whose call is running, or nil."
-  (and mcp-server-current-call (or (mcp-server-call-client-name mcp-server-current-call) "agent")))
+(defun mcp-server-changes-caller (&optional call)
+  "Return the name of the client of CALL, by default the running one, or nil."
+  (when-let* ((call (or call mcp-server-current-call)))
+    (or (mcp-server-call-client-name call) "agent")))
 
 (defun mcp-server-changes--track (place stamp &optional beneath)
   "Return the track of PLACE, or the one BENEATH it, to which STAMP is being added."
@@ -474,17 +490,18 @@ have changed, and last the others, the oldest first."
                     (cdr (mcp-server-changes-track-queue track)))
           (mcp-server-changes--weave-in track (1- (length (mcp-server-changes-track-queue track))))))
       (when (mcp-server-changes--over-p)
+        ;; With some room to spare, the next of many files needs no sorting.
         (dolist (track tracks)
-          ;; With some room to spare, the next of many files needs no sorting.
           (when (and (mcp-server-changes--over-p 0.9)
                      (or (not (mcp-server-changes-track-agents-p track))
                          (let ((place (mcp-server-changes-track-place track)))
                            (and (bufferp place) (not (buffer-live-p place))))))
             (mcp-server-changes-drop track)))
-        (dolist (track tracks)
-          (when (and (mcp-server-changes--over-p) (mcp-server-changes-kept-p track))
-            (mcp-server-changes-drop track)
-            (cl-incf mcp-server-changes-forgotten)))))))
+        (when (mcp-server-changes--over-p)
+          (dolist (track tracks)
+            (when (and (mcp-server-changes--over-p 0.9) (mcp-server-changes-kept-p track))
+              (mcp-server-changes-drop track)
+              (cl-incf mcp-server-changes-forgotten))))))))
 
 (provide 'mcp-server-changes)
 ;;; mcp-server-changes.el ends here

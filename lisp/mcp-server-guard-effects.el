@@ -28,6 +28,9 @@
 (defconst mcp-server-guard-file-handler '("\\'" . mcp-server-guard-effects--handle-file)
   "The guard's entry in `file-name-handler-alist'.")
 
+(defvar mcp-server-guard-file-function #'apply
+  "The function that applies a permitted file operation to its arguments.")
+
 (put 'mcp-server-guard-effects--handle-file 'operations
      '(insert-file-contents write-region copy-file rename-file add-name-to-file
                             make-symbolic-link delete-file delete-directory make-directory
@@ -69,7 +72,7 @@
          (inhibit-file-name-operation operation))
     (if (and (eq operation 'insert-file-contents) (nth 1 arguments))
         (mcp-server-guard-effects--visit arguments)
-      (apply operation arguments))))
+      (funcall mcp-server-guard-file-function operation arguments))))
 
 (defun mcp-server-guard-effects--visit (arguments)
   "Visit a file by applying `insert-file-contents' to ARGUMENTS."

@@ -15,6 +15,8 @@
 (require 'mcp-server-audit)
 (require 'mcp-server-base)
 (require 'mcp-server-base-keys)
+(require 'mcp-server-changes)
+(require 'mcp-server-changes-undo)
 (require 'mcp-server-permission)
 (require 'mcp-server-permission-answer)
 (require 'mcp-server-permission-question)
@@ -176,6 +178,7 @@ If that is gone, point is on none, lest the next key act on another."
     (define-key map "d" #'mcp-server-activity-diff)
     (define-key map "=" #'mcp-server-activity-diff)
     (define-key map "u" #'mcp-server-activity-undo)
+    (define-key map "C" 'mcp-server-changes)
     (define-key map "c" #'mcp-server-activity-cancel)
     (define-key map "D" #'mcp-server-activity-disconnect)
     (define-key map "P" #'mcp-server-activity-toggle-pause)
@@ -188,6 +191,7 @@ If that is gone, point is on none, lest the next key act on another."
     ["Show Call" mcp-server-activity-show]
     ["Show Diff" mcp-server-activity-diff]
     ["Undo Call" mcp-server-activity-undo]
+    ["Show All Changes" mcp-server-changes]
     ["Cancel Call" mcp-server-activity-cancel]
     ["Disconnect Client" mcp-server-activity-disconnect]
     ["Paused" mcp-server-activity-toggle-pause :style toggle :selected mcp-server-paused]))
@@ -211,7 +215,7 @@ If that is gone, point is on none, lest the next key act on another."
   (mcp-server-ui-lists--table-show
    mcp-server-ui-lists--activity-list-buffer #'mcp-server-activity-mode
    "\\[mcp-server-activity-show] details, \\[mcp-server-activity-diff] diff, \
-\\[mcp-server-activity-undo] undo, \\[mcp-server-activity-cancel] cancel, \
+\\[mcp-server-activity-undo] undo, \\[mcp-server-changes] all changes, \\[mcp-server-activity-cancel] cancel, \
 \\[mcp-server-activity-disconnect] disconnect, \\[mcp-server-activity-toggle-pause] pause"))
 
 (defun mcp-server-activity-show ()
@@ -236,19 +240,38 @@ If that is gone, point is on none, lest the next key act on another."
    #'diff-mode))
 
 (defun mcp-server-activity-undo ()
-  "Take back what the call at point changed in buffers, and keep later edits.
-If those conflict with it, change nothing."
+  "Take back what the call at point changed, and keep later edits.
+If those conflict with its changes to buffers, change nothing."
   (interactive nil mcp-server-activity-mode)
-  (let ((call (mcp-server-ui-lists--table-entry)))
-    (when (mcp-server-call-get call 'undone)
-      (user-error "This call has been undone already"))
-    (let ((names (mapcar #'buffer-name (mcp-server-activity-change-undo
-                                        (mcp-server-ui-lists--activity-list-changes call)))))
-      (setf (mcp-server-call-get call 'undone) t)
-      (mcp-server-audit 'undo :client (mcp-server-call-client-name call)
-                        :name (mcp-server-call-name call) :buffers (vconcat names))
-      (tabulated-list-print t)
+  (let* ((call (mcp-server-ui-lists--table-entry))
+         (changes (or (seq-remove (lambda (change) (eq (mcp-server-ui-lists--activity-list-undone change) t))
+                                  (mcp-server-ui-lists--activity-list-changes call))
+                      (user-error "This call has been undone already")))
+         (names (seq-uniq (mapcar #'mcp-server-activity-change-name changes)))
+         (failures (mcp-server-ui-lists--activity-list-undo changes)))
+    (mcp-server-audit 'undo :client (mcp-server-call-client-name call)
+                      :name (mcp-server-call-name call) :buffers (vconcat names))
+    (run-hooks 'mcp-server-changes-hook)
+    (tabulated-list-print t)
+    (if failures
+        (user-error "%s" (string-join failures "\n"))
       (message "Undone in %s" (string-join names ", ")))))
+
+(defun mcp-server-ui-lists--activity-list-undo (changes)
+  "Take back CHANGES, and return a sentence for each file where that failed.
+Only the record can put back a file, or the rest of what is partly undone."
+  (let* ((stamps (mapcar #'mcp-server-activity-change-stamp changes))
+         (chosen (lambda (stamp) (memq stamp stamps)))
+         (partly (seq-some #'mcp-server-changes-stamp-undone stamps))
+         (kinds (remq nil (mapcar #'mcp-server-activity-change-kind changes))))
+    (if-let* (((or partly kinds))
+              (tracks (seq-filter (lambda (track) (mcp-server-changes-undo-summary track chosen))
+                                  (mcp-server-changes-undo-tracks t))))
+        (mcp-server-changes-undo tracks chosen)
+      (when (or partly (memq 'deleted kinds) (memq 'moved kinds))
+        (user-error "This change has been accepted or overtaken, and cannot be undone"))
+      (mcp-server-activity-change-undo changes)
+      nil)))
 
 (defun mcp-server-activity-cancel ()
   "Cancel the waiting call at point."
@@ -283,6 +306,10 @@ If those conflict with it, change nothing."
   "Return the changes of CALL, or tell the user that it has none."
   (or (mcp-server-activity-changes call) (user-error "No change is recorded for this call")))
 
+(defun mcp-server-ui-lists--activity-list-undone (change)
+  "Return whether CHANGE has been taken back: nil, t or `partly'."
+  (mcp-server-changes-stamp-undone (mcp-server-activity-change-stamp change)))
+
 (defun mcp-server-ui-lists--activity-list-entry (call)
   "Return the table entry for CALL."
   (list call (vector (mcp-server-ui-lists--table-time (mcp-server-call-started call))
@@ -303,7 +330,10 @@ If those conflict with it, change nothing."
 (defun mcp-server-ui-lists--activity-list-outcome (call)
   "Return the cell for how CALL ended."
   (pcase (mcp-server-call-outcome call)
-    ((guard (mcp-server-call-get call 'undone)) (propertize "undone" 'face 'shadow))
+    ((guard (equal (delete-dups (mapcar #'mcp-server-ui-lists--activity-list-undone
+                                        (mcp-server-activity-changes call)))
+                   '(t)))
+     (propertize "undone" 'face 'shadow))
     ('nil (propertize "waiting" 'face 'warning))
     ('ok (if (mcp-server-activity-changes call) (propertize "changed" 'face 'success) "ok"))
     (outcome (propertize (symbol-name outcome) 'face 'error))))
@@ -324,10 +354,11 @@ If those conflict with it, change nothing."
         ((stringp (cdr (assq 'text (ensure-list result)))) (cdr (assq 'text result)))
         (t (pp-to-string result))))
 
-(defun mcp-server-ui-lists--activity-list-refresh (_call)
+(defun mcp-server-ui-lists--activity-list-refresh (&optional _call)
   "Bring the list up to date."
   (mcp-server-ui-lists--table-refresh mcp-server-ui-lists--activity-list-buffer))
 
+(add-hook 'mcp-server-changes-hook #'mcp-server-ui-lists--activity-list-refresh)
 (add-hook 'mcp-server-call-started-functions #'mcp-server-ui-lists--activity-list-refresh)
 (add-hook 'mcp-server-call-finished-functions #'mcp-server-ui-lists--activity-list-refresh)
 

@@ -152,6 +152,8 @@ replaced, and a file that is no socket never."
                  ("mcp-server-setup" mcp-server-start-http mcp-server-stop-http)
                  ("mcp-server-activity" mcp-server-pause mcp-server-resume)
                  ("mcp-server-ui-lists" mcp-server-activity)
+                 ("mcp-server-changes-view" mcp-server-changes mcp-server-changes-undo-all
+                  mcp-server-changes-accept-all)
                  ("mcp-server-drafts-store" mcp-server-recover-draft)
                  ("mcp-server-ui-review" mcp-server-review)
                  ("mcp-server-ui-findings" mcp-server-findings-next mcp-server-findings-previous
