@@ -19,6 +19,7 @@
 (require 'mcp-server-policy)
 (require 'mcp-server-registry)
 (require 'mcp-server-watchdog)
+(require 'mcp-server-watchdog-rescue)
 
 (mcp-server-declare-module)
 
@@ -263,6 +264,7 @@ Ask them to run M-x mcp-server-resume.")
           call (apply-partially (mcp-server-call-on-answer call) results (car failure))))))
     (`(answered-late ,key ,result) (run-hook-with-args 'mcp-server-late-answer-functions key result))
     (`(local-reply . ,message) (mcp-server-local-deliver message))
+    ('(pulse) (mcp-server-watchdog-rescue-answer))
     ('(clients-changed) (run-hooks 'mcp-server-clients-changed-hook))
     ('(subscriptions-changed) (mcp-server-resources-follow-subscriptions))
     ('(traffic) (mcp-server-dispatch--traffic-show))))

@@ -209,8 +209,11 @@ out.  It returns a string, a content alist, a vector of those, an
       (mcp-server-fail "Cannot register %s: it needs a function" name))
     (mcp-server-registry--check-schema name (mcp-server-tool-input-schema tool) '("object"))
     (mcp-server-registry--check-schema name (mcp-server-tool-output-schema tool) '("object"))
-    (mcp-server-registry--catalog-put 'tools name (mcp-server-tools-describe tool) tool
-                                      #'mcp-server-registry--listed-p)))
+    (mcp-server-registry--catalog-put 'tools name
+                                      (append (when-let* ((group (mcp-server-tool-group tool)))
+                                                `((group . ,(format "%s" group))))
+                                              (mcp-server-tools-describe tool))
+                                      tool #'mcp-server-registry--listed-p)))
 
 (defun mcp-server-tools-register (name title description schema function
                                        &optional output-schema annotations)

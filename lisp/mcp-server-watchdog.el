@@ -19,6 +19,7 @@
 ;;; Code:
 
 (require 'mcp-server-base)
+(require 'mcp-server-watchdog-rescue)
 
 (mcp-server-declare-module)
 
@@ -160,6 +161,7 @@ and was stopped. Use a function that takes its input as arguments.")
       (if (and (mcp-server-watchdog--in-users-code-p) (mcp-server-native-withdraw))
           (setq mcp-server-watchdog--withdrawn t
                 inhibit-quit t)
+        (mcp-server-watchdog-rescue-report)
         (unwind-protect (throw 'mcp-server-watchdog--interrupted nil)
           ;; The first function that a clean-up form calls then brings us back here.
           (setq debug-on-next-call (> interruptions mcp-server-watchdog--patience)))))))

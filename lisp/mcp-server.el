@@ -99,12 +99,23 @@ replaced, and a file that is no socket never."
     (delete-file path))
   (condition-case failure
       (let ((problem (mcp-server-native-listen path (expand-file-name "~"))))
+        (mcp-server-native-rescue-command (mcp-server--socket-rescue-command path))
         (when problem
           (display-warning 'mcp-server (format "The bridge will need the socket's path: %s" problem)))
         t)
     (rust-error
      (unless (mcp-server--socket-taken-p path)
        (user-error "Cannot listen on %s: %s; see `mcp-server-socket-directory'" path (cadr failure))))))
+
+(defun mcp-server--socket-rescue-command (path)
+  "Return the shell command that breaks into the Emacs that listens on PATH."
+  ;; A bridge of any age will do, so this spares the start a hash of the sources.
+  (let* ((root (mcp-server-loader-sources-root))
+         (bridge (seq-find (lambda (file) (and file (file-executable-p file)))
+                           (list (mcp-server-loader-sources-program-file "emacs-mcp")
+                                 (and root (expand-file-name "target/release/emacs-mcp" root)))
+                           "emacs-mcp")))
+    (mapconcat #'shell-quote-argument (list bridge path "interrupt") " ")))
 
 (defun mcp-server--socket-taken-p (path)
   "Return non-nil to try another path than PATH, or signal that none will do."
@@ -263,6 +274,8 @@ TRANSPORT, if given, must be \"unix\"."
         mcp-server-running t
         mcp-server-mode t)
   (add-hook 'kill-emacs-hook #'mcp-server-native-exit 90)
+  ;; Its first client may come when Emacs already hangs.
+  (require 'mcp-server-watchdog-rescue)
   (run-hooks 'mcp-server-start-hook)
   (let ((drafts (mcp-server-state-file "drafts/")))
     (when (and (file-directory-p drafts) (not (directory-empty-p drafts)))
@@ -284,11 +297,13 @@ TRANSPORT, if given, must be \"unix\"."
         ready)
     (unwind-protect
         (with-temp-buffer
+          (mcp-server-native-rescue-loading t)
           (mcp-server-dispatch-open (lambda ()
                                       (require 'mcp-server-activity)
                                       (mcp-server-registry-catalog-mirror)
                                       (run-hooks 'mcp-server-ready-hook)))
           (setq ready t))
+      (mcp-server-native-rescue-loading nil)
       (mcp-server--remove-doorbell)
       (unless ready (mcp-server--shut-down)))))
 

@@ -11,6 +11,8 @@ LISTS = {
     "resources": "resources/list",
     "resourceTemplates": "resources/templates/list",
 }
+GROUPS = """(mapcar (lambda (tool) (cons (mcp-server-tool-name tool) (mcp-server-tool-group tool)))
+                    (mapcar #'mcp-server-tools-get (mcp-server-tools-list-names)))"""
 
 
 def main() -> None:
@@ -21,6 +23,7 @@ def main() -> None:
             entries = client.request(method)["result"][member]
             lines = ",\n".join(json.dumps(entry, separators=(",", ":")) for entry in entries)
             members.append(f'"{member}":[\n{lines}\n]')
+        members.append(f'"groups":{json.dumps(emacs.value(GROUPS), indent=0)}')
     (ROOT / "src/bin/emacs-mcp/built-in.json").write_text("{" + ",\n".join(members) + "}\n")
 
 

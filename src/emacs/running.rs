@@ -39,10 +39,12 @@ pub fn start(waker: Waker) -> Result<()> {
     let shared = Arc::clone(&waker);
     let server = Server::start(move || shared.read().wake())?;
     let shared = Arc::clone(&waker);
+    let watchdog = Watchdog::start(move || shared.read().nudge())?;
+    server.rescue.set_breaker(watchdog.breaker());
     let running = Running {
         server,
         waker,
-        watchdog: Watchdog::start(move || shared.read().nudge())?,
+        watchdog,
         listening: Mutex::default(),
     };
     *RUNNING.lock() = Some(Arc::new(running));

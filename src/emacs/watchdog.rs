@@ -26,6 +26,8 @@ const MAX_OVERRUN: Duration = Duration::from_secs(1);
 /// The interruptions that come with a nudge, since no signal ends the wait of Emacs's macOS port.
 /// Elsewhere the first is enough; the last keeps an unread pipe from filling.
 const NUDGED: RangeInclusive<u32> = 2..=1000;
+/// A call that has run for less than this is not why Emacs is stuck.
+const MIN_STUCK: Duration = Duration::from_secs(1);
 
 /// What runs, and so how long interruptions are held back.
 #[derive(Clone, Copy)]
@@ -164,6 +166,21 @@ impl Watchdog {
             ticker,
             _signals: Adjusted::install()?,
         })
+    }
+
+    /// A function that interrupts this thread from any other, and returns whether it has.
+    /// A running call ends as if the user had quit it.
+    pub fn breaker(&self) -> impl Fn() -> bool + Send + Sync + 'static {
+        let (watch, thread) = (Arc::clone(&self.watch), pthread_self());
+        move || match watch.lock().as_mut() {
+            None => pthread_kill(thread, Signal::SIGUSR2).is_ok(),
+            Some(call) if call.since.elapsed() < MIN_STUCK => false,
+            Some(call) => {
+                let judged = call.verdict.map_or_else(Instant::now, |(_, it)| it);
+                call.verdict = Some((Reason::Quit, judged));
+                true
+            }
+        }
     }
 
     pub fn arm(&self, limits: Limits) {

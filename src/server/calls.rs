@@ -58,6 +58,7 @@ impl Server {
             share,
             started: false,
         };
+        calls.unserved_since.get_or_insert(call.received);
         calls.open.insert(id, call);
         calls.attach(id, request);
         calls.waiting.push(session.id, id);
@@ -70,6 +71,7 @@ impl Server {
     pub fn next_call(&self) -> Option<Started> {
         let (id, mut calls) = self.turns.try_iter().find_map(|client| {
             let mut calls = self.calls.lock();
+            calls.unserved_since = None;
             Some((calls.waiting.redeem(client)?, calls))
         })?;
         let call = calls.open.get_mut(&id)?;
@@ -176,13 +178,16 @@ impl Server {
             .open
             .values()
             .any(|call| !call.started || call.inquiry.is_parked());
+        let unserved_since = calls.unserved_since;
         drop(calls);
         abandoned.into_iter().for_each(|id| self.cancel(id));
         for call in stale {
+            let since = unserved_since.map_or(call.received, |it| it.min(call.received));
             let message = format!(
-                "Emacs has been busy for {} seconds, and this call was not run. Try again later, or ask the user \
-                 to look at Emacs.",
-                MAX_QUEUE_WAIT.as_secs()
+                "Emacs has been busy for at least {} seconds, and this call was not run. Try again later, or ask \
+                 the user to look at Emacs. {}",
+                since.elapsed().as_secs() / 5 * 5,
+                self.rescue.advice()
             );
             call.end(Reply::failed("busy", message));
         }

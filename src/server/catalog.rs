@@ -8,6 +8,7 @@ use serde_json::json;
 use super::arguments::{Origin, interpret};
 use super::budget::quoted;
 use super::schema::Schema;
+use super::selection::Selection;
 use super::template::Template;
 use crate::protocol::{Json, Object, Revision, RpcError};
 
@@ -36,18 +37,21 @@ pub struct Definition {
     /// A tool's or prompt's name, or a resource's URI or URI template.
     pub key: String,
     pub description: Json,
+    group: Option<String>,
     input: Option<Schema>,
     output: Option<Schema>,
     template: Option<Template>,
 }
 
 impl Definition {
-    /// Checks `description`, which is as the section's list has it.
+    /// Checks `description`, which is as the section's list has it, but may also name a `group`.
     pub fn new(section: Section, mut description: Json) -> Result<Self, String> {
         let fields = description
             .as_object_mut()
             .ok_or("the description is no object")?;
         fields.retain(|_, value| !value.is_null());
+        let group = fields.get("group").and_then(Json::as_str).map(Into::into);
+        fields.retain(|name, _| name != "group");
         let is_tool = section == Section::Tools;
         if is_tool {
             fields.entry("inputSchema").or_insert_with(|| json!({}));
@@ -74,6 +78,7 @@ impl Definition {
             section,
             key,
             description,
+            group,
             input,
             output,
             template,
@@ -106,6 +111,12 @@ impl Definition {
     /// Makes `arguments` what the tool's schema says that their sender meant.
     pub fn interpret_arguments(&self, arguments: &mut Json, origin: Origin) {
         interpret(&self.description["inputSchema"], arguments, origin);
+    }
+
+    /// Whether a client with `selection` is offered this. Only tools are selected.
+    pub(super) fn is_in(&self, selection: Option<&Selection>) -> bool {
+        self.section != Section::Tools
+            || selection.is_none_or(|it| it.has(&self.key, self.group.as_deref()))
     }
 
     pub(super) fn output_schema(&self) -> Option<&Schema> {
@@ -169,7 +180,7 @@ impl Catalog {
     }
 
     /// The result of one of the four list methods.
-    pub fn list(&self, method: &str, revision: Revision) -> Json {
+    pub fn list(&self, method: &str, revision: Revision, selection: Option<&Selection>) -> Json {
         let (section, field) = match method {
             "tools/list" => (Section::Tools, "tools"),
             "prompts/list" => (Section::Prompts, "prompts"),
@@ -178,6 +189,7 @@ impl Catalog {
         };
         let wanted = |definition: &&Arc<Definition>| {
             definition.template.is_some() == (field == "resourceTemplates")
+                && definition.is_in(selection)
         };
         let entries = self.listed(section).iter().filter(wanted);
         json!({field: entries.map(|entry| revision.shape_description(&entry.description)).collect::<Json>()})

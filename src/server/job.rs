@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::budget::quoted;
 use super::catalog::{Catalog, Definition};
-use super::{Origin, Section};
+use super::{Origin, Section, Selection};
 use crate::protocol::{Json, Object, Revision, RpcError};
 
 pub type CallId = u64;
@@ -34,12 +34,13 @@ impl Job {
     /// Takes the arguments out of `params`. `None` means that `method` is no job.
     pub(super) fn parse(
         catalog: &Catalog,
+        selection: Option<&Selection>,
         revision: Revision,
         method: &str,
         params: &mut Json,
     ) -> Option<Result<Self, RpcError>> {
         Some(match method {
-            "tools/call" => Self::tool(catalog, params),
+            "tools/call" => Self::tool(catalog, selection, params),
             "prompts/get" => Self::prompt(catalog, params),
             "resources/read" => Self::resource(catalog, revision, params),
             "completion/complete" => Self::completion(catalog, params),
@@ -85,8 +86,18 @@ impl Job {
         }
     }
 
-    fn tool(catalog: &Catalog, params: &mut Json) -> Result<Self, RpcError> {
+    fn tool(
+        catalog: &Catalog,
+        selection: Option<&Selection>,
+        params: &mut Json,
+    ) -> Result<Self, RpcError> {
         let tool = catalog.named(Section::Tools, string(params, "name")?)?;
+        if !tool.is_in(selection) {
+            return Err(RpcError::invalid_params(format!(
+                "{} is not offered to this client. The user decides with --tools, among the arguments of emacs-mcp.",
+                tool.key
+            )));
+        }
         let mut arguments = take_arguments(params)?.into();
         tool.interpret_arguments(&mut arguments, Origin::Json);
         Ok(Self {

@@ -8,6 +8,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::notices::Notices;
 use super::open_calls::Calls;
+use super::rescue::Rescue;
 use super::subscriptions::Subscriptions;
 use super::traffic::Traffic;
 use super::{MAX_CLIENTS, Notice, Peer, Server, Session};
@@ -38,6 +39,7 @@ impl Server {
             notices,
             expiry,
             readiness: Default::default(),
+            rescue: Rescue::default(),
         });
         *slot.lock() = Arc::downgrade(&server);
         Ok(server)

@@ -20,8 +20,10 @@ mod readiness;
 mod reply;
 mod reporting;
 mod request;
+pub mod rescue;
 mod router;
 mod schema;
+mod selection;
 mod session;
 mod subscriptions;
 mod template;
@@ -42,6 +44,7 @@ pub use job::{CallId, Job, Work};
 pub use notices::Notice;
 pub use peer::{ClientId, Peer, Render};
 pub use reply::{Payload, Reply};
+pub use selection::Selection;
 pub use session::{Level, Session};
 
 use crate::protocol::Json;
@@ -49,6 +52,7 @@ use crate::threads::Ticker;
 use catalog::Catalog;
 use notices::Notices;
 use open_calls::Calls;
+use rescue::Rescue;
 use subscriptions::Subscriptions;
 use traffic::Traffic;
 
@@ -65,6 +69,7 @@ pub struct Server {
     traffic: Arc<Traffic>,
     expiry: Ticker,
     readiness: readiness::Readiness,
+    pub rescue: Rescue,
 }
 
 impl Server {

@@ -20,6 +20,8 @@ pub enum Notice {
     /// The key of a question that no call waits for, and the client's answer.
     AnsweredLate(String, Json),
     LocalReply(Vec<u8>),
+    /// Somebody asks whether Emacs is stuck.
+    Pulse,
     ClientsChanged,
     SubscriptionsChanged,
     Traffic,

@@ -34,6 +34,8 @@ pub(super) struct Calls {
     pub by_request: HashMap<(ClientId, Id), CallId>,
     pub waiting: FairQueue,
     pub load: Load,
+    /// When the first call came since the main thread last took a turn.
+    pub unserved_since: Option<Instant>,
 }
 
 impl Calls {

@@ -25,15 +25,15 @@ impl Readiness {
         self.changed.notify_all();
     }
 
-    pub fn wait(&self) -> Result<(), RpcError> {
+    /// `advice` says what to do about an Emacs that hangs.
+    pub fn wait(&self, advice: impl FnOnce() -> String) -> Result<(), RpcError> {
         let mut ready = self.ready.lock();
         self.changed
             .wait_while_for(&mut ready, |ready| !*ready, PATIENCE);
         ready.then_some(()).ok_or_else(|| {
             RpcError::new(
                 RpcError::INTERNAL,
-                "Emacs is busy, and has not loaded its tools yet. Try again; if it hangs, \
-                 `emacs-mcp interrupt` breaks in.",
+                format!("Emacs has been busy for at least {} seconds, and has not loaded its tools yet. Try again. {}", PATIENCE.as_secs(), advice()),
             )
         })
     }

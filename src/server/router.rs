@@ -8,7 +8,7 @@ use serde_json::json;
 use super::budget::quoted;
 use super::request::{Batch, Request};
 use super::session::Profile;
-use super::{Job, Level, Notice, Server, Session, identity, reply};
+use super::{Job, Level, Notice, Selection, Server, Session, identity, reply, rescue};
 use crate::protocol::{
     Id, Incoming, Json, Message, Rejected, Revision, RpcError, decode, meta, weigh,
 };
@@ -16,7 +16,14 @@ use crate::protocol::{
 pub const MAX_BATCH: usize = 256;
 /// Linux's `PATH_MAX`. A longer working directory is ignored.
 const MAX_DIRECTORY_BYTES: usize = 4096;
-const NEED_NO_CATALOG: [&str; 4] = ["initialize", "ping", "server/discover", "logging/setLevel"];
+const NEED_NO_CATALOG: [&str; 6] = [
+    "initialize",
+    "ping",
+    "server/discover",
+    "logging/setLevel",
+    rescue::PULSE,
+    rescue::INTERRUPT,
+];
 
 impl Server {
     /// Serves one line from `session`'s client.
@@ -112,6 +119,7 @@ impl Server {
                     self.subscriptions.stop_listening(session.id, &id);
                 }
             }
+            Selection::METHOD => drop(session.selection.set(Selection::from_params(params))),
             "notifications/emacs-mcp/directory" => {
                 let directory = params["directory"].as_str();
                 session.state().directory = directory
@@ -131,7 +139,7 @@ impl Server {
             return request.answer(Err(error));
         }
         if !NEED_NO_CATALOG.contains(&method)
-            && let Err(error) = self.readiness.wait()
+            && let Err(error) = self.readiness.wait(|| self.rescue.advice())
         {
             return request.answer(Err(error));
         }
@@ -140,10 +148,16 @@ impl Server {
             _ if !revision.has_method(method) => Err(unknown_method(method, revision)),
             "initialize" => self.initialize(&mut request, &params),
             "ping" => Ok(json!({})),
+            rescue::PULSE => {
+                let pulse = self.rescue.pulse();
+                self.notices.flag(Notice::Pulse);
+                Ok(pulse)
+            }
+            rescue::INTERRUPT => Ok(self.rescue.interrupt(&request.profile.name, &params)),
             "server/discover" => Ok(identity::discover_result()),
             "logging/setLevel" => set_log_level(request.session(), &params),
             "tools/list" | "prompts/list" | "resources/list" | "resources/templates/list" => {
-                self.list(method, revision, &params)
+                self.list(&request, method, &params)
             }
             "resources/subscribe" => {
                 self.subscriptions
@@ -158,7 +172,14 @@ impl Server {
                     .listen(&self.catalog.read(), request, &params);
             }
             _ => {
-                let job = Job::parse(&self.catalog.read(), revision, method, &mut params);
+                let selection = request.session().selection.get();
+                let job = Job::parse(
+                    &self.catalog.read(),
+                    selection,
+                    revision,
+                    method,
+                    &mut params,
+                );
                 match job {
                     None => Err(unknown_method(method, revision)),
                     Some(Err(error)) => Err(error),
@@ -239,7 +260,7 @@ impl Server {
         Ok(identity::initialize_result(revision))
     }
 
-    fn list(&self, method: &str, revision: Revision, params: &Json) -> Result<Json, RpcError> {
+    fn list(&self, request: &Request, method: &str, params: &Json) -> Result<Json, RpcError> {
         if params["cursor"]
             .as_str()
             .is_some_and(|cursor| !cursor.is_empty())
@@ -248,7 +269,8 @@ impl Server {
                 "Unknown cursor: every list is one page. Leave the cursor out.",
             ));
         }
-        Ok(revision.uncached(self.catalog.read().list(method, revision)))
+        let (revision, selection) = (request.revision(), request.session().selection.get());
+        Ok(revision.uncached(self.catalog.read().list(method, revision, selection)))
     }
 }
 

@@ -1,7 +1,7 @@
 //! One client's connection, and what it has told us.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::budget::prefix;
 use super::peer::{ClientId, Peer};
+use super::selection::Selection;
 use super::traffic::Traffic;
 use crate::protocol::{Json, Message, Revision};
 
@@ -74,6 +75,8 @@ pub(super) struct State {
 
 pub struct Session {
     pub id: ClientId,
+    /// Set once, so that nothing can widen it.
+    pub(super) selection: OnceLock<Selection>,
     pid: Option<i32>,
     peer: Box<dyn Peer>,
     traffic: Arc<Traffic>,
@@ -93,6 +96,7 @@ impl Session {
         ));
         Arc::new(Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            selection: OnceLock::new(),
             pid,
             peer,
             traffic,

@@ -11,7 +11,6 @@ use mcp_server_native::transport::discovery::{Finder, records};
 use serde_json::json;
 
 use crate::relay::{RETRY_INTERVAL, report};
-use crate::setup::directory_notice;
 
 /// The handshake needs nothing of a busy Emacs, so silence means a suspended one.
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(10);
@@ -39,7 +38,7 @@ impl Connection {
     pub fn open(
         mut finder: Finder,
         timeout: Duration,
-        directory: &Option<PathBuf>,
+        introduction: &[Message],
     ) -> io::Result<Self> {
         let began = Instant::now();
         let (stream, socket) = loop {
@@ -55,8 +54,8 @@ impl Connection {
             requests: 0,
         };
         connection.shake_hands()?;
-        if let Some(directory) = directory {
-            connection.send(&directory_notice(directory))?;
+        for notice in introduction {
+            connection.send(notice)?;
         }
         Ok(connection)
     }
@@ -115,7 +114,7 @@ impl Connection {
         ))
     }
 
-    fn request(&mut self, method: &str, params: Json) -> io::Result<Json> {
+    pub fn request(&mut self, method: &str, params: Json) -> io::Result<Json> {
         self.requests += 1;
         self.send(&Message::Request {
             id: self.requests.into(),

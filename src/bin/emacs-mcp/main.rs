@@ -1,6 +1,7 @@
 //! Joins an MCP host's stdio to the socket of the server in Emacs, and outlives that server.
 
 mod commands;
+mod interrupt;
 mod lists;
 mod offline;
 mod options;
@@ -44,16 +45,27 @@ fn run(options: Options) -> io::Result<()> {
     let home = env::home_dir().ok_or_else(|| io::Error::other("Set HOME."))?;
     let directory = env::current_dir().ok();
     let finder = Finder::new(options.socket.as_deref(), &home, directory.clone());
-    let connect = |finder| commands::Connection::open(finder, options.timeout, &directory);
+    let tools = options.tools.as_ref();
+    for name in tools.map(lists::not_built_in).unwrap_or_default() {
+        report(format_args!(
+            "--tools: {name} is no built-in group or tool, so it can match only one of your own."
+        ));
+    }
+    let introduction = setup::introduction(directory.as_deref(), tools);
+    let connect = |finder| commands::Connection::open(finder, options.timeout, &introduction);
     match &options.action {
         Action::Help => write!(io::stdout(), "{}", options::HELP),
         Action::Version => writeln!(io::stdout(), "emacs-mcp {}", env!("CARGO_PKG_VERSION")),
         Action::ListSockets => commands::list_sockets(&home),
         Action::TestConnection => connect(finder)?.test(),
         Action::Tools => connect(finder)?.list_tools(),
+        Action::Interrupt => interrupt::run(connect(finder)?),
         Action::Call { tool, arguments } => connect(finder)?.call(tool, arguments),
         Action::Relay => {
-            let session = Session::new(Lists::new(&home, &finder.socket_name()), directory);
+            let session = Session::new(
+                Lists::new(&home, &finder.socket_name(), tools.cloned()),
+                introduction,
+            );
             relay::run(finder, session, options.timeout, options.debug)
         }
     }

@@ -5,6 +5,7 @@ use std::{env, io};
 
 use lexopt::prelude::*;
 use mcp_server_native::protocol::Object;
+use mcp_server_native::server::Selection;
 
 pub const HELP: &str = "\
 Connects an MCP client to the MCP server in Emacs.
@@ -13,6 +14,7 @@ Usage:
   emacs-mcp [SOCKET]                   Relay MCP between stdio and Emacs
   emacs-mcp [SOCKET] tools             List the tools
   emacs-mcp [SOCKET] call TOOL [JSON]  Call a tool; JSON is an object, or - to read stdin
+  emacs-mcp [SOCKET] interrupt         Break into an Emacs that hangs; print the backtrace
 
 SOCKET is a path, which may begin with ~ or $HOME, or the value of
 mcp-server-socket-name. Without it, the Emacs that has the working directory's
@@ -21,6 +23,7 @@ project open is chosen, or else the newest.
 Options:
   --list-sockets     Print the sockets of the running servers, newest first
   --test-connection  Check that a server answers
+  --tools NAMES      Offer only these groups and tools, as in buffers,compile
   --timeout SECONDS  How long to wait for Emacs (EMACS_MCP_TIMEOUT; default 10)
   --debug            Log all traffic to stderr (EMACS_MCP_DEBUG)
   -h, --help         Print this help
@@ -34,6 +37,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Options {
     pub action: Action,
     pub socket: Option<String>,
+    pub tools: Option<Selection>,
     pub timeout: Duration,
     pub debug: bool,
 }
@@ -45,6 +49,7 @@ pub enum Action {
     ListSockets,
     TestConnection,
     Tools,
+    Interrupt,
     Call { tool: String, arguments: Object },
 }
 
@@ -53,6 +58,7 @@ impl Options {
         let mut timeout = variable("EMACS_MCP_TIMEOUT");
         let mut debug = variable("EMACS_MCP_DEBUG").is_some_and(|value| value != "0");
         let mut action = None;
+        let mut tools = Vec::new();
         let mut words = Vec::new();
         let mut parser = lexopt::Parser::from_env();
         while let Some(argument) = parser.next()? {
@@ -62,12 +68,13 @@ impl Options {
                 Long("list-sockets") => action = Some(Action::ListSockets),
                 Long("test-connection") => action = Some(Action::TestConnection),
                 Long("timeout") => timeout = Some(parser.value()?.string()?),
+                Long("tools") => tools.push(parser.value()?.string()?),
                 Long("debug") => debug = true,
                 Value(word) => words.push(word.string()?),
                 _ => return Err(argument.unexpected()),
             }
         }
-        let names_socket = |word: &String| !["tools", "call"].contains(&word.as_str());
+        let names_socket = |word: &String| !["tools", "interrupt", "call"].contains(&word.as_str());
         let socket = words
             .first()
             .is_some_and(names_socket)
@@ -75,6 +82,7 @@ impl Options {
         Ok(Self {
             action: action.map_or_else(|| command(&words), Ok)?,
             socket,
+            tools: selection(&tools)?,
             timeout: timeout.as_deref().map_or(Ok(DEFAULT_TIMEOUT), seconds)?,
             debug,
         })
@@ -96,6 +104,7 @@ fn command(words: &[String]) -> Result<Action, String> {
     match words[..] {
         [] => Ok(Action::Relay),
         ["tools"] => Ok(Action::Tools),
+        ["interrupt"] => Ok(Action::Interrupt),
         ["call", tool] => call(tool, "{}"),
         ["call", tool, json] => call(tool, json),
         ["call", ..] => Err("call takes a tool's name and one JSON object, in quotes.".into()),
@@ -111,6 +120,14 @@ fn arguments(json: &str) -> Result<Object, String> {
     };
     serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .map_err(|error| format!("The arguments must be a JSON object: {error}"))
+}
+
+fn selection(lists: &[String]) -> Result<Option<Selection>, String> {
+    let selection = Selection::parse(&lists.join(","));
+    if !lists.is_empty() && selection.names().next().is_none() {
+        return Err("--tools takes names of groups and tools, as in buffers,compile.".into());
+    }
+    Ok((!lists.is_empty()).then_some(selection))
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {

@@ -3,7 +3,6 @@
 
 use std::collections::HashMap;
 use std::mem;
-use std::path::PathBuf;
 
 use mcp_server_native::protocol::{Id, Json, Message, Revision, RpcError};
 
@@ -33,9 +32,9 @@ enum Passage {
 }
 
 impl Session {
-    pub fn new(lists: Lists, directory: Option<PathBuf>) -> Self {
+    pub fn new(lists: Lists, introduction: Vec<Message>) -> Self {
         Self {
-            setup: Setup::new(directory),
+            setup: Setup::new(introduction),
             lists,
             questions: Questions::default(),
             open: HashMap::new(),

@@ -1,9 +1,10 @@
 //! What the host has set up, which a new Emacs must be told again.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use mcp_server_native::protocol::{Id, Json, Message, Revision, meta};
+use mcp_server_native::server::Selection;
 use serde_json::json;
 
 use crate::lists::List;
@@ -15,7 +16,7 @@ const OWN_ID_PREFIX: &str = "emacs-mcp/restore/";
 
 #[derive(Default)]
 pub struct Setup {
-    directory: Option<PathBuf>,
+    introduction: Vec<Message>,
     initialize: Option<Json>,
     log_level: Option<Json>,
     subscriptions: BTreeSet<String>,
@@ -29,6 +30,16 @@ struct Stream {
     acknowledged: bool,
 }
 
+/// What Emacs is told of a client before any request: where it works, and which tools it wants.
+pub fn introduction(directory: Option<&Path>, tools: Option<&Selection>) -> Vec<Message> {
+    let tools = tools.map(|tools| Message::notification(Selection::METHOD, tools.to_params()));
+    directory
+        .map(directory_notice)
+        .into_iter()
+        .chain(tools)
+        .collect()
+}
+
 pub fn directory_notice(directory: &Path) -> Message {
     let params = json!({"directory": directory.to_string_lossy()});
     Message::notification("notifications/emacs-mcp/directory", params)
@@ -40,9 +51,9 @@ pub fn is_own(id: &Id) -> bool {
 }
 
 impl Setup {
-    pub fn new(directory: Option<PathBuf>) -> Self {
+    pub fn new(introduction: Vec<Message>) -> Self {
         Self {
-            directory,
+            introduction,
             ..Self::default()
         }
     }
@@ -74,7 +85,7 @@ impl Setup {
             count += 1;
             request(Id::Text(format!("{OWN_ID_PREFIX}{count}")), method, params)
         };
-        let mut messages = Vec::from_iter(self.directory.as_deref().map(directory_notice));
+        let mut messages = self.introduction.clone();
         if let Some(params) = &self.initialize {
             messages.push(own("initialize", params.clone()));
             messages.push(Message::notification(

@@ -88,6 +88,7 @@ fn notice_to_lisp(env: &Env, notice: Notice) -> Result<Value<'_>> {
         Notice::Answered(call, Err(problem)) => ("answered", json!([call, [], problem])),
         Notice::AnsweredLate(key, answer) => ("answered-late", json!([key, answer])),
         Notice::LocalReply(line) => ("local-reply", serde_json::from_slice(&line)?),
+        Notice::Pulse => ("pulse", json!([])),
         Notice::ClientsChanged => ("clients-changed", json!([])),
         Notice::SubscriptionsChanged => ("subscriptions-changed", json!([])),
         Notice::Traffic => ("traffic", json!([])),

@@ -11,6 +11,7 @@ mod nesting;
 mod parens;
 mod paths;
 mod redaction;
+mod rescue;
 mod server;
 mod throws;
 mod watchdog;
