@@ -61,9 +61,12 @@ Pass the answer as an argument, or use a function that does not ask."
                (mcp-server-output--brief (if conditions #'error-message-string #'prin1-to-string)
                                          error))))))
 
-(defun mcp-server-output-backtrace (outermost)
-  "Return the last error's innermost frames, up to the function OUTERMOST."
-  (let ((frames mcp-server-watchdog-frames) lines)
+(defun mcp-server-output-backtrace (failure outermost)
+  "Return the innermost frames of FAILURE, the last error, up to OUTERMOST.
+The value is nil for one of our own errors, which says all there is to say."
+  (let ((frames (unless (memq 'mcp-server-error (get (car failure) 'error-conditions))
+                  mcp-server-watchdog-frames))
+        lines)
     (while (and frames (not (eq (caar frames) outermost))
                 (< (length lines) mcp-server-output--backtrace-frames))
       (let* ((frame (pop frames))

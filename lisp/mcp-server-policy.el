@@ -290,6 +290,26 @@ The table VERDICTS keeps which buffers are sensitive."
   (seq-every-p #'mcp-server-policy-met-p
                (mcp-server-policy--buffer-needs (get-buffer buffer) access)))
 
+;;;;; The minibuffer and the echo area
+
+(defun mcp-server-policy-user-in-secret-p ()
+  "Return non-nil if the user is where prompts and messages may quote a secret."
+  (with-current-buffer (mcp-server-user-buffer)
+    (or (not (mcp-server-policy-buffer-allowed-p (current-buffer) 'read))
+        (mcp-server-policy-withheld-spans))))
+
+(defun mcp-server-policy-minibuffer-secret ()
+  "Return what is secret in the active minibuffer: `all', `answer' or nil."
+  (with-current-buffer (window-buffer (active-minibuffer-window))
+    (cond ((mcp-server-policy-user-in-secret-p) 'all)
+          ((or (bound-and-true-p read-passwd-mode)
+               (seq-intersection '(read-password--hide-password read-passwd--hide-password)
+                                 (append (ensure-list post-command-hook) after-change-functions))
+               (let ((case-fold-search t))
+                 (string-match-p "pass\\(?:word\\|phrase\\|code\\)\\|secret\\|token\\|\\<pin\\>\\|api.key"
+                                 (or (minibuffer-prompt) ""))))
+           'answer))))
+
 ;;;;; Needs
 
 (defconst mcp-server-policy--stronger-operations

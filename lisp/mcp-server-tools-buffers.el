@@ -19,6 +19,10 @@
 (require 'mcp-server-text)
 
 (declare-function evil-apply-on-block "ext:evil-common" (func beg end pass-columns &rest args))
+(declare-function mcp-server-tools-buffers-project-directory "mcp-server-tools-buffers-project" (name))
+(declare-function mcp-server-tools-buffers-project-listing "mcp-server-tools-buffers-project"
+                  (directory enough))
+(declare-function mcp-server-tools-buffers-project-search "mcp-server-tools-buffers-project" (&rest keys))
 (defvar evil-visual-beginning)
 (defvar evil-visual-end)
 (defvar evil-visual-selection)
@@ -59,6 +63,7 @@ INCLUDE-EMACS adds facts about this Emacs and its configuration."
          :region ,(mcp-server-tools-buffers--context-region window allowed)
          :project ,(mcp-server-target-project buffer)
          :minibuffer_active ,(mcp-server-bool (active-minibuffer-window))
+         :minibuffer ,(mcp-server-tools-buffers--context-minibuffer)
          :windows ,(vconcat (mapcar (lambda (each) (mcp-server-tools-buffers--context-window each window))
                                     (window-list (window-frame window) 'never (frame-first-window window))))
          :emacs ,(when include-emacs (mcp-server-tools-buffers--context-emacs))))))
@@ -119,6 +124,15 @@ It has the text only if WITH-TEXT is non-nil."
           (setq room (- room (- end start) 1)))))
     (list :text (mapconcat #'identity (nreverse pieces) "\n") :truncated cut)))
 
+(defun mcp-server-tools-buffers--context-minibuffer ()
+  "Return a plist on what the minibuffer is asking, or nil.  It has no answer."
+  (when-let* ((window (active-minibuffer-window)))
+    (with-current-buffer (window-buffer window)
+      (list :prompt (if (eq (mcp-server-policy-minibuffer-secret) 'all)
+                        "[REDACTED:sensitive]"
+                      (substring-no-properties (or (minibuffer-prompt) "")))
+            :command (and (symbolp current-minibuffer-command) current-minibuffer-command)))))
+
 (defun mcp-server-tools-buffers--context-window (window selected)
   "Return a plist for WINDOW, where the user is in the window SELECTED."
   (with-current-buffer (window-buffer window)
@@ -167,11 +181,15 @@ It has the text only if WITH-TEXT is non-nil."
               "*copilot events*"))
   "Matches the names of hidden buffers, and of logs that repeat the open files.")
 
-(mcp-server-deftool search-buffers (pattern buffer file regexp case-sensitive context-lines limit)
-  "Search the live text of one buffer or file, or else of all open buffers."
+(mcp-server-deftool search-buffers
+    (pattern buffer file directory glob regexp case-sensitive context-lines limit)
+  "Search a buffer, a file, a directory's files, or else all open buffers.
+Unsaved text is included; ignored files are not."
   :title "Search buffers" :group buffers :effect read
   :arguments ((pattern string :required "Literal text, unless regexp.")
               buffer file
+              (directory string ". is your project.")
+              (glob string "As in *.py or src/**/*.{c,h}.")
               (regexp boolean "Emacs syntax: \\\\(a\\\\|b\\\\).")
               (case-sensitive boolean)
               (context-lines integer :minimum 0 :maximum 50 :default 0)
@@ -179,9 +197,39 @@ It has the text only if WITH-TEXT is non-nil."
   (when (equal pattern "")
     (mcp-server-fail "The pattern is empty. Give the text to find."))
   (when regexp (mcp-server-target-check-regexp pattern))
+  (when (and (or directory glob) (mcp-server-target-named-p buffer file))
+    (mcp-server-fail "Give directory and glob, or else buffer or file."))
+  (if-let* ((root (if (or directory glob)
+                      (or directory (mcp-server-target-directory))
+                    (mcp-server-tools-buffers--directory buffer file))))
+      (mcp-server-tools-buffers--search-files root glob pattern regexp (not case-sensitive)
+                                              context-lines limit)
+    (mcp-server-tools-buffers--search-buffers buffer file pattern regexp (not case-sensitive)
+                                              context-lines limit)))
+
+(defun mcp-server-tools-buffers--directory (buffer file)
+  "Return FILE if it names a directory, and no BUFFER is named."
+  (and file (not buffer) (not (get-file-buffer (mcp-server-target-path file)))
+       (file-directory-p (mcp-server-target-path file))
+       file))
+
+(defun mcp-server-tools-buffers--search-files (directory glob pattern regexp fold context-lines limit)
+  "Answer with up to LIMIT matches in the files of DIRECTORY that fit GLOB.
+PATTERN may be a REGEXP, FOLD ignores case, and each match has CONTEXT-LINES."
+  (require 'mcp-server-tools-buffers-project)
+  (let ((search (lambda () (mcp-server-tools-buffers--search-next pattern regexp fold))))
+    (mcp-server-tools-buffers-project-search
+     :directory (mcp-server-tools-buffers-project-directory directory)
+     :glob glob :pattern pattern :regexp regexp :fold fold :limit limit
+     :search (lambda (buffer room)
+               (and (or regexp (mcp-server-tools-buffers--search-worth-reading-p buffer search))
+                    (mcp-server-tools-buffers--search-in buffer search context-lines room))))))
+
+(defun mcp-server-tools-buffers--search-buffers (buffer file pattern regexp fold context-lines limit)
+  "Return the result with up to LIMIT matches in BUFFER or FILE, or in all buffers.
+PATTERN may be a REGEXP, FOLD ignores case, and each match has CONTEXT-LINES."
   (let* ((target (when (mcp-server-target-named-p buffer file)
                    (mcp-server-target-buffer :buffer buffer :file file)))
-         (fold (not case-sensitive))
          (search (lambda () (mcp-server-tools-buffers--search-next pattern regexp fold)))
          (matches (if target
                       (and (or regexp (mcp-server-tools-buffers--search-worth-reading-p target search))
@@ -343,14 +391,22 @@ Other tools take a file without this; show-buffer displays one."
 
 (mcp-server-deftool read-buffer (buffer file start-line line-count start-column)
   "Read a buffer or file with its unsaved text, by default the user's buffer.
-Gives a header with the tick, then each line after its number and a tab."
+Gives a header with the tick, then each line after its number and a tab.
+A directory gives its files."
   :title "Read a buffer" :group buffers :effect read
   :more "Ask for fewer lines with start_line and line_count."
   :arguments (buffer file
                      (start-line integer "From 1; -20 is the last 20 lines." :default 1)
                      (line-count integer :minimum 1)
                      (start-column integer "To go on in a very long line." :minimum 0 :default 0))
-  (mcp-server-with-buffer (mcp-server-target-buffer :buffer buffer :file file)
+  (if (mcp-server-tools-buffers--directory buffer file)
+      (mcp-server-tools-buffers--read-directory file start-line line-count)
+    (mcp-server-tools-buffers--read (mcp-server-target-buffer :buffer buffer :file file)
+                                    start-line line-count start-column)))
+
+(defun mcp-server-tools-buffers--read (buffer start-line line-count start-column)
+  "Return LINE-COUNT lines of BUFFER, or all, from START-LINE and START-COLUMN."
+  (mcp-server-with-buffer buffer
     (narrow-to-region (point-min) (mcp-server-tools-buffers--end))
     (let* ((total (save-excursion (goto-char (point-max)) (- (line-number-at-pos) (if (bolp) 1 0))))
            (first (max 1 (if (< start-line 0) (+ total start-line 1) start-line)))
@@ -379,6 +435,29 @@ A terminal fills its screen with empty lines, which are no output."
       (skip-chars-backward " \n")
       (unless (bobp) (forward-line 1)))
     (point)))
+
+(defun mcp-server-tools-buffers--read-directory (name start-line line-count)
+  "Return LINE-COUNT files of the directory NAME, or all, from START-LINE on."
+  (require 'mcp-server-tools-buffers-project)
+  (pcase-let* ((directory (mcp-server-tools-buffers-project-directory name))
+               ;; No more lines than these fit a result.
+               (enough (and (>= start-line 0) mcp-server-max-result-chars
+                            (+ start-line (/ mcp-server-max-result-chars 4))))
+               (`(,names . ,more) (mcp-server-tools-buffers-project-listing directory enough))
+               (total (length names))
+               (first (max 1 (if (< start-line 0) (+ total start-line 1) start-line)))
+               (header (format "%s: %s%d file%s\n" directory (if (> more 0) "about " "")
+                               (+ total more) (if (= total 1) "" "s"))))
+    (when (> first (max total 1))
+      (mcp-server-fail "There is no line %d in the list of %s, which has %d." first directory total))
+    (with-temp-buffer
+      (dolist (name (nthcdr (1- first) names))
+        (insert (string-replace "\n" "\\n" name) "\n"))
+      (mcp-server-fit-result
+       (lambda ()
+         (goto-char (point-min))
+         (concat header (cdr (mcp-server-tools-buffers--lines
+                              first (min total (+ first (or line-count total) -1)) (length header)))))))))
 
 (defun mcp-server-tools-buffers--header (total)
   "Return the header for the current buffer, which has TOTAL lines."

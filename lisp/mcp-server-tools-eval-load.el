@@ -33,6 +33,9 @@
   "How much of a failed form, and of its value, is reported.
 One large value must not crowd out the other failures.")
 
+(defconst mcp-server-tools-eval-load--tests-unexpected-pass '(error "Passed, but was expected to fail")
+  "The failure of a test that signalled nothing.")
+
 ;;;;; Public interface
 
 (defun mcp-server-tools-eval-load--tests-read-selector (text)
@@ -107,7 +110,7 @@ positions, and LABEL is the name of the file that its text is from."
     (setf (ert-test-most-recent-result test) result)
     (cond ((ert-test-skipped-p result) 'skipped)
           ((ert-test-result-expected-p test result) nil)
-          (t (or failure '(error "Passed, but was expected to fail"))))))
+          (t (or failure mcp-server-tools-eval-load--tests-unexpected-pass)))))
 
 ;;;;; Reporting
 
@@ -116,6 +119,9 @@ positions, and LABEL is the name of the file that its text is from."
 LABEL and DEFINED are as for `mcp-server-tools-eval-load--tests-run'."
   ;; The text comes first, while the last error's frames are still this one's.
   (let* ((text (mcp-server-output-error failure))
+         (backtrace (unless (or (memq (car failure) '(ert-test-failed no-catch))
+                                (eq failure mcp-server-tools-eval-load--tests-unexpected-pass))
+                      (mcp-server-output-backtrace failure #'mcp-server-tools-eval-load--tests-call)))
          (data (and (eq (car failure) 'ert-test-failed) (cadr failure)))
          (assertion (and (consp (car-safe data)) (car data)))
          (details (and assertion (cdr data))))
@@ -126,6 +132,7 @@ LABEL and DEFINED are as for `mcp-server-tools-eval-load--tests-run'."
                              (mcp-server-tools-eval-load--tests-print (plist-get details :value))
                            (mcp-server-tools-eval-load--tests-cut
                             (format "%s" (or (plist-get details :fail-reason) text))))
+                  :backtrace backtrace
                   :evaluated (and details
                                   (mcp-server-tools-eval-load--tests-print (plist-get details :form)))))))
 
@@ -289,8 +296,12 @@ SELECTOR is nil or a list of an ERT selector.  RESET is as for
       (with-temp-buffer
         (let ((lexical-binding (and environment t)))
           (eval form environment)))
-    (error (mcp-server-fail "The form at line %d failed: %s. Those before it were evaluated."
-                            line (string-remove-suffix "." (mcp-server-output-error failure))))))
+    (error (mcp-server-fail "The form at line %d failed: %s. Those before it were evaluated.%s"
+                            line (string-remove-suffix "." (mcp-server-output-error failure))
+                            (if-let* ((backtrace (mcp-server-output-backtrace
+                                                  failure #'mcp-server-tools-eval-load--evaluate-one)))
+                                (concat "\n" backtrace)
+                              "")))))
 
 ;;;;; The byte compiler
 

@@ -25,6 +25,10 @@
 (declare-function mcp-server-tools-eval-load-buffer "mcp-server-tools-eval-load" (selector reset))
 (declare-function mcp-server-tools-eval-compile-act "mcp-server-tools-eval-compile"
                   (action command directory seconds))
+(declare-function mcp-server-tools-eval-input-send "mcp-server-tools-eval-input"
+                  (name text interrupt seconds))
+(declare-function mcp-server-tools-eval-profile-call "mcp-server-tools-eval-profile" (thunk))
+(declare-function mcp-server-tools-eval-profile-check "mcp-server-tools-eval-profile" ())
 
 ;;;; The tool eval-elisp
 
@@ -34,7 +38,7 @@
 (defvar mcp-server-tools-eval--histories nil
   "For each client's id, its last three values, newest first.")
 
-(mcp-server-deftool eval-elisp (expression buffer pretty)
+(mcp-server-deftool eval-elisp (expression buffer pretty profile)
   "Evaluate Emacs Lisp forms in order in the user's live Emacs.
 Binding is lexical.  Returns the last value, then anything printed or messaged.
 *, ** and *** hold your last three values.  Files, processes and network may
@@ -43,27 +47,33 @@ need the user's permission."
   :more "The value is in *: return a part of it, as with substring or seq-subseq."
   :arguments ((expression string :required "One or more forms.")
               (buffer string "Buffer to run in; default: the user's.")
-              (pretty boolean "Pretty-print the value."))
+              (pretty boolean "Pretty-print the value.")
+              (profile boolean "Also say where the time went."))
   (let ((forms (mcp-server-parens-read expression)))
+    (when profile
+      (require 'mcp-server-tools-eval-profile)
+      (mcp-server-tools-eval-profile-check))
     (when buffer
       (set-buffer (or (get-buffer buffer)
                       (mcp-server-fail "No buffer is named %s. See list-buffers." buffer)))
       (mcp-server-policy-check-buffer (current-buffer) 'read))
-    (pcase-let ((`(,value ,failure ,output)
-                 (mcp-server-output-capture (lambda () (mcp-server-tools-eval--run forms)))))
+    (pcase-let ((`((,value . ,report) ,failure ,output)
+                 (mcp-server-output-capture (lambda () (mcp-server-tools-eval--run forms profile)))))
       (when failure
-        (mcp-server-tools-eval--fail failure output))
+        (mcp-server-tools-eval--fail failure output #'mcp-server-tools-eval--run))
       (let ((printed (mcp-server-output-print value pretty)))
         (when (string-search "\n" printed)
           (mcp-server-policy-learn-output (string-remove-prefix "\"" printed)))
-        (if output
-            (vector `((type . "text") (text . ,printed)) `((type . "text") (text . ,output)))
+        (if (or output report)
+            (vconcat (mapcar (lambda (text) `((type . "text") (text . ,text)))
+                             (delq nil (list printed output report))))
           printed)))))
 
 ;;;;; Evaluating
 
-(defun mcp-server-tools-eval--run (forms)
-  "Evaluate FORMS with the client's last values at hand, and return the last."
+(defun mcp-server-tools-eval--run (forms profile)
+  "Evaluate FORMS with the client's last values at hand.
+Return (VALUE . REPORT), where REPORT is nil unless PROFILE asks for one."
   (with-suppressed-warnings ((lexical * ** ***))
     (defvar *)
     (defvar **)
@@ -71,26 +81,32 @@ need the user's permission."
   (let* ((call mcp-server-current-call)
          (client (and call (mcp-server-call-client call)))
          (history (alist-get client mcp-server-tools-eval--histories))
-         (environment '(t))
          (* (nth 0 history))
          (** (nth 1 history))
          (*** (nth 2 history))
-         value)
-    (dolist (form (mcp-server-guard-prepare forms))
+         (forms (mcp-server-guard-prepare forms))
+         (result (if profile
+                     (mcp-server-tools-eval-profile-call (lambda () (mcp-server-tools-eval--evaluate forms)))
+                   (list (mcp-server-tools-eval--evaluate forms)))))
+    (setf (alist-get client mcp-server-tools-eval--histories)
+          (list (car result) (nth 0 history) (nth 1 history)))
+    result))
+
+(defun mcp-server-tools-eval--evaluate (forms)
+  "Evaluate FORMS in order, and return the last value."
+  (let ((environment '(t)) value)
+    (dolist (form forms value)
       ;; As in a file, (defvar NAME) makes NAME special for the forms after it.
       (pcase form (`(defvar ,name) (push name environment)))
-      (setq value (eval form environment)))
-    (setf (alist-get client mcp-server-tools-eval--histories)
-          (list value (nth 0 history) (nth 1 history)))
-    value))
+      (setq value (eval form environment)))))
 
-(defun mcp-server-tools-eval--fail (failure output)
-  "Signal FAILURE again with its backtrace, and the OUTPUT that came before it."
-  (let ((backtrace (unless (memq 'mcp-server-error (get (car failure) 'error-conditions))
-                     (mcp-server-output-backtrace #'mcp-server-tools-eval--run))))
-    (mcp-server-fail "%s" (string-join (delq nil (list (mcp-server-output-error failure) backtrace
-                                                       (and output (concat "Output:\n" output))))
-                                       "\n"))))
+(defun mcp-server-tools-eval--fail (failure output outermost)
+  "Signal FAILURE again, with the OUTPUT that came before it.
+Its backtrace goes up to the function OUTERMOST."
+  (mcp-server-fail "%s" (string-join (delq nil (list (mcp-server-output-error failure)
+                                                     (mcp-server-output-backtrace failure outermost)
+                                                     (and output (concat "Output:\n" output))))
+                                     "\n")))
 
 (defun mcp-server-tools-eval--forget-departed ()
   "Let go of the values of clients that have left."
@@ -306,8 +322,7 @@ Then runs ERT tests, and returns each failure and the byte compiler's warnings."
         (setq output (concat "…" (substring clean (- (min (length clean)
                                                           mcp-server-tools-eval--run-max-output)))))))
     (when failure
-      (mcp-server-fail "%s%s" (mcp-server-output-error failure)
-                       (if output (concat "\nOutput:\n" output) "")))
+      (mcp-server-tools-eval--fail failure output #'mcp-server-tools-eval--run-with-output))
     (mcp-server-json (append (list :output output) results))))
 
 ;;;;; Running a command
@@ -371,6 +386,20 @@ Then runs ERT tests, and returns each failure and the byte compiler's warnings."
   "Return a value that stays `equal' while nothing comes between two commands."
   (list (mcp-server-call-client mcp-server-current-call)
         (current-buffer) (buffer-chars-modified-tick) (point)))
+
+;;;; The send-input tool
+
+(mcp-server-deftool send-input (buffer text interrupt wait-seconds)
+  "Enter text in the user's live REPL, shell or terminal, and get the new output.
+Without text, waits for more."
+  :title "Send input to a REPL" :group eval :effect eval
+  :arguments ((buffer string :required)
+              (text string)
+              (interrupt boolean "Send C-c.")
+              (wait-seconds number "Longest wait for a prompt, default 10." :minimum 0 :maximum 3600
+                            :default 10))
+  (require 'mcp-server-tools-eval-input)
+  (mcp-server-tools-eval-input-send buffer text interrupt wait-seconds))
 
 ;;;; The compile tool
 

@@ -15,6 +15,7 @@
 (require 'mcp-server-target)
 (require 'mcp-server-tools-windows-workspaces)
 
+(declare-function mcp-server-tools-windows-screen-get "mcp-server-tools-windows-screen" (image))
 (declare-function org-reveal "org" (&optional siblings))
 (declare-function evil-exit-visual-state "ext:evil-states" (&optional later buffer))
 (declare-function evil-visual-select "ext:evil-states" (beg end &optional type dir message))
@@ -36,6 +37,14 @@
 BUFFER is where the user was before, and ACTIONS are functions, newest first.")
 
 ;;;;; Tools
+
+(mcp-server-deftool get-screen (image)
+  "See the user's screen as text.
+Has each window with overlays and mode line, and the minibuffer or echo area."
+  :title "See the screen" :group windows :effect read
+  :arguments ((image boolean "Add a PNG."))
+  (require 'mcp-server-tools-windows-screen)
+  (mcp-server-tools-windows-screen-get image))
 
 (mcp-server-deftool show-buffer (buffer file line column end-line end-column window select)
   "Show the user a buffer or file, at a line if given; an end marks that region.  Moves their view, so use it only to point something out."

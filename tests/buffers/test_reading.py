@@ -126,7 +126,7 @@ def test_what_cannot_be_visited_is_an_error_and_leaves_nothing(desk):
     assert "really open?" in desk.error("read-buffer", file="large.txt")
     assert "Trust this file?" in desk.error("open-file", file="asks.txt")
     assert "regular file" in desk.error("read-buffer", file="pipe")
-    assert "is a directory" in desk.error("read-buffer", file=".")
+    assert "is a directory" in desk.error("open-file", file=".")
     assert "no file" in desk.error("read-buffer", file="*.txt")
     assert "NUL" in desk.error("read-buffer", file="a\0b")
     assert "Did you mean *scratch*?" in desk.error("read-buffer", buffer="scratch")
