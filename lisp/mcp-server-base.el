@@ -44,6 +44,16 @@
      (declare-function mcp-server-native-define "ext:mcp-server-native" (kind description))
      (declare-function mcp-server-native-diff "ext:mcp-server-native" (old new label))
      (declare-function mcp-server-native-disconnect "ext:mcp-server-native" (client))
+     (declare-function mcp-server-native-disk-accept "ext:mcp-server-native" (watcher file))
+     (declare-function mcp-server-native-disk-exchange "ext:mcp-server-native" (watcher file))
+     (declare-function mcp-server-native-disk-next "ext:mcp-server-native" (watcher))
+     (declare-function mcp-server-native-disk-remind "ext:mcp-server-native" (watcher file milliseconds))
+     (declare-function mcp-server-native-disk-set-named "ext:mcp-server-native" (watcher file named))
+     (declare-function mcp-server-native-disk-set-roots "ext:mcp-server-native" (watcher roots))
+     (declare-function mcp-server-native-disk-start "ext:mcp-server-native" (rules))
+     (declare-function mcp-server-native-disk-status "ext:mcp-server-native" (watcher))
+     (declare-function mcp-server-native-disk-stop "ext:mcp-server-native" (watcher))
+     (declare-function mcp-server-native-disk-writing-p "ext:mcp-server-native" (watcher file))
      (declare-function mcp-server-native-exit "ext:mcp-server-native" ())
      (declare-function mcp-server-native-fitting-chars "ext:mcp-server-native" (string budget))
      (declare-function mcp-server-native-hold "ext:mcp-server-native" (held))
@@ -132,6 +142,12 @@ or one for each 20 characters of a higher limit."
 Many hosts give up on a call after a minute."
   :type 'number)
 
+(defcustom mcp-server-follow-disk t
+  "Whether buffers follow what other programs write to a client's project.
+An unmodified buffer takes the change at once, and unsaved text is merged
+with it.  If nil, nothing is watched or merged."
+  :type 'boolean)
+
 (defconst mcp-server-version "1.0.0"
   "The version of the package.")
 
@@ -161,7 +177,10 @@ Most files are loaded too late for it; see `mcp-server-ready-hook'.")
   "Hook run when the server has stopped, after its last call has ended.")
 
 (defvar mcp-server-clients-changed-hook nil
-  "Hook run after a client connects, names itself or leaves.")
+  "Hook run after a client connects, names itself or its directory, or leaves.")
+
+(defvar mcp-server-disk-changed-hook nil
+  "Hook run between calls when the module's watcher has files to look at.")
 
 (defvar mcp-server-own-write-functions nil
   "Functions to call with a file that Emacs has written, moved or deleted.
@@ -169,6 +188,9 @@ Its change is then not taken for another program's.  A save needs no call.")
 
 (defvar mcp-server-follow-in-progress nil
   "Non-nil while a buffer takes in a change that was made to its file.")
+
+(defvar mcp-server-follow-conflicts nil
+  "An alist by buffer of the drafts that cannot be merged with their files.")
 
 ;;;;; Errors
 

@@ -52,6 +52,9 @@
 (defvar mcp-server-call-finished-functions nil
   "Functions called with each call once it has its outcome.")
 
+(defvar mcp-server-call-amend-function nil
+  "Nil, or a function from a call, its outcome and its result to the one to send.")
+
 (defvar mcp-server-call--open (make-hash-table :test #'eql)
   "The calls that have no reply yet, by id.")
 
@@ -225,7 +228,9 @@ CALLBACK is as for `mcp-server-ask-client', but gets an alist of results by KEY.
     (let ((inhibit-quit t))
       (remhash (mcp-server-call-id call) mcp-server-call--open)
       (condition-case failure
-          (mcp-server-call-send call outcome result)
+          (mcp-server-call-send call outcome (if mcp-server-call-amend-function
+                                                 (funcall mcp-server-call-amend-function call outcome result)
+                                               result))
         (error (mcp-server-call-send
                 call 'error (format "The result cannot be sent: %s" (error-message-string failure)))))
       (unless (memq outcome '(ok error not-found))

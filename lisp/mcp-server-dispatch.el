@@ -266,6 +266,7 @@ Ask them to run M-x mcp-server-resume.")
     (`(local-reply . ,message) (mcp-server-local-deliver message))
     ('(pulse) (mcp-server-watchdog-rescue-answer))
     ('(clients-changed) (run-hooks 'mcp-server-clients-changed-hook))
+    ('(disk-changed) (run-hooks 'mcp-server-disk-changed-hook))
     ('(subscriptions-changed) (mcp-server-resources-follow-subscriptions))
     ('(traffic) (mcp-server-dispatch--traffic-show))))
 

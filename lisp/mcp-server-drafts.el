@@ -132,6 +132,21 @@ The drafts are on disk before, and what it does to them can be got back."
     (setf (mcp-server-drafts--entry-touched entry) t)
     (mcp-server-drafts--hold-auto-save entry)))
 
+(defun mcp-server-drafts-following (buffer thunk)
+  "Call THUNK, which gives BUFFER a change to its file, and so is not the user's."
+  (let* ((entry (gethash buffer mcp-server-drafts--by-buffer))
+         (known (and entry (eql (mcp-server-drafts--entry-tick entry) (mcp-server-drafts--tick buffer)))))
+    (mcp-server-drafts-touch buffer)
+    (funcall thunk)
+    (when (and known (not mcp-server-drafts--running))
+      (setf (mcp-server-drafts--entry-tick entry) (mcp-server-drafts--tick buffer)))
+    ;; `recover-file' refuses an auto-save that is older than the file.
+    (when (and (buffer-modified-p buffer) (with-current-buffer buffer (recent-auto-save-p)))
+      (mcp-server-call-later
+       (lambda ()
+         (when (and (buffer-live-p buffer) (buffer-modified-p buffer))
+           (mcp-server-drafts-store-secure buffer)))))))
+
 (defun mcp-server-drafts-note-seen (&optional buffer)
   "Note that the calling client has seen the text of BUFFER."
   (when mcp-server-current-call

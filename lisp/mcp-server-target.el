@@ -33,6 +33,10 @@
 ;; Agents also edit on disk.  These functions notice that, and bring a buffer up
 ;; to date without a question and without moving what points into it.
 
+(defvar mcp-server-target-follow-functions nil
+  "Functions that give a base buffer, even a draft, the change to its file.
+One that has seen to it, if only by noting a conflict, returns non-nil.")
+
 ;;;;; Public API
 
 (defun mcp-server-target-base (buffer)
@@ -54,9 +58,16 @@ A deleted file does not count, since the buffer has the only text left."
     (and file (not (verify-visited-file-modtime buffer)) (file-exists-p file))))
 
 (defun mcp-server-target-refresh (buffer)
-  "Revert BUFFER if it is unmodified and its file has changed.  Return BUFFER."
-  (when (and (not (buffer-modified-p buffer)) (mcp-server-target-changed-on-disk-p buffer))
-    (mcp-server-target-revert buffer))
+  "Give BUFFER what has changed in its file, and return BUFFER.
+A draft is merged with it where that can be done, and else left as it is."
+  (let ((base (mcp-server-target-base buffer))
+        (modified (buffer-modified-p buffer)))
+    (when (and (or (not modified) (and mcp-server-target-follow-functions (mcp-server-target-local-p base)))
+               (mcp-server-target-changed-on-disk-p base))
+      (or (and (mcp-server-policy-file-allowed-p (buffer-file-name base) 'read)
+               (run-hook-with-args-until-success 'mcp-server-target-follow-functions base))
+          modified
+          (mcp-server-target-revert base))))
   buffer)
 
 (defun mcp-server-target-try-refresh (buffer)
@@ -98,9 +109,10 @@ This is for tools that pass by a buffer without being aimed at it."
     (set-buffer-modified-p nil)
     (when (consp buffer-undo-list) (setq buffer-undo-list nil))))
 
-(defun mcp-server-target-disk-text ()
-  "Return the text that the current buffer's file has now."
-  (mcp-server-target--disk-check-reread)
+(defun mcp-server-target-disk-text (&optional for-user)
+  "Return the text that the current buffer's file has now.
+The policy has to allow that, unless it is FOR-USER and not for a client."
+  (mcp-server-target--disk-check-reread for-user)
   (let ((file buffer-file-name)
         (multibyte enable-multibyte-characters)
         (coding-system-for-read (if find-file-literally
@@ -127,10 +139,10 @@ Ask the user to open it, or to raise large-file-warning-threshold."
 
 ;;;;; Internals
 
-(defun mcp-server-target--disk-check-reread ()
-  "Fail unless the current buffer's file may be read again.
+(defun mcp-server-target--disk-check-reread (&optional for-user)
+  "Fail unless the current buffer's file may be read again, perhaps FOR-USER.
 Another file, or a link to one, may have taken its name."
-  (mcp-server-policy-check-file buffer-file-name 'read)
+  (unless for-user (mcp-server-policy-check-file buffer-file-name 'read))
   ;; The user has already agreed to a file of about this size.
   (let ((large-file-warning-threshold
          (and large-file-warning-threshold (max large-file-warning-threshold (* 4 (buffer-size))))))

@@ -47,7 +47,7 @@ With START and END, replace only that region.  Leave point after TEXT."
     (widen)
     (let ((old (buffer-substring-no-properties (or start (point-min)) (or end (point-max)))))
       (goto-char (or start (point-min)))
-      (mcp-server-text--apply (mcp-server-text--replacements old text)
+      (mcp-server-text--apply (mcp-server-text-replacements old text)
                               text (length old)))))
 
 (defun mcp-server-text-rewrite (content)
@@ -59,7 +59,7 @@ Where line ends are mixed and CONTENT has plain ones, lines keep their own."
     (mcp-server-text--apply
      (if (and (string-search "\r" old) (not (string-search "\r" new)))
          (mcp-server-text--count-returns
-          (mcp-server-text--replacements (string-replace "\r\n" "\n" old) new) old)
+          (mcp-server-text-replacements (string-replace "\r\n" "\n" old) new) old)
        (let ((comparison (mcp-server-text-compare old new)))
          (run-hook-with-args 'mcp-server-text-rewrite-functions old new comparison)
          (cdr comparison)))
@@ -114,6 +114,16 @@ Both start at FIRST-LINE, by default 1.  REPLACEMENTS is as for
                                       (cdr mcp-server-text--stand-ins))
           (cdr result))))
 
+(defun mcp-server-text-replacements (old new)
+  "Return what `mcp-server-native-replacements' makes of any OLD and NEW."
+  (mcp-server-native-replacements (mcp-server-text--comparable old)
+                                  (mcp-server-text--comparable new)))
+
+(defun mcp-server-text-patch (replacements new)
+  "Make REPLACEMENTS, whose text is from NEW, in the widened current buffer."
+  (goto-char (point-min))
+  (mcp-server-text--apply replacements new (buffer-size)))
+
 (defun mcp-server-text-edits (replacements old new start)
   "Return REPLACEMENTS, from OLD to NEW, as (POSITION OLD-TEXT NEW-TEXT) lists.
 NEW stands at the position START."
@@ -123,11 +133,6 @@ NEW stands at the position START."
                          (substring new new-start new-end))))
 
 ;;;;; Internals
-
-(defun mcp-server-text--replacements (old new)
-  "Return what `mcp-server-native-replacements' makes of any OLD and NEW."
-  (mcp-server-native-replacements (mcp-server-text--comparable old)
-                                  (mcp-server-text--comparable new)))
 
 (defun mcp-server-text--apply (offsets text length)
   "Make the replacements OFFSETS, from TEXT, in the LENGTH characters after point.

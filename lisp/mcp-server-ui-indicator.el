@@ -113,6 +113,12 @@ Each is an overlay, and many of those slow redisplay.")
         (mcp-server-paused
          (mcp-server-ui-indicator--button "MCP:paused" 'mcp-server-indicator-attention
                                           "Every call is refused" 'mcp-server-activity))
+        (mcp-server-follow-conflicts
+         (mcp-server-ui-indicator--button
+          "MCP:conflict" 'mcp-server-indicator-attention
+          (concat "Changed on disk where you have unsaved text: "
+                  (mapconcat (lambda (entry) (buffer-name (car entry))) mcp-server-follow-conflicts ", "))
+          'mcp-server-resolve))
         (mcp-server-audit-failure
          (mcp-server-ui-indicator--button "MCP!" 'mcp-server-indicator-attention
                                           "The audit file cannot be written"

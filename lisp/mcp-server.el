@@ -166,6 +166,7 @@ replaced, and a file that is no socket never."
                  ("mcp-server-changes-view" mcp-server-changes mcp-server-changes-undo-all
                   mcp-server-changes-accept-all)
                  ("mcp-server-drafts-store" mcp-server-recover-draft)
+                 ("mcp-server-follow-resolve" mcp-server-resolve)
                  ("mcp-server-ui-review" mcp-server-review)
                  ("mcp-server-ui-findings" mcp-server-findings-next mcp-server-findings-previous
                   mcp-server-findings-clear)
@@ -300,6 +301,7 @@ TRANSPORT, if given, must be \"unix\"."
           (mcp-server-native-rescue-loading t)
           (mcp-server-dispatch-open (lambda ()
                                       (require 'mcp-server-activity)
+                                      (require 'mcp-server-follow)
                                       (mcp-server-registry-catalog-mirror)
                                       (run-hooks 'mcp-server-ready-hook)))
           (setq ready t))

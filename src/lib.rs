@@ -1,6 +1,7 @@
 //! The native half of the MCP server for Emacs. `docs/architecture.md` maps it.
 
 pub mod client;
+pub mod disk;
 mod emacs;
 pub mod protocol;
 pub mod security;

@@ -79,6 +79,17 @@ impl Rules {
             && !self.libraries.iter().any(|tree| name.starts_with(tree))
     }
 
+    /// The same rules for another thread, which finds out about links by itself.
+    pub fn duplicate(&self) -> Self {
+        Self {
+            sensitive: self.sensitive.clone(),
+            allowed: self.allowed.clone(),
+            libraries: self.libraries.clone(),
+            links: Links::default(),
+            home: self.home.clone(),
+        }
+    }
+
     /// The user's home directory.
     pub fn home(&self) -> &Path {
         &self.home

@@ -90,6 +90,12 @@ impl Server {
         self.notices.pop()
     }
 
+    /// Returns a function by which any thread says that files have changed.
+    pub fn disk_announcer(&self) -> impl Fn() + Send + Sync + use<> {
+        let notices = Arc::clone(&self.notices);
+        move || notices.flag(Notice::DiskChanged)
+    }
+
     pub fn log_traffic(&self, enabled: bool) {
         self.traffic.enable(enabled);
     }

@@ -23,6 +23,7 @@ pub enum Notice {
     /// Somebody asks whether Emacs is stuck.
     Pulse,
     ClientsChanged,
+    DiskChanged,
     SubscriptionsChanged,
     Traffic,
 }

@@ -129,6 +129,7 @@ impl Server {
                             && !path.contains('\0')
                     })
                     .map(Arc::from);
+                self.notices.flag(Notice::ClientsChanged);
             }
             _ => {}
         }

@@ -117,6 +117,7 @@ def circle(graph):
         ("transport", rf"{EMACS}|crate::(protocol|server)"),
         ("security", EMACS),
         ("text", rf"{EMACS}|crate::(?!text)"),
+        ("disk", EMACS),
         ("client", EMACS),
         ("bin", EMACS),
     ],

@@ -90,6 +90,7 @@ fn notice_to_lisp(env: &Env, notice: Notice) -> Result<Value<'_>> {
         Notice::LocalReply(line) => ("local-reply", serde_json::from_slice(&line)?),
         Notice::Pulse => ("pulse", json!([])),
         Notice::ClientsChanged => ("clients-changed", json!([])),
+        Notice::DiskChanged => ("disk-changed", json!([])),
         Notice::SubscriptionsChanged => ("subscriptions-changed", json!([])),
         Notice::Traffic => ("traffic", json!([])),
     };

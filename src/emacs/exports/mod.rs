@@ -7,6 +7,7 @@ mod catalog;
 mod client;
 mod commands;
 mod diff;
+mod disk;
 mod nesting;
 mod parens;
 mod paths;

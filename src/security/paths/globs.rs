@@ -47,6 +47,7 @@ impl Case {
 }
 
 /// Patterns in which only `*`, `?` and `**` are special: brackets and braces occur in real names.
+#[derive(Clone)]
 pub struct Globs {
     set: GlobSet,
     case: Case,

@@ -14,6 +14,7 @@ const WILDCARDS: [char; 2] = ['*', '?'];
 pub struct BadPattern(#[from] globset::Error);
 
 /// A compiled list of patterns.
+#[derive(Clone)]
 pub struct Patterns {
     paths: Globs,
     in_any_home: Globs,
