@@ -213,8 +213,10 @@ That is dated ahead meanwhile, or `recover-file' would prefer half a file."
       (with-file-modes #o700 (make-directory directory t))
       (let* ((print-length nil) (print-level nil) (print-escape-newlines t)
              (header (list :name (substring-no-properties name) :file file :mode mode :time time))
-             (copy (make-temp-file (format "%s%d-" directory (emacs-pid)) nil nil (format "%S\n" header))))
-        (with-temp-buffer (write-region (mcp-server-native-redact text) nil copy t 'silent))
+             (copy (make-temp-file (format "%s%d-" directory (emacs-pid)))))
+        (with-temp-buffer
+          (write-region (format "%S\n" header) nil copy nil 'silent)
+          (write-region (mcp-server-native-redact text) nil copy t 'silent))
         copy))))
 
 (defun mcp-server-drafts-store--decrypted-p ()

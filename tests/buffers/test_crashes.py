@@ -13,6 +13,7 @@ TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 RECOVER = """
 (defun recovered (file)
   (advice-add 'yes-or-no-p :override #'always)
+  (advice-add 'read-answer :override (lambda (&rest _) "yes"))
   (recover-file file)
   (buffer-string))
 """
@@ -60,11 +61,10 @@ def test_drafts_with_no_auto_save_file_are_offered_at_the_next_start(start_emacs
     ]
     after = start_emacs(home=emacs.home, kind="terminal")
     assert "recover-draft" in after.eval('(set-buffer "*Warnings*") (buffer-string)')
+    after.eval("(global-set-key [?\\C-c ?r] #'mcp-server-recover-draft)")
     for left in (1, 0):
-        after.keys("M-x")
-        after.type("mcp-server-recover-draft")
-        after.keys("Enter")
-        wait_until(lambda: "Recover draft" in after.screen())
+        after.keys("C-c", "r")
+        wait_until(lambda: "Recover draft" in (after.value("(minibuffer-prompt)") or ""))
         after.keys("Enter")
         wait_until(lambda n=left: len(list(emacs.home.glob("**/mcp-server/drafts/*"))) == n)
     texts = (

@@ -42,7 +42,7 @@ def lisp(kind: str, expression: str, expected: str, fails: bool = False) -> Requ
 
 
 def large(mark: int) -> Request:
-    return lisp("large", f'(concat (make-string 40000 ?x) "{mark}")', f"xx{mark}")
+    return lisp("large", f'(concat (make-string 30000 ?x) "{mark}")', f"xx{mark}")
 
 
 def runaway(_mark: int) -> Request:

@@ -61,10 +61,11 @@ Return t.  If they fail, put the error there and return nil."
     ((error quit) (harness--write (format "%S" error) file) nil)))
 
 (defun harness-json (value)
-  "Return VALUE as JSON."
+  "Return VALUE as JSON.
+Since Emacs 29 `buffer-modified-p' may say `autosaved', which here is true."
   (require 'json)
   (let ((json-false :false))
-    (json-encode value)))
+    (replace-regexp-in-string "\\(\\`\\|[[,:]\\)\"autosaved\"" "\\1true" (json-encode value) t)))
 
 (defun harness-messages ()
   "Return the end of the message log."
