@@ -105,7 +105,7 @@ help: ## List these targets; EMACS= chooses the Emacs
 
 set-up: packages-display $(VENV)/installed node $(call npm_installed,tests/node tests/code/servers) ## Install what `make test` needs
 
-set-up-hosts: node $(call npm_installed,tests/hosts)
+set-up-hosts: node $(call npm_installed,tests/hosts tests/code/servers)
 
 packages-build packages-tools packages-display:
 	@scripts/system-packages.sh $(@:packages-%=%)

@@ -48,7 +48,8 @@ The time to compare two lines grows with the product of their lengths.")
 
 (defun mcp-server-change-edits (edits &optional name)
   "Apply EDITS, in order, to the widened current buffer.
-Each is an alist with `old-text', `new-text', `replace-all' and `regexp'.
+Each is an alist with `old-text', `new-text', `replace-all' and `regexp'.  One
+with a `definition' has its `span' too, as (START . END) before any edit.
 Errors call the buffer NAME, by default its own name."
   (unless edits
     (mcp-server-fail "The list of edits is empty. Give at least one."))
@@ -58,24 +59,43 @@ Errors call the buffer NAME, by default its own name."
       (mcp-server-text-rehearse (lambda () (mcp-server-change-edits--apply-all edits name))))
     (mcp-server-change-edits--apply-all edits name)))
 
+(defun mcp-server-change-edits-definitions-p (edits)
+  "Return non-nil if one of EDITS names a definition, whose span must be found."
+  (seq-some (lambda (edit) (alist-get 'definition edit)) edits))
+
 ;;;; Applying
 
 (defun mcp-server-change-edits--apply-all (edits name)
   "Apply EDITS to the current buffer, which is called NAME."
   (let ((case-fold-search nil)
+        (spans (mapcar (lambda (edit)
+                         (pcase (alist-get 'span edit)
+                           (`(,start . ,end) (list (copy-marker start t) (copy-marker end)
+                                                   (buffer-substring-no-properties start end)))))
+                       edits))
         (number 0))
     (dolist (edit edits)
       (cl-incf number)
       (condition-case failure
-          (mcp-server-change-edits--apply edit name)
+          (if-let* ((span (pop spans)))
+              (apply #'mcp-server-change-edits--replace-definition edit span)
+            (mcp-server-change-edits--apply edit name))
         (mcp-server-error
          (mcp-server-fail "%s%s"
                           (if (cdr edits) (format "No edit was made. Edit %d: " number) "")
                           (cadr failure)))))))
 
+(defun mcp-server-change-edits--replace-definition (edit start end old)
+  "Apply EDIT to the text between the markers START and END, which was OLD."
+  (unless (equal (buffer-substring-no-properties start end) old)
+    (mcp-server-fail "An earlier edit has changed %s. Make the two one edit." (alist-get 'definition edit)))
+  (mcp-server-text-replace (mcp-server-text-for-buffer (alist-get 'new-text edit)) (+ start) (+ end))
+  (set-marker start nil)
+  (set-marker end nil))
+
 (defun mcp-server-change-edits--apply (edit name)
   "Apply EDIT to the current buffer, which is called NAME."
-  (let* ((old (mcp-server-text-for-buffer (alist-get 'old-text edit)))
+  (let* ((old (mcp-server-text-for-buffer (or (alist-get 'old-text edit) "")))
          (new (mcp-server-text-for-buffer (alist-get 'new-text edit)))
          (regexp (alist-get 'regexp edit))
          (all (alist-get 'replace-all edit))
@@ -97,7 +117,7 @@ Errors call the buffer NAME, by default its own name."
 REGEXP says that OLD is one, and that NEW may refer to its groups.  Unless
 ALL is non-nil, literal places may overlap: either could be the one meant."
   (when (equal old "")
-    (mcp-server-fail "old_text is empty. To add text, use insert-text or write-buffer."))
+    (mcp-server-fail "old_text is empty. Give it, or definition. To add text, use insert-text or write-buffer."))
   (if (not regexp)
       (mcp-server-change-edits--search
        #'search-forward old all

@@ -274,12 +274,13 @@ MODIFIED, TICK and HOOKS are what it had before.  STEP is its undo step."
 
 ;;;;; Public API
 
-(cl-defun mcp-server-change (buffers thunk &key save expected-tick)
+(cl-defun mcp-server-change (buffers thunk &key save expected-tick accepted)
   "Call THUNK to change BUFFERS, a buffer or a list, all or nothing.
 The first of them is current and widened.  Each gets one undo step.
 SAVE is t, :false, or nil to save those that had no unsaved changes.
 In a call, the buffers and the new text have to pass the policy.
 Fail if EXPECTED-TICK is given and is not the first buffer's tick.
+ACCEPTED is called, where nothing interrupts it, as the change becomes final.
 Return (:value VALUE :diff DIFF :saved BOOLEAN :tick TICK :warning TEXT).
 VALUE is THUNK's, BOOLEAN is t or :false, and TEXT, if not nil, is about
 a hook or a formatter that ran after saving."
@@ -296,7 +297,8 @@ a hook or a formatter that ran after saving."
                    parts
                    (lambda ()
                      (prog1 (mcp-server-change--under-policy buffers thunk)
-                       (setq warnings (mcp-server-change--check-and-save parts))))))
+                       (setq warnings (mcp-server-change--check-and-save parts))))
+                   (or accepted #'ignore)))
            (diffs (mapcar #'mcp-server-change--announce parts)))
       (list :value value
             :diff (apply #'concat diffs)
@@ -412,8 +414,8 @@ Nothing was changed. Use edit-buffer on the text around them."))))))
        :hooks (mapcar (lambda (hook) (list hook (local-variable-p hook) (symbol-value hook)))
                       '(before-change-functions after-change-functions))))))
 
-(defun mcp-server-change--atomically (parts thunk)
-  "Call THUNK, which changes PARTS.  Undo what it did unless it returns."
+(defun mcp-server-change--atomically (parts thunk accepted)
+  "Call THUNK, which changes PARTS.  If it returns call ACCEPTED, and else undo it."
   (let ((undo-limit most-positive-fixnum)
         (undo-strong-limit most-positive-fixnum)
         (undo-outer-limit nil)
@@ -433,7 +435,10 @@ Nothing was changed. Use edit-buffer on the text around them."))))))
                                   (and (mcp-server-change--part-step part)
                                        (buffer-live-p (mcp-server-change--part-buffer part))))
                                 parts)))
-          (if done (mapc #'mcp-server-change--accept live) (mcp-server-change--cancel live)))))))
+          (if (not done)
+              (mcp-server-change--cancel live)
+            (mapc #'mcp-server-change--accept live)
+            (funcall accepted)))))))
 
 (defun mcp-server-change--accept (part)
   "Make the changes in PART one finished undo step."

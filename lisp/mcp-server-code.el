@@ -123,14 +123,16 @@ That is its project's nearest one above it, or else the nearest of the rest."
         ((and (file-remote-p root) (not (mcp-server-code--project-git-p root)))
          (format "%s is remote, and not the top of a git repository" root))))
 
-(defun mcp-server-code-project-holding (root word)
-  "Return the text files of the project at ROOT that hold the whole WORD on disk."
+(defun mcp-server-code-project-holding (root word &optional loosely)
+  "Return the text files of the project at ROOT that hold the whole WORD on disk.
+LOOSELY takes it in any case, and as a part of another word."
   (unless (mcp-server-code-project-unsearchable root)
     (seq-filter (lambda (file)
                   (and (not (mcp-server-code--project-copy-p file))
                        (mcp-server-policy-file-allowed-p file 'read)))
                 (mapcar (lambda (name) (mcp-server-code--project-name root name))
-                        (split-string (mcp-server-code--project-grep root word) "\0" t)))))
+                        (split-string (mcp-server-code--project-grep root word (if loosely "-i" "-w"))
+                                      "\0" t)))))
 
 (defun mcp-server-code-project-code-file-p (file)
   "Return non-nil if the name of FILE calls for the mode of a programming language."
@@ -138,6 +140,12 @@ That is its project's nearest one above it, or else the nearest of the rest."
     (when (and mode (symbolp mode) (fboundp mode))
       (autoload-do-load (symbol-function mode) mode)
       (provided-mode-derived-p mode 'prog-mode))))
+
+(defun mcp-server-code-project-examples (files)
+  "Return a file of code for each extension among FILES, the commonest first."
+  (seq-filter (lambda (file)
+                (and (mcp-server-code-project-code-file-p file) (mcp-server-policy-file-allowed-p file 'read)))
+              (mapcar #'cadr (seq-sort-by #'length #'> (seq-group-by #'file-name-extension files)))))
 
 (defun mcp-server-code-project-stamps (root)
   "Return a table with a value for each file below ROOT, which changes with it.
@@ -207,16 +215,18 @@ Language servers keep their own index in such a directory."
                  (mcp-server-code--project-source-p (match-string 2 line)))
         (puthash (concat root (match-string 2 line)) (match-string 1 line) stamps)))))
 
-(defun mcp-server-code--project-grep (root word)
-  "Return the names of the files below ROOT that hold WORD, each ended by a NUL."
+(defun mcp-server-code--project-grep (root word option)
+  "Return the names of the files below ROOT that hold WORD, each ended by a NUL.
+OPTION is one more for grep."
   (if (file-remote-p root)
       (mcp-server-code--project-output root #'process-file "git" nil '(t nil) nil "-c" "core.fsmonitor="
-                                       "grep" "--no-color" "--untracked" "-lIFwz" "-e" word)
+                                       "grep" "--no-color" "--untracked" "-lIFz" option "-e" word)
     (if-let* ((files (seq-filter #'file-regular-p (mcp-server-code--project-files root))))
         (let ((coding-system-for-write 'utf-8-unix))
           (mcp-server-code--project-output
            root #'call-process-region (mapconcat #'identity files "\0") nil "env" nil '(t nil) nil
-           "LC_ALL=C" "xargs" "-0" "grep" "-lIFw" "--null" "-e" word "-e" (mcp-server-code--project-latin-1 word) "--"))
+           "LC_ALL=C" "xargs" "-0" "grep" "-lIF" option "--null"
+           "-e" word "-e" (mcp-server-code--project-latin-1 word) "--"))
       "")))
 
 (defun mcp-server-code--project-output (root function &rest arguments)
@@ -259,10 +269,11 @@ For an indirect buffer that is its base, which has the file and the checkers.
 If it had to be opened, it stays open until the current call ends."
   (let (target)
     (unwind-protect
-        (setq target (mcp-server-target-base
-                      (mcp-server-code-bounded
-                       (lambda ()
-                         (mcp-server-target-buffer :buffer buffer :file file :access (or access 'read))))))
+        (prog1 (setq target (mcp-server-target-base
+                             (mcp-server-code-bounded
+                              (lambda ()
+                                (mcp-server-target-buffer :buffer buffer :file file :access (or access 'read))))))
+          (mcp-server-target-remember-place target))
       ;; Opening that timed out leaves a buffer too, which is as slow to close.
       (mapc #'mcp-server-code--lend (if target (list target) (buffer-list))))))
 
@@ -329,6 +340,13 @@ If it had to be opened, it stays open until the current call ends."
                   (nth 8 (save-excursion (syntax-ppss start)))))
       start)))
 
+(defconst mcp-server-code-name-separator "::\\|\\."
+  "Matches what joins the parts of a name such as Cart.total.")
+
+(defun mcp-server-code-bare-name (name)
+  "Return the last part of NAME, which may be qualified."
+  (or (car (last (split-string name mcp-server-code-name-separator t))) name))
+
 (defun mcp-server-code-line-counter ()
   "Return a function from a position to its line, quick for nearby positions."
   (let ((line 1) (at (point-min)))
@@ -367,7 +385,9 @@ called, with the buffer that is current now, widened."
          (unless (buffer-live-p buffer)
            (mcp-server-fail "The buffer was killed meanwhile. Call again."))
          (mcp-server-target-scope
-          (lambda () (mcp-server-with-buffer buffer (apply function arguments)))))))))
+          (lambda ()
+            (mcp-server-target-remember-place buffer)
+            (mcp-server-with-buffer buffer (apply function arguments)))))))))
 
 (defun mcp-server-code-wait (deadline ready finish)
   "Answer the current call with FINISH's value, once READY returns non-nil.
@@ -397,9 +417,10 @@ If that text may not be read without asking, return nil instead."
 
 (defun mcp-server-code-locations (places limit &optional move)
   "Return the plist that lists at most LIMIT of PLACES.
-A place is (SOURCE LINE COLUMN), where SOURCE is a file or a buffer.  MOVE,
-by default `forward-char', goes from the start of a line to COLUMN.  Places in
-sensitive sources are left out, and those that may not be read have no text."
+A place is (SOURCE LINE COLUMN . MORE), where SOURCE is a file or a buffer and
+MORE is a plist for its entry.  MOVE, by default `forward-char', goes from the
+start of a line to COLUMN.  Places in sensitive sources are left out, and those
+that may not be read have no text."
   (let* ((groups (seq-remove (lambda (group) (mcp-server-code-secret-p (car group)))
                              (mcp-server-code--group (delete-dups places))))
          (total (apply #'+ (mapcar (lambda (group) (length (cdr group))) groups)))
@@ -438,15 +459,17 @@ sensitive sources are left out, and those that may not be read have no text."
     (or (mcp-server-code-with-text
          source
          (lambda ()
-           (mapcar (pcase-lambda (`(,_ ,line ,column))
+           (mapcar (pcase-lambda (`(,_ ,line ,column . ,more))
                      (forward-line (- line at))
                      (setq at line)
                      (save-restriction
                        (narrow-to-region (point) (line-end-position))
                        (ignore-error end-of-buffer (funcall move column))
-                       `(,@name :line ,line :column ,(- (point) (point-min)) :text ,(mcp-server-code--line))))
+                       `( ,@more ,@name :line ,line :column ,(- (point) (point-min))
+                          :text ,(mcp-server-code--line))))
                    places)))
-        (mapcar (pcase-lambda (`(,_ ,line ,column)) `(,@name :line ,line :column ,column)) places))))
+        (mapcar (pcase-lambda (`(,_ ,line ,column . ,more)) `(,@more ,@name :line ,line :column ,column))
+                places))))
 
 (defun mcp-server-code--line ()
   "Return the line at point, or its start if it is very long."

@@ -72,6 +72,11 @@ is kept, or `lost' once the user has been told.  COPY names it on disk."
   "Return the text of VERSION."
   (mcp-server-drafts-store--version-text version))
 
+(defun mcp-server-drafts-store-rename (version)
+  "Give VERSION the name and the file that the current buffer has now."
+  (setf (mcp-server-drafts-store--version-name version) (buffer-name)
+        (mcp-server-drafts-store--version-file version) buffer-file-name))
+
 (defun mcp-server-drafts-store-kept-quietly-p (version)
   "Return non-nil if VERSION is kept, and the user has not been told."
   (eq (mcp-server-drafts-store--version-state version) 'quiet))

@@ -147,6 +147,18 @@ The drafts are on disk before, and what it does to them can be got back."
          (when (and (buffer-live-p buffer) (buffer-modified-p buffer))
            (mcp-server-drafts-store-secure buffer)))))))
 
+(defun mcp-server-drafts-renaming (rename)
+  "Call RENAME, which gives the current buffer another file.  Its draft goes along."
+  (let ((readers (gethash (mcp-server-drafts--key (current-buffer)) mcp-server-drafts--readers))
+        (entry (gethash (current-buffer) mcp-server-drafts--by-buffer)))
+    ;; Emacs moves the auto-save file, if it knows the name.
+    (mcp-server-drafts--resume-auto-saving)
+    (funcall rename)
+    (puthash (mcp-server-drafts--key (current-buffer)) (copy-alist readers) mcp-server-drafts--readers)
+    (when-let* ((version (and entry (mcp-server-drafts--entry-version entry))))
+      (mcp-server-drafts-store-rename version)
+      (mcp-server-drafts--secure entry))))
+
 (defun mcp-server-drafts-note-seen (&optional buffer)
   "Note that the calling client has seen the text of BUFFER."
   (when mcp-server-current-call

@@ -268,6 +268,10 @@ The table VERDICTS keeps which buffers are sensitive."
   "Return if a dedicated tool may have ACCESS to FILE, or else ask or refuse."
   (mcp-server-policy-require (mcp-server-policy--file-needs file access)))
 
+(defun mcp-server-policy-check-files (files access)
+  "Like `mcp-server-policy-check-file' for ACCESS, with one question for all FILES."
+  (mcp-server-policy-require (mapcan (lambda (file) (mcp-server-policy--file-needs file access)) files)))
+
 (defun mcp-server-policy-check-buffer (buffer access)
   "Return if a dedicated tool may have ACCESS to BUFFER, or else ask or refuse."
   (mcp-server-policy-require (mcp-server-policy--buffer-needs (get-buffer buffer) access))

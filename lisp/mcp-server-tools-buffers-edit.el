@@ -23,6 +23,7 @@
 
 (autoload 'mcp-server-change-preview "mcp-server-change-preview")
 (add-hook 'mcp-server-permission-preview-functions #'mcp-server-change-preview)
+(autoload 'mcp-server-tools-code-definition-edits "mcp-server-tools-code-definition")
 
 ;;;; Changing text
 
@@ -30,7 +31,8 @@
   "Replace text in a buffer or file: all edits, in order, or none; one undo step.
 Each old_text must match exactly and once.  Returns the diff."
   :title "Edit a buffer" :group buffers :effect write
-  :arguments ((edits (array (object (old-text string :required)
+  :arguments ((edits (array (object (old-text string)
+                                    (definition string "Replace this whole one, as Cart.total, and not old_text.")
                                     (new-text string :required)
                                     (replace-all boolean)
                                     (regexp boolean "Emacs syntax; \\1 in new_text.")))
@@ -38,9 +40,13 @@ Each old_text must match exactly and once.  Returns the diff."
               buffer file
               (expected-tick integer "Fail if changed since this tick.")
               (save boolean "Default: yes, unless it had unsaved changes." :tristate t))
-  (mcp-server-tools-buffers-edit--change (mcp-server-target-buffer :buffer buffer :file file :access 'write)
-                                         (lambda () (mcp-server-change-edits edits))
-                                         save expected-tick))
+  (let ((change (lambda (edits)
+                  (mcp-server-tools-buffers-edit--change
+                   (mcp-server-target-buffer :buffer buffer :file file :access 'write)
+                   (lambda () (mcp-server-change-edits edits)) save expected-tick))))
+    (if (mcp-server-change-edits-definitions-p edits)
+        (mcp-server-tools-code-definition-edits buffer file edits expected-tick change)
+      (funcall change edits))))
 
 (mcp-server-deftool write-buffer (content buffer file mode expected-tick save)
   "Create a buffer or file, or replace all its text by the smallest change."

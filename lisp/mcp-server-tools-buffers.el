@@ -18,6 +18,8 @@
 (require 'mcp-server-target)
 (require 'mcp-server-text)
 
+(autoload 'mcp-server-tools-code-definition-read "mcp-server-tools-code-definition")
+
 (declare-function evil-apply-on-block "ext:evil-common" (func beg end pass-columns &rest args))
 (declare-function mcp-server-tools-buffers-project-directory "mcp-server-tools-buffers-project" (name))
 (declare-function mcp-server-tools-buffers-project-listing "mcp-server-tools-buffers-project"
@@ -389,20 +391,25 @@ Other tools take a file without this; show-buffer displays one."
 
 ;;;;; Reading
 
-(mcp-server-deftool read-buffer (buffer file start-line line-count start-column)
+(mcp-server-deftool read-buffer (buffer file definition start-line line-count start-column)
   "Read a buffer or file with its unsaved text, by default the user's buffer.
 Gives a header with the tick, then each line after its number and a tab.
 A directory gives its files."
   :title "Read a buffer" :group buffers :effect read
   :more "Ask for fewer lines with start_line and line_count."
   :arguments (buffer file
+                     (definition string "Only this one, named as in get-outline: Cart.total.")
                      (start-line integer "From 1; -20 is the last 20 lines." :default 1)
                      (line-count integer :minimum 1)
                      (start-column integer "To go on in a very long line." :minimum 0 :default 0))
-  (if (mcp-server-tools-buffers--directory buffer file)
-      (mcp-server-tools-buffers--read-directory file start-line line-count)
-    (mcp-server-tools-buffers--read (mcp-server-target-buffer :buffer buffer :file file)
-                                    start-line line-count start-column)))
+  (cond (definition
+         (mcp-server-tools-code-definition-read
+          buffer file definition start-line line-count
+          (lambda (first count) (mcp-server-tools-buffers--read (current-buffer) first count start-column))))
+        ((mcp-server-tools-buffers--directory buffer file)
+         (mcp-server-tools-buffers--read-directory file start-line line-count))
+        (t (mcp-server-tools-buffers--read (mcp-server-target-buffer :buffer buffer :file file)
+                                           start-line line-count start-column))))
 
 (defun mcp-server-tools-buffers--read (buffer start-line line-count start-column)
   "Return LINE-COUNT lines of BUFFER, or all, from START-LINE and START-COLUMN."

@@ -36,6 +36,7 @@
 (declare-function flymake-diagnostic-type "flymake" t t)
 (declare-function jsonrpc--notification-dispatcher "jsonrpc" t t)
 (declare-function jsonrpc--process "jsonrpc" t t)
+(declare-function jsonrpc--request-dispatcher "jsonrpc" t t)
 (declare-function jsonrpc-async-request "jsonrpc" t)
 (declare-function jsonrpc-notify "jsonrpc" (connection method params))
 (declare-function jsonrpc-running-p "jsonrpc" t t)
@@ -149,6 +150,18 @@
                          :success-fn (lambda (result) (funcall callback 'result result))
                          :error-fn (lambda (error) (funcall callback 'error error))
                          :timeout-fn (lambda () (funcall callback 'timeout nil))))
+
+(cl-defmethod mcp-server-tools-code-server-intercept ((server mcp-server-tools-code-eglot--eglot) handler)
+  "Have HANDLER see SERVER's requests first, and return a function that ends that."
+  (let* ((connection (mcp-server-tools-code-server-connection server))
+         (slot (intern "-request-dispatcher"))
+         (own (jsonrpc--request-dispatcher connection)))
+    (eieio-oset connection slot
+                (lambda (connection method parameters)
+                  (if-let* ((answer (funcall handler (symbol-name method) parameters)))
+                      (car answer)
+                    (funcall own connection method parameters))))
+    (lambda () (eieio-oset connection slot own))))
 
 (cl-defmethod mcp-server-tools-code-server-leave ((_ mcp-server-tools-code-eglot--eglot))
   "Take the buffer away from Eglot, and return a function that brings it back."

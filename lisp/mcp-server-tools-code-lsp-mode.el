@@ -19,9 +19,11 @@
 (declare-function lsp--find-clients "ext:lsp-mode" ())
 (declare-function lsp--fix-path-casing "ext:lsp-mode" t t)
 (declare-function lsp--flush-delayed-changes "ext:lsp-mode" ())
+(declare-function lsp--get-indent-width "ext:lsp-mode" (mode))
 (declare-function lsp--path-to-uri "ext:lsp-mode" (path))
 (declare-function lsp--registered-capability "ext:lsp-mode" (method))
 (declare-function lsp--require-packages "ext:lsp-mode" ())
+(declare-function lsp--send-request-response "ext:lsp-mode" (workspace recv-time request response))
 (declare-function lsp--uri-to-path "ext:lsp-mode" (uri))
 (declare-function lsp--workspace-buffers "ext:lsp-mode" t t)
 (declare-function lsp--workspace-diagnostics "ext:lsp-mode" t t)
@@ -50,12 +52,18 @@
 WIDE is non-nil if that has a character beyond U+FFFF."))
 
 (defconst mcp-server-tools-code-lsp-mode--methods
-  '((:definitionProvider . "textDocument/definition")
+  '((:callHierarchyProvider . "textDocument/prepareCallHierarchy")
+    (:codeActionProvider . "textDocument/codeAction")
+    (:definitionProvider . "textDocument/definition")
     (:diagnosticProvider . "textDocument/diagnostic")
+    (:documentFormattingProvider . "textDocument/formatting")
+    (:documentRangeFormattingProvider . "textDocument/rangeFormatting")
     (:documentSymbolProvider . "textDocument/documentSymbol")
     (:hoverProvider . "textDocument/hover")
+    (:implementationProvider . "textDocument/implementation")
     (:referencesProvider . "textDocument/references")
     (:renameProvider . "textDocument/rename")
+    (:typeDefinitionProvider . "textDocument/typeDefinition")
     (:workspaceSymbolProvider . "workspace/symbol"))
   "The method under which a server may register each capability later.")
 
@@ -158,6 +166,23 @@ WIDE is non-nil if that has a character beyond U+FFFF."))
                            :error-handler (lambda (error) (funcall end 'error error))
                            :mode 'detached :no-merge t)
       (error (funcall end 'error (list :message (error-message-string failure)))))))
+
+(cl-defmethod mcp-server-tools-code-server-intercept ((server mcp-server-tools-code-lsp-mode--mode) handler)
+  "Have HANDLER see SERVER's requests first, and return a function that ends that."
+  ;; The table of handlers is shared with other projects, and cannot pass a request on.
+  (let ((advice (lambda (workspace request)
+                  (when-let* (((eq workspace (mcp-server-tools-code-server-connection server)))
+                              (answer (funcall handler (lsp-get request :method)
+                                               (mcp-server-tools-code-lsp-mode--plain (lsp-get request :params)))))
+                    (lsp--send-request-response workspace (current-time) request (car answer))
+                    t))))
+    (advice-add 'lsp--on-request :before-until advice)
+    (lambda () (advice-remove 'lsp--on-request advice))))
+
+(cl-defmethod mcp-server-tools-code-server-indent-width ((_ mcp-server-tools-code-lsp-mode--mode))
+  "Return the width of indentation with which lsp-mode formats the buffer."
+  (seq-find #'natnump (list (ignore-error void-variable (symbol-value (lsp--get-indent-width major-mode)))
+                            tab-width)))
 
 (cl-defmethod mcp-server-tools-code-server-leave ((_ mcp-server-tools-code-lsp-mode--mode))
   "Take the buffer away from lsp-mode, and return a function that brings it back."

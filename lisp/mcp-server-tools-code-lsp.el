@@ -4,8 +4,7 @@
 
 ;;; Commentary:
 
-;; Requests through either client, and the definitions, references, hover and
-;; outlines that come of them.
+;; Requests through either client, and the hover and outlines that come of them.
 
 ;;; Code:
 
@@ -38,8 +37,22 @@
 
 (defun mcp-server-tools-code-lsp-provider (capability)
   "Return a server of the current buffer that has CAPABILITY, or nil."
-  (seq-find (lambda (server) (mcp-server-tools-code-server-capability server capability))
-            (mcp-server-tools-code-lsp-servers)))
+  (car (mcp-server-tools-code-lsp-providers capability)))
+
+(defun mcp-server-tools-code-lsp-providers (capability)
+  "Return the servers of the current buffer that have CAPABILITY."
+  (seq-filter (lambda (server)
+                (or (mcp-server-tools-code-server-capability server capability)
+                    ;; It answers, but says so only to a client that shows hierarchies.
+                    (and (eq capability :callHierarchyProvider) (mcp-server-tools-code-lsp-tsserver-p server))))
+              (mcp-server-tools-code-lsp-servers)))
+
+(defun mcp-server-tools-code-lsp-project-servers (root)
+  "Return (SERVER . BUFFER) for each server that manages a buffer below ROOT."
+  (let (servers)
+    (dolist (buffer (mcp-server-code-project-buffers root) (nreverse servers))
+      (dolist (server (with-current-buffer buffer (mcp-server-tools-code-lsp-servers)))
+        (unless (assq server servers) (push (cons server buffer) servers))))))
 
 (defun mcp-server-tools-code-lsp-starting-p ()
   "Return non-nil if a server for the current buffer is still starting."
@@ -184,9 +197,12 @@ With `lsp-deferred', a server knows nothing of a draft that is out of sight."
 
 (defun mcp-server-tools-code-lsp-tsserver-p (server)
   "Return non-nil if SERVER passes requests on to TypeScript's tsserver."
-  (seq-contains-p
-   (plist-get (mcp-server-tools-code-server-capability server :executeCommandProvider) :commands)
-   "typescript.tsserverRequest"))
+  (mcp-server-tools-code-lsp-command-p server "typescript.tsserverRequest"))
+
+(defun mcp-server-tools-code-lsp-command-p (server command)
+  "Return non-nil if SERVER says that it has COMMAND."
+  (seq-contains-p (plist-get (mcp-server-tools-code-server-capability server :executeCommandProvider) :commands)
+                  command))
 
 (defun mcp-server-tools-code-lsp--gone-p (buffer)
   "Return non-nil if the file of BUFFER has been moved or deleted."
@@ -282,10 +298,11 @@ SECONDS and CALLBACK are as for `mcp-server-tools-code-server-request'."
                                     (mcp-server-tools-code-server-request server method parameters
                                                                           seconds callback))))
 
-(defun mcp-server-tools-code-lsp-request (server method parameters then &optional deadline)
+(defun mcp-server-tools-code-lsp-request (server method parameters then &optional refused deadline)
   "Ask SERVER METHOD with PARAMETERS, and later call THEN with the result.
-THEN runs in the current buffer, and its value answers the current call.  Until
-DEADLINE, a request that a change has overtaken is sent again."
+THEN runs in the current buffer, and its value answers the current call.  So
+does REFUSED, if given, with the server's error.  Until DEADLINE, a request
+that a change has overtaken is sent again."
   (let ((continue (mcp-server-code-continuation))
         (deadline (or deadline (+ (float-time) mcp-server-code-timeout))))
     (mcp-server-tools-code-lsp-flush server)
@@ -298,9 +315,26 @@ DEADLINE, a request that a change has overtaken is sent again."
                (guard (and (mcp-server-tools-code-lsp-overtaken-p (plist-get value :code))
                            (< (float-time) deadline))))
           (run-at-time 0.1 nil continue #'mcp-server-tools-code-lsp-request server method parameters
-                       then deadline))
-         ('error (funcall continue #'mcp-server-fail "The language server says: %s" (plist-get value :message)))
+                       then refused deadline))
+         ('error (funcall continue (or refused #'mcp-server-tools-code-lsp-fail) value))
          ('timeout (funcall continue #'mcp-server-code-timed-out "the language server")))))))
+
+(defun mcp-server-tools-code-lsp-fail (error)
+  "Fail with a language server's ERROR."
+  (mcp-server-fail (if (eql (plist-get error :code) -32601)
+                       "This language server cannot do that. It says: %s"
+                     "The language server says: %s")
+                   (plist-get error :message)))
+
+(defun mcp-server-tools-code-lsp-gather-results (ask items then &optional results)
+  "Answer as THEN does, given a list of the result for each of ITEMS.
+ASK gets an item, and a function to continue with its result.  RESULTS are
+those so far, reversed."
+  (if items
+      (funcall ask (car items)
+               (lambda (result)
+                 (mcp-server-tools-code-lsp-gather-results ask (cdr items) then (cons result results))))
+    (funcall then (reverse results))))
 
 (defun mcp-server-tools-code-lsp-overtaken-p (code)
   "Return non-nil if the error CODE says that a change has overtaken a request."
@@ -310,6 +344,19 @@ DEADLINE, a request that a change has overtaken is sent again."
   "Ask SERVER for a METHOD that needs its index, as for any other.
 If that is being built, wait a while, and ask with PARAMETERS again before
 calling THEN."
+  (let ((ask (lambda (_) (mcp-server-tools-code-lsp--request-when-idle server method parameters then))))
+    (if (mcp-server-tools-code-lsp-tsserver-p server)
+        ;; While it loads a project, it answers most requests from the open files alone.
+        (mcp-server-tools-code-lsp-request
+         server :workspace/executeCommand
+         `( :command "typescript.tsserverRequest"
+            :arguments ["projectInfo" ( :file ,(mcp-server-tools-code-server-uri server)
+                                        :needFileNameList :json-false)])
+         ask ask)
+      (funcall ask nil))))
+
+(defun mcp-server-tools-code-lsp--request-when-idle (server method parameters then)
+  "Ask SERVER METHOD with PARAMETERS for THEN, and again if it was at work."
   (let ((deadline (+ (float-time) mcp-server-code-timeout))
         (busy (mcp-server-tools-code-server-busy-p server)))
     ;; A new server starts on its index only when it has read the first file.
@@ -339,14 +386,15 @@ calling THEN."
 
 (defun mcp-server-tools-code-lsp-at (server position)
   "Return the parameters that name POSITION in the current buffer to SERVER."
+  `(,@(mcp-server-tools-code-lsp-document server) :position ,(mcp-server-tools-code-lsp-place server position)))
+
+(defun mcp-server-tools-code-lsp-place (server position)
+  "Return POSITION in the current buffer as SERVER's line and character."
   (pcase-let ((`(,line . ,column) (mcp-server-target-line-column position)))
-    `( ,@(mcp-server-tools-code-lsp-document server)
-       :position ( :line ,(1- line)
-                   :character ,(apply #'+
-                                      (mapcar (mcp-server-tools-code-lsp--units
-                                               (mcp-server-tools-code-lsp-encoding server))
-                                              (buffer-substring-no-properties (- position column)
-                                                                              position)))))))
+    (list :line (1- line)
+          :character (apply #'+ (mapcar (mcp-server-tools-code-lsp--units
+                                         (mcp-server-tools-code-lsp-encoding server))
+                                        (buffer-substring-no-properties (- position column) position))))))
 
 (defun mcp-server-tools-code-lsp-file (server uri)
   "Return the file that SERVER means by URI, a string or a keyword, or nil."
@@ -388,6 +436,21 @@ CHARACTER is for the function that `mcp-server-tools-code-lsp-mover' returns."
     (funcall move (plist-get place :character))
     (point)))
 
+(defun mcp-server-tools-code-lsp-locator (encoding)
+  "Return a function from a place in ENCODING to its position in this buffer.
+It is quick for places that are near each other.  The text must not change."
+  (let ((move (mcp-server-tools-code-lsp-mover encoding))
+        (line 0)
+        (start (point-min)))
+    (lambda (place)
+      (save-excursion
+        (goto-char start)
+        (if (not (and (zerop (forward-line (- (plist-get place :line) line))) (bolp)))
+            (point-max)
+          (setq line (plist-get place :line) start (point))
+          (funcall move (plist-get place :character))
+          (point))))))
+
 (defun mcp-server-tools-code-lsp--units (encoding)
   "Return a function from a character to its length in ENCODING."
   (pcase encoding
@@ -395,7 +458,7 @@ CHARACTER is for the function that `mcp-server-tools-code-lsp-mover' returns."
     ("utf-8" (lambda (character) (string-bytes (string character))))
     (_ (lambda (character) (if (<= #x10000 character #x10ffff) 2 1)))))
 
-;;;; Definitions, references, hover and outlines from a language server
+;;;; Hover and outlines from a language server
 
 ;; Each public function works in the current buffer, and answers the current
 ;; call when the buffer's language server has answered.
@@ -406,112 +469,6 @@ CHARACTER is for the function that `mcp-server-tools-code-lsp-mover' returns."
     "function" "variable" "constant" "string" "number" "boolean" "array" "object" "key" "null" "enum-member" "struct"
     "event" "operator" "type-parameter"]
   "The protocol's kinds of symbol, by number.")
-
-(defconst mcp-server-tools-code-lsp--most-unconfirmed 20
-  "Most files that are named for holding a symbol that the server misses there.
-The rest are only counted, to keep the result short.")
-
-;;;;; Definitions and references
-
-(defun mcp-server-tools-code-lsp-find (server what position limit)
-  "Answer with at most LIMIT of WHAT that SERVER has for the symbol at POSITION.
-WHAT is `definitions' or `references'."
-  (let ((parameters (mcp-server-tools-code-lsp-at server position))
-        (name (and (eq what 'references) (mcp-server-tools-code-lsp--name-at position))))
-    (let ((then (lambda (locations)
-                  (mcp-server-tools-code-lsp--answer server
-                                                     (mcp-server-tools-code-lsp-places server
-                                                                                       locations) limit name))))
-      (if (eq what 'references)
-          (mcp-server-tools-code-lsp-request-indexed
-           server :textDocument/references `(,@parameters :context (:includeDeclaration t)) then)
-        (mcp-server-tools-code-lsp-request server :textDocument/definition parameters then)))))
-
-(defun mcp-server-tools-code-lsp-find-by-name (server what symbol limit)
-  "Answer with at most LIMIT of WHAT for SYMBOL, wherever SERVER finds it defined."
-  (let ((then (lambda (symbols)
-                (let ((places (mcp-server-tools-code-lsp--named server symbol symbols)))
-                  (cond ((and places (eq what 'definitions))
-                         (mcp-server-tools-code-lsp--answer server places limit nil))
-                        (places (mcp-server-tools-code-lsp--references-to server symbol places limit))
-                        (t (if-let* ((position (mcp-server-code-first-use symbol)))
-                               (mcp-server-tools-code-lsp-find server what position limit)
-                             (mcp-server-tools-code-lsp--answer server nil limit symbol))))))))
-    (if (mcp-server-tools-code-server-capability server :workspaceSymbolProvider)
-        (mcp-server-tools-code-lsp-request-indexed server :workspace/symbol (list :query symbol) then)
-      (funcall then nil))))
-
-(defun mcp-server-tools-code-lsp--name-at (position)
-  "Return the identifier at POSITION, or nil."
-  (save-excursion
-    (goto-char position)
-    (skip-chars-backward "[:alnum:]_")
-    (and (looking-at "[[:alnum:]_]+") (match-string-no-properties 0))))
-
-(defun mcp-server-tools-code-lsp--named (server name symbols)
-  "Return the places of those of SERVER's SYMBOLS that are called NAME."
-  (let ((bare (lambda (name) (car (last (split-string name "::\\|\\."))))))
-    (seq-mapcat (lambda (symbol)
-                  (and (equal (funcall bare name) (funcall bare (plist-get symbol :name)))
-                       (mcp-server-tools-code-lsp-places server (plist-get symbol :location))))
-                symbols)))
-
-(defun mcp-server-tools-code-lsp--references-to (server symbol places limit)
-  "Answer with at most LIMIT references to SYMBOL, which SERVER has at PLACES."
-  (when (cdr (delete-dups places))
-    (mcp-server-fail "%d things are called %s. Give the file and line of one; find-definition lists them."
-                     (length places) symbol))
-  (pcase-let ((`(,file ,line ,character) (car places)))
-    (mcp-server-with-buffer (mcp-server-code-buffer nil file)
-      (mcp-server-tools-code-lsp-start)
-      (unless (memq server (mcp-server-tools-code-lsp-servers))
-        (mcp-server-fail "No language server manages %s. Give the file and line of a use of %s." file symbol))
-      ;; Some servers point at the start of the whole definition.
-      (goto-char (mcp-server-tools-code-lsp-position (list :line (1- line) :character character)
-                                                     (mcp-server-tools-code-lsp-mover
-                                                      (mcp-server-tools-code-lsp-encoding server))))
-      (mcp-server-tools-code-lsp-find
-       server 'references (or (mcp-server-code-search symbol (line-end-position 5)) (point)) limit))))
-
-(defun mcp-server-tools-code-lsp--answer (server places limit name)
-  "Return the result that lists at most LIMIT of SERVER's PLACES.
-If they are to be all the uses of NAME, name the files that may have more."
-  (let ((unconfirmed (and name (mcp-server-tools-code-lsp--unconfirmed server name places))))
-    (mcp-server-json
-     `(,@(mcp-server-code-locations places limit
-                                    (mcp-server-tools-code-lsp-mover
-                                     (mcp-server-tools-code-lsp-encoding server)))
-       :source ,(mcp-server-tools-code-server-package server)
-       :unconfirmed ,(and unconfirmed
-                          (vconcat (seq-take unconfirmed mcp-server-tools-code-lsp--most-unconfirmed)))
-       :note ,(mcp-server-code-note
-               (cond ((mcp-server-tools-code-server-busy-p server)
-                      "The language server is still at work, so there may be more.")
-                     ((not places) "The language server knows of none. It may still be indexing."))
-               (and unconfirmed
-                    (format "The unconfirmed files, %d in all, hold the word %s. The language server \
-finds no use there: it may be another symbol, or the server has not read them." (length unconfirmed) name))
-               (and name (mcp-server-tools-code-lsp-unconfirmable))
-               (and (seq-some #'mcp-server-code-secret-p (delete-dups (mapcar #'car places)))
-                    "Places in sensitive files are left out."))))))
-
-(defun mcp-server-tools-code-lsp--unconfirmed (server name places)
-  "Return the code files that hold NAME but no PLACES, and are not open in SERVER.
-Not every server reports that it is indexing, and none what its index lacks."
-  (let ((found (make-hash-table :test #'equal))
-        (true (lambda (file) (if (file-remote-p file) file (file-truename file))))
-        (code (make-hash-table :test #'equal)))
-    (dolist (file (delete-dups (mapcar #'car places)))
-      (puthash (funcall true file) t found)
-      (puthash (file-name-extension file) t code))
-    (puthash (file-name-extension buffer-file-name) t code)
-    (mcp-server-tools-code-lsp-unseen
-     server
-     (seq-filter (lambda (file)
-                   (and (not (gethash (funcall true file) found))
-                        (or (gethash (file-name-extension file) code)
-                            (mcp-server-code-project-code-file-p file))))
-                 (mcp-server-code-project-holding (mcp-server-code-project-root default-directory) name)))))
 
 ;;;;; Hover
 
@@ -537,12 +494,14 @@ Not every server reports that it is indexing, and none what its index lacks."
 
 ;;;;; Outlines
 
-(defun mcp-server-tools-code-lsp-outline (server then)
-  "Answer with what THEN makes of SERVER's outline, a vector of plists."
+(defun mcp-server-tools-code-lsp-outline (server then &optional refused)
+  "Answer with what THEN makes of SERVER's outline, a vector of plists.
+Each has the server's own :range too.  REFUSED gets the server's error."
   (mcp-server-tools-code-lsp-request server
                                      :textDocument/documentSymbol (mcp-server-tools-code-lsp-document server)
                                      (lambda (symbols)
-                                       (funcall then (mcp-server-tools-code-lsp--tree symbols)))))
+                                       (funcall then (mcp-server-tools-code-lsp--tree symbols)))
+                                     refused))
 
 (defun mcp-server-tools-code-lsp--tree (symbols)
   "Return the outline for the server's SYMBOLS, which may be nested or flat."
@@ -572,7 +531,7 @@ Not every server reports that it is indexing, and none what its index lacks."
         (push `(:children ,(mcp-server-tools-code-lsp--nest (nreverse children)) ,@parent) outline)))
     (nreverse outline)))
 
-(defun mcp-server-tools-code-lsp--kind (symbol)
+(defun mcp-server-tools-code-lsp-kind (symbol)
   "Return the name of the kind of SYMBOL, or nil."
   (let ((kind (plist-get symbol :kind)))
     (and (< kind (length mcp-server-tools-code-lsp--kinds)) (aref mcp-server-tools-code-lsp--kinds kind))))
@@ -583,16 +542,17 @@ Not every server reports that it is indexing, and none what its index lacks."
         (detail (plist-get symbol :detail))
         (children (mcp-server-tools-code-lsp--members symbol)))
     (list :name (plist-get symbol :name)
-          :kind (mcp-server-tools-code-lsp--kind symbol)
+          :kind (mcp-server-tools-code-lsp-kind symbol)
           :detail (and (not (equal detail "")) detail)
           :line (1+ (plist-get (plist-get (or (plist-get symbol :selectionRange) range) :start) :line))
           :end_line (1+ (plist-get (plist-get range :end) :line))
+          :range range
           :children (and children (vconcat (mapcar #'mcp-server-tools-code-lsp--entry children))))))
 
 (defun mcp-server-tools-code-lsp--members (symbol)
   "Return the children of SYMBOL in order, but for its parameters and locals."
   (let* ((children (mcp-server-tools-code-lsp--sorted (plist-get symbol :children)))
-         (is (lambda (kinds) (lambda (each) (member (mcp-server-tools-code-lsp--kind each) kinds))))
+         (is (lambda (kinds) (lambda (each) (member (mcp-server-tools-code-lsp-kind each) kinds))))
          (value-p (funcall is '("variable" "constant")))
          (function-p (funcall is '("function" "method" "constructor" "operator")))
          (type-p (funcall is '("class" "enum" "interface" "struct"))))

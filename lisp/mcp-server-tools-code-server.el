@@ -29,6 +29,7 @@
   (snapshots nil :documentation "The stamps of files as it was last told them, an alist by project.")
   (changes (make-hash-table :test #'equal) :documentation "When each file was last found changed.")
   (stalled-until 0 :documentation "The time before which it is sent nothing, as its pipe was full.")
+  (intercepted nil :documentation "Non-nil while a call takes the edits that it sends.")
   (pulled-sources nil :documentation "The sources of the diagnostics that it has given on request."))
 
 (cl-defstruct (mcp-server-tools-code-server-publication (:noinline t)
@@ -75,6 +76,15 @@
   "Send SERVER the request METHOD, a keyword, with PARAMETERS.
 Call CALLBACK once: with `result' and the result, with `error' and the error
 object, or after SECONDS with `timeout' and nil.")
+
+(cl-defgeneric mcp-server-tools-code-server-intercept (server handler)
+  "Have HANDLER see SERVER's requests first, and return a function that ends that.
+HANDLER gets the method, a string, and the parameters.  It returns a list of
+the result, or nil to leave the request to the package.")
+
+(cl-defgeneric mcp-server-tools-code-server-indent-width (_server)
+  "Return the width of indentation with which the user's own command formats."
+  tab-width)
 
 (cl-defgeneric mcp-server-tools-code-server-leave (server)
   "Take the buffer away from SERVER, and return a function that brings it back.")

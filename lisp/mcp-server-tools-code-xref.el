@@ -19,6 +19,7 @@
 (require 'mcp-server-policy)
 (require 'mcp-server-symbols)
 (require 'mcp-server-target)
+(require 'mcp-server-tools-code-lsp)
 
 (declare-function org-imenu-get-tree "org-compat" ())
 (defvar imenu-max-index-time)
@@ -74,6 +75,71 @@
                              children)))
       (and line (list :name (substring-no-properties (car item)) :line line
                       :children (and real (vconcat real)))))))
+
+(defun mcp-server-tools-code-outline-flatten (entries &optional parents)
+  "Return the outline ENTRIES as one list in the order of the text.
+Each has its :path, the names down to its own, after the names PARENTS.
+Headings that a mode makes up, as for all variables, are only in the paths."
+  (seq-sort-by (lambda (entry) (plist-get entry :line)) #'<
+               (seq-mapcat (lambda (entry)
+                             (let* ((path (append parents (list (plist-get entry :name))))
+                                    (children (plist-get entry :children))
+                                    (below (mcp-server-tools-code-outline-flatten children path)))
+                               (if (and below (not (plist-get entry :range))
+                                        (eql (plist-get entry :line) (plist-get (car below) :line)))
+                                   below
+                                 (cons `(:path ,path ,@entry) below))))
+                           entries)))
+
+(defun mcp-server-tools-code-outline-name (name)
+  "Return NAME, from an outline, less the kind or the parameters after it."
+  (replace-regexp-in-string "\\(.\\) ?([^()]*)\\.*\\'" "\\1" name t))
+
+;;;; Definitions by a part of their name
+
+(defconst mcp-server-tools-code-xref--most-outlined 200
+  "Most files whose outlines are made for one search, since Emacs waits meanwhile.")
+
+(defun mcp-server-tools-code-xref-symbols (root text)
+  "Return (PLACES . NOTE) for the definitions below ROOT with TEXT in their names.
+They come from the outlines of the files that no language server manages."
+  (let* ((files (delete-dups (append (mapcar #'buffer-file-name (mcp-server-code-project-buffers root))
+                                     (mcp-server-code-project-holding root text 'loosely))))
+         (kinds (mapcar #'file-name-extension (mcp-server-code-project-examples files)))
+         (sources (seq-filter (lambda (file)
+                                (if-let* ((buffer (get-file-buffer file)))
+                                    (with-current-buffer buffer
+                                      (and (derived-mode-p 'prog-mode)
+                                           (not (mcp-server-tools-code-lsp-provider :workspaceSymbolProvider))))
+                                  (member (file-name-extension file) kinds)))
+                              files))
+         (deadline (+ (float-time) mcp-server-code-timeout))
+         (room mcp-server-tools-code-xref--most-outlined)
+         places)
+    (while (and sources (> room 0) (< (float-time) deadline))
+      (let ((file (pop sources)))
+        (mcp-server-code-with-text
+         file (lambda ()
+                (when (let ((case-fold-search t)) (search-forward text nil t))
+                  (setq room (1- room))
+                  (push (mcp-server-tools-code-xref--symbols-here file text) places))))))
+    (cons (apply #'nconc (nreverse places))
+          (mcp-server-code-note (and sources (format "%d more files were not looked at. Give more of the name."
+                                                     (length sources)))
+                                (mcp-server-tools-code-xref--unsearched)))))
+
+(defun mcp-server-tools-code-xref--symbols-here (file text)
+  "Return the places of the names with TEXT in this buffer, which has FILE's text."
+  (unless buffer-file-name
+    (let ((buffer-file-name file)
+          (enable-local-variables nil))
+      (with-demoted-errors "MCP server: %S" (delay-mode-hooks (set-auto-mode)))))
+  (mapcan (lambda (entry)
+            (pcase-let ((`(,name ,container) (mapcar #'mcp-server-tools-code-outline-name
+                                                     (reverse (plist-get entry :path)))))
+              (and (string-search (downcase text) (downcase name))
+                   (list (list file (plist-get entry :line) 0 :name name :container container)))))
+          (mcp-server-tools-code-outline-flatten (mcp-server-tools-code-outline-imenu))))
 
 ;;;; Definitions and references through xref
 
@@ -152,8 +218,7 @@ outside ignored and sensitive files.")
   (let (places)
     (named-let search ((entries (mcp-server-tools-code-outline-imenu)))
       (seq-doseq (entry entries)
-        ;; Some modes add the kind, as in "Pot (class)".
-        (when (equal (car (split-string (plist-get entry :name) " (")) name)
+        (when (equal (mcp-server-tools-code-outline-name (plist-get entry :name)) name)
           (push (list (or buffer-file-name (current-buffer)) (plist-get entry :line) 0) places))
         (search (plist-get entry :children))))
     (or places

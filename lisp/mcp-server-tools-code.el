@@ -9,6 +9,7 @@
 ;;; Code:
 
 (require 'seq)
+(require 'subr-x)
 (require 'mcp-server-base)
 (require 'mcp-server-call)
 (require 'mcp-server-code)
@@ -16,15 +17,14 @@
 (require 'mcp-server-target)
 (require 'mcp-server-tools-code-lsp)
 
+(autoload 'mcp-server-tools-code-action "mcp-server-tools-code-action")
 (autoload 'mcp-server-tools-code-diagnostics "mcp-server-tools-code-diagnostics")
+(autoload 'mcp-server-tools-code-find "mcp-server-tools-code-find")
+(autoload 'mcp-server-tools-code-find-symbols "mcp-server-tools-code-find")
 (autoload 'mcp-server-tools-code-hover "mcp-server-tools-code-xref")
-(autoload 'mcp-server-tools-code-lsp-find "mcp-server-tools-code-lsp")
-(autoload 'mcp-server-tools-code-lsp-find-by-name "mcp-server-tools-code-lsp")
-(autoload 'mcp-server-tools-code-lsp-hover "mcp-server-tools-code-lsp")
-(autoload 'mcp-server-tools-code-lsp-outline "mcp-server-tools-code-lsp")
+(autoload 'mcp-server-tools-code-move "mcp-server-tools-code-move")
 (autoload 'mcp-server-tools-code-outline-imenu "mcp-server-tools-code-xref")
 (autoload 'mcp-server-tools-code-rename "mcp-server-tools-code-rename")
-(autoload 'mcp-server-tools-code-xref-find "mcp-server-tools-code-xref")
 
 ;;;; The tool that reports errors and warnings
 
@@ -60,12 +60,26 @@
   (mcp-server-tools-code--find 'definitions buffer file line column symbol
                                mcp-server-tools-code--most-definitions))
 
-(mcp-server-deftool find-references (buffer file line column symbol limit)
+(mcp-server-deftool find-references (buffer file line column symbol kind limit)
   "Find the uses of a symbol in the project.  Give a file with line and symbol (or column), or symbol alone."
   :title "Find references" :group code :effect read
   :arguments (buffer file (line integer :minimum 1) (column integer :minimum 0) (symbol string)
+                     (kind (enum "references" "implementations" "type-definition" "callers" "callees")
+                           :default "references")
                      (limit integer :minimum 1 :default 200))
-  (mcp-server-tools-code--find 'references buffer file line column symbol limit))
+  (mcp-server-tools-code--find (intern kind) buffer file line column symbol limit))
+
+(mcp-server-deftool find-symbols (query buffer file limit)
+  "Find the project's definitions whose names match query.  A file chooses the project and language."
+  :title "Find definitions by name" :group code :effect read
+  :arguments ((query string :required) buffer file (limit integer :minimum 1 :default 50))
+  (when (string-match-p "\\`[[:space:]]*\\'\\|[[:cntrl:]]" query)
+    (mcp-server-fail "Give query as a name, or a part of one."))
+  (let ((named (mcp-server-target-named-p buffer file))
+        (query (string-trim query)))
+    (mcp-server-tools-code--at
+     buffer (if named file (mcp-server-tools-code--starting-file (mcp-server-code-bare-name query) 'loosely)) 'read
+     (lambda () (mcp-server-tools-code-find-symbols query limit (not named))))))
 
 (mcp-server-deftool get-hover (buffer file line column symbol)
   "Give the type and documentation of the symbol at a place: line with symbol or column."
@@ -109,6 +123,28 @@
    (lambda () (mcp-server-tools-code-rename (mcp-server-tools-code--position line column symbol)
                                             new-name save))))
 
+(mcp-server-deftool code-action (buffer file line column symbol end-line end-column title kind save)
+  "List the language server's fixes and refactorings for a place or range, by default the whole file.  With title or kind, apply one and return the diff."
+  :title "List or apply a code action" :group code :effect write
+  :arguments (buffer file (line integer :minimum 1) (column integer :minimum 0) (symbol string)
+                     (end-line integer :minimum 1) (end-column integer :minimum 0)
+                     (title string)
+                     (kind string "Such as quickfix, source.organizeImports, refactor.extract or format.")
+                     (save boolean :tristate t))
+  (mcp-server-tools-code--at
+   buffer file (if (or title kind) 'write 'read)
+   (lambda ()
+     (mcp-server-tools-code-action (mcp-server-tools-code--range line column symbol end-line end-column)
+                                   title kind save))))
+
+(mcp-server-deftool move-file (file new-file save)
+  "Move or rename a file or directory, all or nothing.  Buffers follow, and the language server updates imports.  Never overwrites."
+  :title "Move a file" :group code :effect write
+  :arguments ((file string :required) (new-file string :required) (save boolean :tristate t))
+  (when (member "" (list file new-file))
+    (mcp-server-fail "Give a path in both file and new_file."))
+  (mcp-server-tools-code-move file new-file save))
+
 ;;;;; Finding the place
 
 (defun mcp-server-tools-code--at (buffer file access then &optional alone)
@@ -139,8 +175,28 @@ none of the three, it is where the user is."
            (window-point (mcp-server-user-window)))
           (t (mcp-server-fail "Give line with symbol or column.")))))
 
+(defun mcp-server-tools-code--range (line column symbol end-line end-column)
+  "Return the (START . END) that the arguments name here, or nil if none is given.
+LINE alone means its text, and with COLUMN a position.  SYMBOL means its text
+on LINE, or its first use.  END-LINE and END-COLUMN move the end."
+  (when (and (or end-line end-column) (not line))
+    (mcp-server-fail "With end_line or end_column, give line too."))
+  (when (or line column symbol)
+    (let* ((start (if (or column symbol)
+                      (mcp-server-tools-code--position line column symbol)
+                    (goto-char (mcp-server-target-position line))
+                    (skip-chars-forward " \t")
+                    (point)))
+           (end (cond ((or end-line end-column (not (or column symbol)))
+                       (mcp-server-target-position (or end-line line) (or end-column (buffer-size))))
+                      (column start)
+                      (t (+ start (length symbol))))))
+      (when (< end start)
+        (mcp-server-fail "The range ends before it starts. Lines count from 1, and columns from 0."))
+      (cons start end))))
+
 (defun mcp-server-tools-code--find (what buffer file line column symbol limit)
-  "Answer with at most LIMIT of WHAT, `definitions' or `references'.
+  "Answer with at most LIMIT of WHAT, as for `mcp-server-tools-code-find'.
 BUFFER, FILE, LINE, COLUMN and SYMBOL are the tool's arguments."
   (when (and symbol (string-match-p "[[:cntrl:]]" symbol))
     (mcp-server-fail "Give symbol as one line of text."))
@@ -148,17 +204,14 @@ BUFFER, FILE, LINE, COLUMN and SYMBOL are the tool's arguments."
     (mcp-server-tools-code--at
      buffer (if by-name (mcp-server-tools-code--starting-file symbol) file) 'read
      (lambda ()
-       (let ((position (mcp-server-tools-code--position line column symbol t))
-             (server (mcp-server-tools-code-lsp-provider
-                      (if (eq what 'references) :referencesProvider :definitionProvider))))
-         (cond ((not server) (mcp-server-tools-code-xref-find what position symbol limit))
-               ((and position (not by-name)) (mcp-server-tools-code-lsp-find server what position limit))
-               (t (mcp-server-tools-code-lsp-find-by-name server what symbol limit))))))))
+       (mcp-server-tools-code-find what (mcp-server-tools-code--position line column symbol t)
+                                   symbol by-name limit)))))
 
-(defun mcp-server-tools-code--starting-file (symbol)
+(defun mcp-server-tools-code--starting-file (symbol &optional loosely)
   "Return a file of code in the client's project from which to look for SYMBOL.
 It is an open one that uses it, or else a closed one of the commonest kind, or
-else the last one used.  With none, return nil, which means the user's buffer."
+else the last one used.  With none, return nil, which means the user's buffer.
+LOOSELY is as for `mcp-server-code-project-holding'."
   (let* ((root (mcp-server-code-project-root (mcp-server-target-directory)))
          (open (seq-sort-by (lambda (buffer)
                               (with-current-buffer buffer (if (mcp-server-tools-code-lsp-servers) 0 1))) #'<
@@ -168,23 +221,24 @@ else the last one used.  With none, return nil, which means the user's buffer."
          (using (seq-find (lambda (buffer) (mcp-server-with-buffer buffer (mcp-server-code-first-use symbol)))
                           open)))
     (cond (using (buffer-file-name using))
-          ((seq-find #'mcp-server-code-project-code-file-p
-                     (mapcar #'cadr (seq-sort-by #'length #'> (seq-group-by #'file-name-extension
-                                                                            (mcp-server-code-project-holding root symbol))))))
-          (open (buffer-file-name (car open))))))
+          ((car (mcp-server-code-project-examples (mcp-server-code-project-holding root symbol loosely))))
+          (open (buffer-file-name (car open)))
+          ;; A language server also matches a name's initials.
+          ((and loosely (not (mcp-server-code-project-unsearchable root)))
+           (car (mcp-server-code-project-examples (hash-table-keys (mcp-server-code-project-stamps root))))))))
 
 (defun mcp-server-tools-code--prune (entries depth)
-  "Return the outline ENTRIES down to DEPTH, or whole for nil.
+  "Return the outline ENTRIES for a client, down to DEPTH or whole for nil.
 An entry at that depth has the number of its children in their place."
-  (if (not depth)
-      entries
-    (vconcat (mapcar (lambda (entry)
-                       (let ((children (plist-get entry :children)))
-                         (cond ((not children) entry)
-                               ((> depth 1)
-                                (plist-put entry :children (mcp-server-tools-code--prune children (1- depth))))
-                               (t (append (plist-put entry :children nil) (list :omitted (length children)))))))
-                     entries))))
+  (vconcat (mapcar (lambda (entry)
+                     (let ((children (plist-get entry :children))
+                           (entry (plist-put entry :range nil)))
+                       (cond ((not children) entry)
+                             ((eql depth 1)
+                              (append (plist-put entry :children nil) (list :omitted (length children))))
+                             (t (plist-put entry :children
+                                           (mcp-server-tools-code--prune children (and depth (1- depth))))))))
+                   entries)))
 
 (provide 'mcp-server-tools-code)
 ;;; mcp-server-tools-code.el ends here

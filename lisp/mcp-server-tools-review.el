@@ -22,6 +22,8 @@
 (require 'mcp-server-target)
 (require 'mcp-server-ui-findings)
 
+(autoload 'mcp-server-tools-code-definition-files "mcp-server-tools-code-definition")
+
 (declare-function mcp-server-ui-review-offer "mcp-server-ui-review" ())
 
 (defconst mcp-server-tools-review--max-findings 1000
@@ -42,7 +44,7 @@ Give edits as for edit-buffer, or the whole content; for several files, files.
 Heed the result's comments and amendments.
 If status is pending, call again with proposal_id alone."
   :title "Propose an edit" :group review :effect write
-  :arguments ((edits (array (object (old-text string :required)
+  :arguments ((edits (array (object (old-text string) (definition string)
                                     (new-text string :required)
                                     (replace-all boolean)
                                     (regexp boolean))))
@@ -50,7 +52,7 @@ If status is pending, call again with proposal_id alone."
               buffer file
               (files (array (object (file string)
                                     (buffer string)
-                                    (edits (array (object (old-text string :required)
+                                    (edits (array (object (old-text string) (definition string)
                                                           (new-text string :required)
                                                           (replace-all boolean)
                                                           (regexp boolean))))
@@ -74,21 +76,23 @@ An empty content counts as absent; to empty a file, give edits."))
            (mcp-server-fail "With files, give buffer, file and expected_tick in its entries."))
           ((and withdraw (not id))
            (mcp-server-fail "Give the proposal_id of the proposal to withdraw.")))
-    (let ((proposal
-           (if id
-               (mcp-server-change-proposal-find id)
-             (mcp-server-change-proposal-check-room)
-             (mcp-server-tools-review--propose
-              (if external
-                  (list (mcp-server-change-patch-make-external
-                         (mcp-server-target-buffer :buffer buffer :file file :create t) content))
-                (mcp-server-tools-review--patches
-                 (or files `(((buffer . ,buffer) (file . ,file) (edits . ,edits) (content . ,content)
-                              (expected-tick . ,expected-tick))))))
-              (mcp-server-tools-review--text summary) save))))
-      (if withdraw
-          (mcp-server-tools-review--withdraw proposal)
-        (mcp-server-tools-review--await proposal wait-seconds)))))
+    (let* ((entries (or files `(((buffer . ,buffer) (file . ,file) (edits . ,edits) (content . ,content)
+                                 (expected-tick . ,expected-tick)))))
+           (propose (lambda (entries)
+                      (mcp-server-change-proposal-check-room)
+                      (mcp-server-tools-review--await
+                       (mcp-server-tools-review--propose
+                        (if external
+                            (list (mcp-server-change-patch-make-external
+                                   (mcp-server-target-buffer :buffer buffer :file file :create t) content))
+                          (mcp-server-tools-review--patches entries))
+                        (mcp-server-tools-review--text summary) save)
+                       wait-seconds))))
+      (cond (withdraw (mcp-server-tools-review--withdraw (mcp-server-change-proposal-find id)))
+            (id (mcp-server-tools-review--await (mcp-server-change-proposal-find id) wait-seconds))
+            ((seq-some (lambda (entry) (mcp-server-change-edits-definitions-p (alist-get 'edits entry))) entries)
+             (mcp-server-tools-code-definition-files entries propose))
+            (t (funcall propose entries))))))
 
 (defun mcp-server-tools-review--patches (entries)
   "Return the patches that ENTRIES, alists from the client, describe."

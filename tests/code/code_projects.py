@@ -118,6 +118,20 @@ def edit(client, file, old, new, **arguments):
     client.ok("edit-buffer", file=file, edits=[{"old_text": old, "new_text": new}], **arguments)
 
 
+def definition(client, file, name):
+    """The text that reading the definition NAME gives."""
+    lines = client.ok("read-buffer", file=file, definition=name).text.splitlines()[1:]
+    return "".join(line.split("\t", 1)[1] + "\n" for line in lines)
+
+
+def named(result):
+    """The locations in RESULT, as (name, base name, line)."""
+    return [
+        (each["name"], each["file"].rsplit("/", 1)[-1], each["line"])
+        for each in result.json["locations"]
+    ]
+
+
 def outline(client, file, **arguments):
     """The outline of FILE, each entry as its name, or as (name, child...)."""
 

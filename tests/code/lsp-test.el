@@ -4,7 +4,6 @@
 
 (require 'ert)
 (require 'mcp-server-tools-code-lsp)
-(require 'mcp-server-tools-code-rename)
 
 (defun lsp-test-range (line character end-line end-character)
   "Return the range from LINE and CHARACTER to END-LINE and END-CHARACTER."
@@ -32,19 +31,5 @@
 (ert-deftest lsp-test-hover-in-each-form ()
   (dolist (contents '("int x" (:kind "markdown" :value "int x\n") [(:language "c" :value "int x")]))
     (should (equal (mcp-server-tools-code-lsp--hover-text (list :contents contents)) "int x"))))
-
-(ert-deftest lsp-test-a-rename-that-moves-a-file-is-refused ()
-  (should-error (mcp-server-tools-code-rename--documents '(:documentChanges [(:kind "rename")]))
-                :type 'mcp-server-error))
-
-(ert-deftest lsp-test-an-edit-of-the-whole-file-keeps-markers ()
-  (with-temp-buffer
-    (insert "old\nstays\nold\n")
-    (let ((marker (copy-marker 7))
-          (edit (list :range (lsp-test-range 0 0 9 0) :newText "newer\r\nstays\r\nnewer\r\n")))
-      (mcp-server-tools-code-rename--edit
-       (cons (current-buffer) (mcp-server-tools-code-rename--replacements (vector edit) #'forward-char)))
-      (should (equal (buffer-string) "newer\nstays\nnewer\n"))
-      (should (eq (char-after marker) ?a)))))
 
 ;;; lsp-test.el ends here

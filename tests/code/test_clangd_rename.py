@@ -1,8 +1,8 @@
-"""rename-symbol, through clangd with each package."""
+"""rename-symbol and code actions, through clangd with each package."""
 
 import code_projects
 import pytest
-from code_projects import FILES, PACKAGES, open_files
+from code_projects import FILES, PACKAGES, definition, named, open_files
 
 from support import wait_until
 
@@ -141,3 +141,20 @@ def test_a_rename_waits_for_work_that_the_server_reports(emacs, package):
     waiting = client.start("rename-symbol", new_name="size", **AREA)
     report("end")
     assert len(client.result(waiting).json["files"]) == 3
+
+
+@pytest.mark.one_emacs
+def test_definitions_callers_fixes_and_refactorings(emacs):
+    client = ready(emacs)
+    assert definition(client, "shape.h", "box") == FILES["shape.h"].split("\n\n")[0] + "\n"
+    assert {name for name, *_ in named(client.ok("find-symbols", query="are"))} == {"area"}
+    callers = client.ok("find-references", kind="callers", **AREA)
+    assert named(callers) == [("main", "main.c", 5), ("main", "main.c", 6)]
+
+    code_projects.edit(client, "main.c", "area(b);\n  return", "area(b)\n  return")
+    client.ok("code-action", file="main.c", kind="quickfix")
+    assert text(emacs, "main.c") == FILES["main.c"]
+    macro = emacs.write("macro.c", "#define TWO 2\nint two = TWO;\nint   a;\nint   b;\n")
+    client.ok("code-action", file="macro.c", line=2, column=10, end_column=13, title="expand")
+    client.ok("code-action", file="macro.c", line=4, kind="format")
+    assert macro.read_text() == "#define TWO 2\nint two = 2;\nint   a;\nint b;\n"

@@ -2,7 +2,7 @@
 
 import code_projects
 import pytest
-from code_projects import PACKAGES, edit, errors, outline, places
+from code_projects import PACKAGES, definition, edit, errors, named, outline, places
 
 LIB = """\
 class Pot:
@@ -77,3 +77,26 @@ def test_a_rename_reaches_a_file_that_has_just_been_made(emacs, client):
     assert (emacs.project / "lib.py").read_text() == LIB.replace("brew", "pour")
     assert errors(client, "main.py") == []
     client.ok("rename-symbol", new_name="brew", **position | {"symbol": "pour"})
+
+
+def test_definitions_are_read_replaced_and_found(emacs, client):
+    table = "TABLE = {\n    1: ')',\n}\n"
+    serve = "@print\ndef serve():\n    return brew(2)\n"
+    file = emacs.write("bar.py", f"from lib import brew\n{table}\n{serve}")
+    assert definition(client, "bar.py", "TABLE") == table
+    assert definition(client, "bar.py", "serve") == serve
+    client.ok("edit-buffer", file="bar.py", edits=[{"definition": "TABLE", "new_text": "T = 1"}])
+    assert file.read_text() == f"from lib import brew\nT = 1\n\n{serve}"
+    assert named(client.ok("find-symbols", query="Pot.fil")) == [("fill", "lib.py", 4)]
+
+
+def test_pyright_sorts_imports_by_a_command_and_finds_callers(request, emacs, client):
+    file = emacs.write("mixed.py", "import sys\nimport os\n\ndef go():\n    go()\n")
+    action = {"file": "mixed.py", "kind": "source.organizeImports"}
+    if request.node.callspec.params["emacs"][1] == "ty":
+        assert "No action here matches" in client.error("code-action", **action)
+        return
+    client.ok("code-action", **action)
+    assert file.read_text().startswith("import os\nimport sys\n")
+    callers = client.ok("find-references", file="mixed.py", line=4, symbol="go", kind="callers")
+    assert named(callers) == [("go", "mixed.py", 5)]

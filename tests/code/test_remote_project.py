@@ -2,17 +2,10 @@
 
 import code_projects
 import pytest
-from code_projects import errors, places
+from code_projects import definition, errors, places
 
 from support.common import lisp_string
-
-METHOD = """
-(require 'tramp)
-(push '("here" (tramp-login-program "sh") (tramp-login-args (("-i")))
-        (tramp-remote-shell "/bin/sh") (tramp-remote-shell-args ("-c")))
-      tramp-methods)
-(setq tramp-histfile-override t tramp-allow-unsafe-temporary-files t)
-"""
+from support.remote import METHOD
 
 FILES = {
     "lib.py": "def brew(cups):\n    return cups\n",
@@ -76,3 +69,26 @@ def test_with_no_target_the_users_remote_project_is_checked(emacs):
     found = emacs.connect(directory=None).ok("get-diagnostics").json
     assert remote(emacs, "main.py") in found["files"]
     assert "Only open files" in found["note"]
+
+
+@pytest.mark.one_emacs
+@pytest.mark.timeout(120)
+def test_a_remote_module_is_moved_fixed_read_and_found():
+    files = {
+        "tsconfig.json": "{}\n",
+        "a.ts": "export function one() {\n  return 1;\n}\nexport const two = 2;\n",
+        "main.ts": 'import { one } from "./a";\n\none(), two;\n',
+    }
+    with code_projects.start(files, server="typescript") as emacs:
+        emacs.eval(METHOD)
+        emacs.eval("(setq tramp-remote-path (append exec-path tramp-remote-path))")
+        allow(emacs, remote(emacs))
+        client, main, new = emacs.connect(), remote(emacs, "main.ts"), remote(emacs, "lib/b.ts")
+        client.ok("move-file", file=remote(emacs, "a.ts"), new_file=new)
+        client.ok("code-action", file=main, line=3, title="Update import")
+        text = (emacs.project / "main.ts").read_text()
+        assert text.startswith('import { one, two } from "./lib/b";')
+        client.ok("edit-buffer", file=new, edits=[{"definition": "two", "new_text": ""}])
+        assert (emacs.project / "lib/b.ts").read_text() == definition(client, new, "one")
+        [found] = client.ok("find-symbols", file=main, query="one").json["locations"]
+        assert found["file"] == new

@@ -45,7 +45,7 @@ def test_a_file_is_not_clean_until_the_server_has_published_for_it(package):
         gate.unlink()
         edit(client, "a.c", "good", "bad")
         assert client.ok("get-diagnostics", wait_seconds=2.5).json["pending"] == name
-        emacs.eval("(setq mcp-server-tools-code-diagnostics--lsp-silent-seconds 0.1)")
+        emacs.eval("(setq mcp-server-tools-code-check--silent-seconds 0.1)")
         found = client.ok("get-diagnostics").json
         assert found["unchecked"] == name
         assert "has not said what it finds in a.c" in found["note"]
