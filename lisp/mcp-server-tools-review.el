@@ -19,6 +19,7 @@
 (require 'mcp-server-change-patch)
 (require 'mcp-server-change-proposal)
 (require 'mcp-server-deftool)
+(require 'mcp-server-follow)
 (require 'mcp-server-target)
 (require 'mcp-server-ui-findings)
 
@@ -159,7 +160,12 @@ wait, since the user is in the host's terminal when that is made."
     (mcp-server-tools-review--reply call proposal)))
 
 (defun mcp-server-tools-review--settled (proposal)
-  "Answer the calls that wait for PROPOSAL."
+  "Answer the calls that wait for PROPOSAL, and expect its host's write."
+  (when (and (mcp-server-change-proposal-external proposal)
+             (plist-get (mcp-server-change-proposal-verdict proposal) :accepted_hunks))
+    (with-demoted-errors "MCP server: %S"
+      (mcp-server-follow-expect (mcp-server-change-patch-name (car (mcp-server-change-proposal-patches proposal)))
+                                (mcp-server-call-client-name (mcp-server-change-proposal-call proposal)))))
   (mapc #'mcp-server-tools-review--answer
         (seq-filter (lambda (wait) (eq (car wait) proposal)) mcp-server-tools-review--waiting)))
 

@@ -249,6 +249,16 @@ def test_a_host_gets_the_users_version_and_emacs_writes_nothing(desk):
     assert desk.text("a.txt").startswith("unsaved\nline 1\nline 2\n")
 
 
+def test_what_the_host_then_writes_joins_the_draft_under_its_name(desk):
+    path = desk.visit("a.txt", TEXT, then='(insert "unsaved\\n")')
+    _, call = host_edit(desk, path, EDITED)
+    review(desk, "C-c", "C-c")
+    path.write_text(final_text(EDITED, desk.client.result(call).json))
+    wait_until(lambda: desk.text("a.txt") == "unsaved\n" + EDITED)
+    desk.emacs.eval("(mcp-server-changes)")
+    assert f"{desk.directory.name}/a.txt  (test-client)" in desk.text("*mcp-changes*")
+
+
 def test_closing_a_hosts_edit_rejects_it_and_a_secret_cannot_be_accepted(desk):
     path = desk.directory / "new/b.txt"
     _, call = host_edit(desk, path, "key =\n")
