@@ -206,7 +206,8 @@ running has merely interrupted the call, as a process filter does."
 (defconst mcp-server-guard-scope--housekeeping
   '(jka-compr-handler native--compile-async comp-subr-trampoline-install
                       org-id-locations-save org-persist-load org-persist-load-all org-persist-read
-                      org-persist-register org-persist-write-all-buffer org-persist-unregister)
+                      org-persist-register org-persist-write-all-buffer org-persist-unregister
+                      project-remember-project)
   "Functions whose files and processes are Emacs's own business.")
 
 (defconst mcp-server-guard-scope--lookups
@@ -393,7 +394,9 @@ Its first is EFFECT, of KIND and under CALLERS."
                    'mcp-server-security-allowed-dangerous-functions
                    (cond ((eq kind 'input) (mcp-server-guard-scope--repl kind effect))
                          (open (and line (list 'guess 'command line default-directory)))
-                         ((and words (mcp-server-guard-names-p job)) (list 'function job))))))
+                         ((and words (mcp-server-guard-names-p job)
+                               (not (mcp-server-guard-scope--given-text-p (cdr (assq job callers)))))
+                          (list 'function job))))))
       (push job (mcp-server-guard-scope-jobs mcp-server-guard-scope)))))
 
 (defun mcp-server-guard-scope--program (effect)
@@ -409,6 +412,18 @@ Its first is EFFECT, of KIND and under CALLERS."
        (or (string-match-p "\\(?:\\`\\|/\\)\\(?:ba\\|da\\|z\\|k\\|t?c\\|fi\\)?sh\\'" (car words))
            (seq-some (lambda (argument) (seq-intersection (and (proper-list-p argument) argument) words))
                      (cons arguments arguments)))))
+
+(defun mcp-server-guard-scope--given-text-p (arguments)
+  "Return non-nil if a job has a string that names no file in ARGUMENTS or inputs.
+It may be a command that comes after the first, as that of `grep' does."
+  (seq-some (lambda (argument)
+              (and (stringp argument)
+                   (or (string-search "\0" argument)
+                       (mcp-server-policy-remote-name argument)
+                       (not (file-exists-p argument)))))
+            (if (mcp-server-guard-scope-command mcp-server-guard-scope)
+                (alist-get 'inputs (car (mcp-server-guard-scope-forms mcp-server-guard-scope)))
+              arguments)))
 
 (defun mcp-server-guard-scope--request ()
   "Return what the client asked for, in a few words."

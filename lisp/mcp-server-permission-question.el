@@ -216,14 +216,14 @@ It names no more once it has taken ROOM characters."
 
 (defun mcp-server-permission-question--offer-text (question)
   "Return the lines that say what a wide answer to QUESTION allows, if it has one."
-  (when-let* ((offers (mcp-server-permission-question-offers question))
-              (key (lambda (name) (propertize name 'face 'mcp-server-ask-key))))
-    (concat (format "\n%s allows until Emacs exits, and %s always%s:" (funcall key "s") (funcall key "+")
-                    (if (cdr offers) (format " (%s changes this)" (funcall key "TAB")) ""))
+  (when-let* ((offers (mcp-server-permission-question-offers question)))
+    (concat "\nAnswering similar (for this session) or always allows:"
             (mapconcat (lambda (phrase)
                          (mcp-server-permission-question--line
                           "  * " (propertize (mcp-server-permission-question-visible phrase) 'face 'bold)))
-                       (mcp-server-permission-rule-describe (car offers)) ""))))
+                       (mcp-server-permission-rule-describe (car offers)) "")
+            (when (cdr offers)
+              (concat "\n    " (propertize "TAB" 'face 'mcp-server-ask-key) " widens or narrows this.")))))
 
 (defun mcp-server-permission-question-call-text (tool arguments)
   "Return lines that show a call of TOOL with ARGUMENTS, each after a newline."
@@ -631,7 +631,7 @@ Call ANSWER-FUNCTION with it and the answer, if the user gives one."
     (propertize
      (concat (propertize (string (nth 1 choice))
                          'face (if (mcp-server-permission-question--window-active-p)
-                                   'mcp-server-ask-key 'shadow))
+                                   'mcp-server-ask-key 'bold))
              label)
      'mouse-face 'mode-line-highlight
      'help-echo (concat "mouse-1: " (nth 2 choice))

@@ -174,7 +174,7 @@ def test_a_command_costs_one_question(emacs, client, name, buffer, text, answer)
         "(call-interactively 'magit-status)",
         "(benchmark-call (lambda () (vc-root-diff nil)))",
         "(defun show-diff () (vc-root-diff nil)) (show-diff)",
-        '(mapcar #\'shout \'("a" "b"))',
+        '(mapcar #\'shout \'("cart.py" "sub"))',
     ],
 )
 def test_a_function_costs_one_question(emacs, client, expression):
@@ -182,6 +182,11 @@ def test_a_function_costs_one_question(emacs, client, expression):
     assert scope(emacs).split(",")[0] in re.findall(r"(?:vc|magit)[-\w]+|shout", expression)
     answer_oldest(emacs, "once")
     client.ok("eval-elisp", expression=expression)
+
+
+def test_a_search_of_the_project_costs_one_question(emacs, client):
+    allowed(emacs, client, "once", "run-command", command="project-find-regexp", inputs=["prices"])
+    await_text(client, "*xref*", "cart.py")
 
 
 def test_a_yes_to_magit_does_not_let_lisp_read_its_copy_of_a_secret(emacs, client):
@@ -213,6 +218,8 @@ def test_a_yes_to_programs_covers_no_file_and_no_secret(emacs, client):
         ("eval-elisp", {"expression": '(delete-file "a")'}),
         ("eval-elisp", {"expression": '(magit-git-string "status")'}),
         ("eval-elisp", {"expression": '(require \'org) (org-babel-eval "true; true" "")'}),
+        ("run-command", {"command": "grep", "inputs": ["true; true"]}),
+        ("run-command", {"command": "magit-shell-command", "inputs": ["true; true"]}),
         ("read-buffer", {"file": ".env"}),
         ("read-buffer", {"file": "~/loose.txt"}),
         ("read-buffer", {"file": "/here:localhost:/home/someone/a.txt"}),
@@ -311,6 +318,26 @@ def test_a_repl(emacs, client):
                   (make-comint "one" "cat") nil""")
     allowed(emacs, client, "always", "eval-elisp", expression='(say "*one*" "c\\n")')
     assert emacs.value("mcp-server-security-allowed-repls") == ["*one*"]
+
+
+def test_a_shell_is_a_repl_whose_history_stays_sensitive(emacs, client):
+    emacs.eval('(save-window-excursion (shell "*shell*")) (make-comint "other" "cat") nil')
+    call = {"buffer": "*shell*", "wait_seconds": 0}
+    allowed(emacs, client, "similar", "send-input", text="true", **call)
+    assert not asked(emacs, client, "send-input", text="true | true", **call)
+    assert asked(emacs, client, "send-input", text="cat .env", **call)
+    assert asked(emacs, client, "send-input", buffer="*other*", text="true")
+    assert asked(emacs, client, "read-buffer", buffer="*shell*")
+
+
+@pytest.mark.parametrize("host", ["", "/here:localhost:"])
+def test_a_search_of_a_directory_is_offered_that_tree(emacs, client, host):
+    top = emacs.home / f"searched-{len(host)}/lib"
+    emacs.write(top / "a.txt", "needle\n")
+    client.error("search-buffers", pattern="needle", directory=f"{host}{top}")
+    assert f"{top.parent.name}/lib/ " in scope(emacs)
+    answer_oldest(emacs, "similar")
+    assert "a.txt" in client.ok("search-buffers", pattern="needle", directory=f"{host}{top}").text
 
 
 def test_always_keeps_the_other_entries_and_revoking_saves_too(emacs, client):

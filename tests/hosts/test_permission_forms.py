@@ -70,3 +70,18 @@ def test_claude_shows_all_that_is_asked_and_a_late_yes_counts(emacs):
             host.await_screen(then)
         host.terminal("send-keys", "Enter")
         wait_until(lambda: not file.exists())
+
+
+@pytest.mark.xdist_group("claude")
+def test_claude_shows_the_scope_and_can_allow_it(emacs):
+    with ClaudeInTerminal(emacs) as host:
+        host.model.turns.put(host.tool_call("compile", {"command": "touch -c a"}))
+        host.await_screen('with "touch"')
+        steps = [("Right", "◯ once"), ("Down", "❯ ◯ this session"), ("Down", "❯ ◯ similar")]
+        for key, then in [*steps, ("Space", "▸ similar"), ("Enter", "❯ Accept")]:
+            host.terminal("send-keys", key)
+            host.await_screen(then)
+        host.terminal("send-keys", "Enter")
+        wait_until(
+            lambda: "touch in ~/project/" in emacs.eval("(mcp-server-permission-store-list)")
+        )
