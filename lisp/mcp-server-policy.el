@@ -401,7 +401,17 @@ SECRET is a value of `mcp-server-policy-buffer-secret'."
                     (mcp-server-permission-granted-p 'write-startup-file name))
           `((,(if (eq access 'write) 'write-other-file 'read-other-file) ,name
              ,(format "%s %s, which is outside the allowed directories" access name)
-             mcp-server-security-allowed-directories (,access ,name)))))))
+             mcp-server-security-allowed-directories (,access ,(mcp-server-policy--with-slash name))))))))
+
+(defun mcp-server-policy--with-slash (name)
+  "Return NAME, with a final slash if the current call gives it as a directory.
+Whether a remote name is one cannot be found out without permission."
+  (let ((tree (concat name "/")))
+    (if (and mcp-server-current-call
+             (member (alist-get 'directory (mcp-server-call-arguments mcp-server-current-call))
+                     (list name tree)))
+        tree
+      name)))
 
 (defun mcp-server-policy--startup-needs (file name)
   "Return what writing FILE, whose true name is NAME, needs because it is run."
