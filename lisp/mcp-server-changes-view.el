@@ -106,7 +106,7 @@
       (unless shown (setq mcp-server-changes-view--agent nil))
       (mcp-server-changes-view--draw t))
     (pop-to-buffer mcp-server-changes-view--buffer)
-    (unless shown
+    (unless (and shown (get-text-property (point) 'mcp-server-summary))
       (goto-char (or (car (mcp-server-changes-view--stops nil)) (point-min))))))
 
 (defun mcp-server-changes-select-agent (agent)

@@ -127,10 +127,10 @@ Both start at FIRST-LINE, by default 1.  REPLACEMENTS is as for
 (defun mcp-server-text-edits (replacements old new start)
   "Return REPLACEMENTS, from OLD to NEW, as (POSITION OLD-TEXT NEW-TEXT) lists.
 NEW stands at the position START."
-  (cl-loop for (old-start old-end new-start new-end) on replacements by #'cddddr
-           collect (list (+ start new-start)
-                         (substring old old-start old-end)
-                         (substring new new-start new-end))))
+  ;; Emacs remembers its place in one string only, so each is cut in a pass of its own.
+  (cl-loop for text in (cl-loop for (from to) on replacements by #'cddddr collect (substring old from to))
+           for (nil nil from to) on replacements by #'cddddr
+           collect (list (+ start from) text (substring new from to))))
 
 ;;;;; Internals
 
