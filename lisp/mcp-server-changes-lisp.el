@@ -99,7 +99,9 @@ Return nil, or a function to call if it succeeds."
     (lambda ()
       (when replaced
         (apply #'mcp-server-changes-note-disk to (car replaced) nil (mcp-server-changes-caller) (cdr replaced)))
-      (mcp-server-changes-note-move from to))))
+      (mcp-server-changes-note-move from to)
+      (dolist (file (list from to))
+        (run-hook-with-args 'mcp-server-own-write-functions file)))))
 
 (defun mcp-server-changes-lisp--copy (file)
   "Keep the state of FILE if it is not kept already, and return nil."
