@@ -140,7 +140,7 @@ Emacs's backups, auto-saves and locks only repeat other files, and never are."
 ;;;; What grep looks for
 
 ;; Emacs's regexps have no exact form in grep's syntax, and grep does not know a
-;; file's coding system.  So it looks for ASCII text that every match must have.
+;; file's coding system.  So it looks for a run of ASCII that every match must have.
 
 (defconst mcp-server-tools-buffers-project--token
   (rx (or (seq "\\(" (? "?" (* digit) ":"))
@@ -151,9 +151,24 @@ Emacs's backups, auto-saves and locks only repeat other files, and never are."
           anychar))
   "Matches one part of a regexp.")
 
+(defconst mcp-server-tools-buffers-project--enough-worth 200
+  "Where a clue ends.  A character is worth 4, and a set of them 1.
+A longer one would rule out no more files, and is slow for grep to compile.")
+
+(defun mcp-server-tools-buffers-project--atom (token)
+  "Return a regexp for TOKEN that means the same to Emacs and to grep -E, or nil."
+  (let ((case-fold-search nil))
+    (cond ((string-match-p "\\`[(){}|]\\'" token) (concat "[" token "]"))
+          ((string-match-p (rx bos (or (not (any ".^$*+?" "\0-\37\177" nonascii))
+                                       (seq "\\" (any ".^$*+?[\\"))
+                                       (seq "[" (+ (or "a-z" "A-Z" "0-9" "a-f" "A-F" (any "a-zA-Z0-9_"))) "]"))
+                               eos)
+                           token)
+           token))))
+
 (defun mcp-server-tools-buffers-project-clues (pattern regexp)
-  "Return strings, of which each match of PATTERN has one.  It may be a REGEXP.
-Each is printable ASCII, and may be empty."
+  "Return regexps, of which each match of PATTERN has one.  It may be a REGEXP.
+Each suits grep -E too, and may be empty."
   (let ((text (if regexp pattern (regexp-quote pattern)))
         (start 0)
         tokens)
@@ -161,9 +176,10 @@ Each is printable ASCII, and may be empty."
       (push (match-string 0 text) tokens)
       (setq start (match-end 0)))
     (setq tokens (nreverse tokens))
+    ;; Until the end, a clue is (WORTH . ATOMS), with its last atom first.
     (cl-labels
-        ((shortest (clues) (apply #'min (mapcar #'length clues)))
-         (better (one other) (if (> (shortest other) (shortest one)) other one))
+        ((worth (clues) (apply #'min (mapcar #'car clues)))
+         (better (one other) (if (> (worth other) (worth one)) other one))
          (repeater-p (token) (and token (or (member token '("*" "+" "?")) (string-prefix-p "\\{" token))))
          (branches ()
            (let ((clues (branch)))
@@ -171,22 +187,24 @@ Each is printable ASCII, and may be empty."
                (setq clues (append clues (branch))))
              clues))
          (branch ()
-           (let ((best '("")) (run ""))
+           (let ((best '((0))) (run '(0)))
              (while (and tokens (not (member (car tokens) '("\\|" "\\)"))))
                (let* ((token (pop tokens))
                       (group (and (string-prefix-p "\\(" token) (branches)))
-                      (plain (and (string-match-p "\\`\\(?:[^.^$*+?[:cntrl:][:nonascii:]\177]\\|\\\\[].^$*+?[\\]\\)\\'"
-                                                  token)
-                                  (substring token -1))))
-                 (cond ((repeater-p (car tokens))
-                        (setq run "")
-                        ;; After an anchor, it repeats the text before that.
-                        (when (string-match-p "\\`\\\\[bB<>_`'=]" token) (setq best '(""))))
-                       (group (setq best (better best group) run ""))
-                       (plain (setq run (concat run plain) best (better best (list run))))
-                       (t (setq run "")))))
+                      (atom (mcp-server-tools-buffers-project--atom token))
+                      (repeaters (cl-loop while (repeater-p (car tokens)) collect (pop tokens))))
+                 (cond ((and repeaters (string-match-p "\\`\\\\[bB<>_`'=]" token))
+                        ;; After an anchor, they repeat the text before that.
+                        (setq best '((0))))
+                       ((and repeaters (or (cdr repeaters)
+                                           (not (string-match-p "\\`\\(?:\\+\\|\\\\{[1-9]\\)" (car repeaters))))))
+                       (group (setq best (better best group)))
+                       ((and atom (< (car run) mcp-server-tools-buffers-project--enough-worth))
+                        (setq run `(,(+ (car run) (if (length> token 2) 1 4)) ,atom ,@(cdr run))
+                              best (better best (list run)))))
+                 (when (or repeaters (not atom)) (setq run '(0)))))
              best)))
-      (branches))))
+      (mapcar (lambda (clue) (apply #'concat (reverse (cdr clue)))) (branches)))))
 
 (defun mcp-server-tools-buffers-project--grep-arguments (pattern regexp fold)
   "Return the arguments with which grep names the text files that may have PATTERN.
@@ -194,7 +212,7 @@ It may be a REGEXP, and FOLD says whether to ignore case."
   (let ((clues (mcp-server-tools-buffers-project-clues pattern regexp)))
     (append '("-lIs" "--null" "--devices=skip" "--directories=skip")
             (cond ((not (member "" clues))
-                   (cons (if fold "-Fi" "-F") (mapcan (lambda (clue) (list "-e" clue)) clues)))
+                   (cons (if fold "-Ei" "-E") (mapcan (lambda (clue) (list "-e" clue)) clues)))
                   ((and (not regexp) (string-match-p "[[:nonascii:]]" pattern))
                    '("-e" "[^[:print:][:space:]]"))
                   (t '("-e" "^")))
@@ -320,9 +338,16 @@ BUFFER, unless it is nil, visits the file."
                  (not (or (string-prefix-p (file-name-as-directory (file-truename directory)) true)
                           (mcp-server-policy-file-allowed-p true 'read))))))
       nil)
-     (t (mcp-server-target-check-visitable file)
+     (t (unless (mcp-server-tools-buffers-project--small-p file)
+          (mcp-server-target-check-visitable file))
         (mapcar (lambda (match) (plist-put (plist-put match :buffer nil) :file file))
                 (mcp-server-tools-buffers-project--with-file file search))))))
+
+(defun mcp-server-tools-buffers-project--small-p (file)
+  "Return non-nil if FILE is no link and not large, which is quick to find out."
+  (when-let* ((attributes (file-attributes file)))
+    (and (not (file-attribute-type attributes))
+         (<= (file-attribute-size attributes) (or large-file-warning-threshold most-positive-fixnum)))))
 
 (defun mcp-server-tools-buffers-project--with-file (file function)
   "Call FUNCTION with a buffer that has the text of FILE.

@@ -449,7 +449,7 @@ A terminal fills its screen with empty lines, which are no output."
   (pcase-let* ((directory (mcp-server-tools-buffers-project-directory name))
                ;; No more lines than these fit a result.
                (enough (and (>= start-line 0) mcp-server-max-result-chars
-                            (+ start-line (/ mcp-server-max-result-chars 4))))
+                            (+ start-line (max 2000 (/ mcp-server-max-result-chars 19)))))
                (`(,names . ,more) (mcp-server-tools-buffers-project-listing directory enough))
                (total (length names))
                (first (max 1 (if (< start-line 0) (+ total start-line 1) start-line)))

@@ -60,7 +60,7 @@ def test_a_hook_is_named_and_the_users_text_stays(start_emacs):
     socket = emacs.socket
     emacs.eval("""(switch-to-buffer "draft") (insert "kept ")
                   (add-hook 'pre-command-hook #'slow-hook nil t)""")
-    emacs.type("x")
+    emacs.keys("Left")
     printed = interrupt(emacs, socket)
     assert "in the buffer draft" in printed
     assert "spin(<string> <integer>)\n  slow-hook()  ; on pre-command-hook" in printed
@@ -70,7 +70,7 @@ def test_a_hook_is_named_and_the_users_text_stays(start_emacs):
     assert "not stuck" in run(emacs.home, socket, "interrupt").stdout
     emacs.keys("Enter")
     assert "  hang()" in interrupt(emacs, socket)
-    assert emacs.value("(buffer-string)") == "kept x"
+    assert emacs.value("(buffer-string)") == "kept "
 
     emacs.eval("(run-at-time 0 nil #'debug) nil")
     wait_until(lambda: "Debugger entered" in emacs.screen())
@@ -85,3 +85,19 @@ def test_runaway_recursion_gets_no_further_each_time(shared_emacs):
                              (condition-case e (recurse) (error (signal (car e) (cdr e))))))
                          max-lisp-eval-depth)))""")
     assert after == before
+
+
+@pytest.mark.one_emacs
+def test_a_graphical_emacs_that_hangs_in_redisplay(start_emacs):
+    emacs = start_emacs(INIT, kind="graphical")
+    socket = emacs.socket
+    emacs.eval("""
+        (defun bad-matcher (_limit) (when (> (buffer-size) 0) (spin)))
+        (switch-to-buffer "coloured")
+        (prog-mode)
+        (font-lock-add-keywords nil '(bad-matcher))
+        (font-lock-mode)
+        (run-at-time 0.3 nil (lambda () (with-current-buffer "coloured" (insert "x"))))
+        nil""")
+    assert "bad-matcher(<integer>)" in interrupt(emacs, socket)
+    assert emacs.value("(buffer-string)") == "x"

@@ -1,6 +1,7 @@
 """Searching and listing the files of a directory."""
 
 import os
+import string
 
 import pytest
 
@@ -73,6 +74,13 @@ def test_files_as_users_save_them(desk, pattern, regexp):
     for name, content in files.items():
         desk.write(name, content)
     assert found(desk, pattern, regexp=regexp) == [(name, 1, "café x") for name in files]
+
+
+def test_punctuation_means_itself(desk):
+    desk.write("a", string.punctuation + "\n")
+    desk.write("b", "other\n")
+    assert names(desk, pattern=string.punctuation) == ["a"]
+    assert names(desk, pattern="[OP][a-z]+", regexp=True) == ["b"]
 
 
 def test_a_secret_in_an_ordinary_file_cannot_be_probed(desk):

@@ -157,6 +157,14 @@ def test_the_policy(desk):
     assert "touch it" not in repl.text()
 
 
+def test_a_repl_that_the_user_has_allowed_needs_no_question(desk):
+    repl = Repl(desk, SHELLS["comint"])
+    desk.emacs.eval("(mcp-server-security-clear-permissions)")
+    desk.set("mcp-server-security-allowed-repls", f'\'("{repl.name}")')
+    assert repl.output("echo yes") == "yes"
+    assert repl.send(interrupt=True)["status"] == "ready"
+
+
 def test_eshell_is_no_way_round_the_policy(desk):
     repl = Repl(desk, SHELLS["eshell"])
     assert "policy" in repl.output("(setq mcp-server-security-read-only t)")

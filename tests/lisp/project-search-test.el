@@ -21,14 +21,15 @@
 
 (ert-deftest project-search-clues-are-the-longest-sure-text ()
   (pcase-dolist (`(,regexp . ,clues)
-                 '(("def +total_[a-z]+" "total_") ("a\\.b*" "a.") ("one\\|\\_<two\\_>" "one" "two")
-                   ("x\\(?:alpha\\|beta\\)" "alpha" "beta") ("\\(long\\)?z" "z") ("[0-9]\\{3\\}" "")))
+                 '(("def +total_[a-z]+" "total_[a-z]") ("a\\.b*" "a\\.") ("one\\|\\_<two\\_>" "one" "two")
+                   ("x\\(?:alpha\\|beta\\)" "alpha" "beta") ("\\(long\\)?z" "z")
+                   ("[XY][0-9]\\{3\\}" "[XY][0-9]") ("f(x|" "f[(]x[|]") ("\\w+" "")))
     (should (equal (mcp-server-tools-buffers-project-clues regexp t) clues))))
 
 (ert-deftest project-search-every-match-has-a-clue ()
   (random "clues")
   (let ((parts ["a" "b" "ab" "é" "." "*" "+" "?" "\\(" "\\(?:" "\\)" "\\|" "[ab]" "[^]a]" "[[:alpha:]]"
-                "\\{2\\}" "\\{,1\\}" "\\." "\\\\" "\\w" "\\sw" "\\b" "\\1" "^" "$" "]" "\n"])
+                "\\{2\\}" "\\{,1\\}" "\\{0\\}" "\\." "\\\\" "\\w" "\\sw" "\\b" "\\1" "^" "$" "]" "\n"])
         (case-fold-search nil)
         (matches 0))
     (dotimes (_ 5000)
@@ -37,7 +38,7 @@
           (let ((text (concat (mapcar (lambda (_) (seq-random-elt "aabbé.*]\\\n")) (make-list 6 nil)))))
             (when (ignore-error invalid-regexp (string-match-p regexp text))
               (setq matches (1+ matches))
-              (unless (seq-some (lambda (clue) (string-search clue text))
+              (unless (seq-some (lambda (clue) (string-match-p clue text))
                                 (mcp-server-tools-buffers-project-clues regexp t))
                 (ert-fail (list regexp text))))))))
     (should (> matches 1000))))
