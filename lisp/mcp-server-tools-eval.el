@@ -409,7 +409,7 @@ Without text, waits for more."
 (mcp-server-deftool compile (action command directory wait-seconds)
   "Run a build or tests in a compilation buffer; get its errors and last lines.
 If it is still running after the wait, call again with status.
-The user permits each command and directory."
+Avoid cd, pipes and 2>&1: the user can allow simple commands for good."
   :title "Compile" :group eval :effect eval
   :arguments ((action (enum "run" "rerun" "status" "stop") "Default: run.")
               (command string "Shell command, for run.")
