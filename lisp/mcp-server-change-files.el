@@ -163,7 +163,7 @@ NOTE-UNDO gets a function for each step, which takes that back."
            (write-region "" nil file nil 'silent nil 'excl))
          (funcall note-undo (lambda () (mcp-server-change-files--remove file)))
          (run-hook-with-args 'mcp-server-own-write-functions file)
-         (lambda () (mcp-server-changes-note-disk file nil "" (mcp-server-change-files--agent))))
+         (lambda () (mcp-server-changes-note-disk file nil "" (mcp-server-changes-caller))))
         (`(move ,from ,to)
          (mcp-server-change-files--make-parents to note-undo)
          (mcp-server-change-files--move from to note-undo)
@@ -177,10 +177,6 @@ NOTE-UNDO gets a function for each step, which takes that back."
                (mcp-server-change-files--remove aside))))))
     (file-error (mcp-server-fail "%s. Nothing was changed." (error-message-string failure)))))
 
-(defun mcp-server-change-files--agent ()
-  "Return the name of the client whose call is running."
-  (and mcp-server-current-call (or (mcp-server-call-client-name mcp-server-current-call) "agent")))
-
 (defun mcp-server-change-files--note-deleted (file aside)
   "Record that FILE is deleted, with the text that it still has as ASIDE."
   (dolist (kept (if (mcp-server-change-files--directory-p aside) (mcp-server-change-files-below aside) (list aside)))
@@ -190,7 +186,7 @@ NOTE-UNDO gets a function for each step, which takes that back."
           (insert-file-contents kept)
           (setq more (list last-coding-system-used (file-modes kept)) text (buffer-string))))
       (apply #'mcp-server-changes-note-disk (mcp-server-change-files-rebase kept aside file) text nil
-             (mcp-server-change-files--agent) more))))
+             (mcp-server-changes-caller) more))))
 
 (defun mcp-server-change-files--undo (undo)
   "Call UNDO, and warn the user if that fails."

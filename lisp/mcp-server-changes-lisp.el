@@ -127,7 +127,7 @@ Return nil, or a function to call if it succeeds."
        (not (auto-save-file-name-p (file-name-nondirectory file)))
        (not (string-prefix-p "/dev/" file))
        (or (not (or (string-search "/." (file-name-directory file))
-                    (and (string-prefix-p (file-name-as-directory (expand-file-name temporary-file-directory)) file)
+                    (and (file-in-directory-p file temporary-file-directory)
                          (not (string-prefix-p (expand-file-name "~/") file)))))
            (mcp-server-policy-allowed-place-p (mcp-server-policy-true-name file) 'write))))
 

@@ -1,4 +1,4 @@
-;;; mcp-server-changes-undo.el --- Sum up, accept and take back what is in the record  -*- lexical-binding: t; -*-
+;;; mcp-server-changes-undo.el --- Accept or take back what is in the record  -*- lexical-binding: t; -*-
 
 ;; SPDX-License-Identifier: GPL-3.0-or-later
 
@@ -52,7 +52,8 @@ With REFRESH, first have buffers take in what has happened to their files."
                (made (and created (funcall chosen created)))
                (from (cdar (last (seq-take-while (lambda (move) (funcall chosen (car move))) moves))))
                (summary (mcp-server-changes-undo--summary
-                         :track track :chosen chosen :stamps (seq-filter chosen (mcp-server-changes-stamps track))
+                         :track track :chosen chosen
+                         :stamps (seq-filter chosen (mcp-server-changes-stamps track))
                          :created made :deleted deleted :from (and (not made) (not (equal from place)) from)
                          :unkept (if deleted (eq (nth 1 deleted) t) (seq-some chosen unkept)))))
     (cond
@@ -64,12 +65,16 @@ With REFRESH, first have buffers take in what has happened to their files."
                 (and (> (length old) 0) (list (mcp-server-changes-hunk-create :line 1 :old old :new ""))))
           summary)))
      ((or (setf (mcp-server-changes-summary-hunks summary)
-                (seq-remove (lambda (hunk) (equal (mcp-server-changes-hunk-old hunk) (mcp-server-changes-hunk-new hunk)))
+                (seq-remove #'mcp-server-changes-hunk-void-p
                             (mcp-server-changes-weave-hunks weave text chosen)))
           (and made (string-blank-p (or text "")))
           (mcp-server-changes-summary-from summary)
           (mcp-server-changes-summary-unkept summary))
       summary))))
+
+(defun mcp-server-changes-summary-place (summary)
+  "Return the file or buffer that SUMMARY is of."
+  (mcp-server-changes-track-place (mcp-server-changes-summary-track summary)))
 
 (defun mcp-server-changes-undo-name (place)
   "Return a short name for PLACE."
@@ -159,19 +164,19 @@ Return a sentence for each file in which something is left."
           (user-error "Its earlier text was not kept"))
         (when (mcp-server-changes-summary-deleted summary)
           (mcp-server-changes-undo--restore track))
-        (let* ((hunks (mcp-server-changes-weave-hunks (mcp-server-changes-track-weave track)
-                                                      (mcp-server-changes-track-text track) chosen))
-               (blockers (mcp-server-changes-weave-blockers (mcp-server-changes-track-weave track) chosen))
-               (free (seq-remove (lambda (hunk)
-                                   (mcp-server-changes-weave-blockers (mcp-server-changes-hunk-pieces hunk) chosen))
-                                 hunks)))
+        (let ((hunks (mcp-server-changes-weave-hunks (mcp-server-changes-track-weave track)
+                                                     (mcp-server-changes-track-text track) chosen))
+              free blockers)
+          (dolist (hunk (reverse hunks))
+            (let ((others (mcp-server-changes-hunk-blockers hunk chosen)))
+              (cond ((not others) (push hunk free))
+                    ((not (mcp-server-changes-hunk-void-p hunk)) (setq blockers (append others blockers))))))
           (mcp-server-changes-undo--text track chosen free)
           (when (mcp-server-changes-kept-p track)
-            (mcp-server-changes-undo--move-back track chosen)
-            (when (seq-some (lambda (hunk) (not (equal (mcp-server-changes-hunk-old hunk) (mcp-server-changes-hunk-new hunk))))
-                            (seq-difference hunks free #'eq))
-              (user-error "The same text has since been changed by %s" (mcp-server-changes-undo-authors blockers))))
-          nil))
+            (mcp-server-changes-undo--move-back track chosen))
+          (when blockers
+            (user-error "The same text has since been changed by %s"
+                        (mcp-server-changes-undo-authors blockers)))))
     (error (format "%s: %s" (mcp-server-changes-undo-name (mcp-server-changes-track-place track))
                    (if (eq (car failure) 'mcp-server-error) (cadr failure) (error-message-string failure))))))
 
@@ -183,10 +188,10 @@ A file that they created is removed if that leaves nothing in it."
          (after (mcp-server-changes-weave-map
                  before hunks (lambda (pieces &rest _) (mcp-server-changes-weave-revert pieces chosen))))
          (text (mcp-server-changes-weave-text after))
-         (created (mcp-server-changes-track-created track))
+         (created (when-let* ((stamp (mcp-server-changes-track-created track))) (funcall chosen stamp)))
          (place (mcp-server-changes-track-place track))
          (stamps (seq-filter chosen (mcp-server-changes-stamps track))))
-    (if (and created (funcall chosen created) (string-blank-p text) (not (mcp-server-changes-track-unkept track)))
+    (if (and created (string-blank-p text) (not (mcp-server-changes-track-unkept track)))
         (mcp-server-changes-undo--remove track)
       (when hunks
         (unless (equal text (mcp-server-changes-track-text track))
@@ -195,7 +200,7 @@ A file that they created is removed if that leaves nothing in it."
               (mcp-server-changes-undo--in-buffer track buffer text chosen hunks)
             (mcp-server-changes-undo--in-file track (mcp-server-changes-track-text track) text)))
         (mcp-server-changes-set-weave track after text)
-        (when (and created (funcall chosen created) (not (seq-some chosen (mcp-server-changes-weave-stamps after))))
+        (when (and created (not (seq-some chosen (mcp-server-changes-weave-stamps after))))
           (setf (mcp-server-changes-track-created track) nil))))
     (let ((left (and (mcp-server-changes-kept-p track) (mcp-server-changes-weave-stamps after)))
           (touched (mcp-server-changes-weave-stamps (seq-mapcat #'mcp-server-changes-hunk-pieces hunks))))
@@ -229,11 +234,13 @@ A draft stays unsaved, and its file loses those changes too."
            (marked (mcp-server-changes-weave-map
                     (mcp-server-changes-track-weave track) hunks
                     (lambda (pieces &rest _)
-                      (mapcar (lambda (piece) (mapcar (lambda (part) (alist-get part copies part)) piece)) pieces))))
+                      (cl-loop for piece in pieces
+                               collect (mapcar (lambda (part) (alist-get part copies part)) piece)))))
            (saved (mcp-server-changes-weave-revert marked #'mcp-server-changes-unsaved-p))
            ;; The draft goes as an agent's edit would, which gives up no old text.
            (draft-stamp (mcp-server-changes-stamp-create 0 "draft"))
-           (weave (mcp-server-changes-weave-advance saved (mcp-server-changes-weave-text saved) disk draft-stamp))
+           (weave (mcp-server-changes-weave-advance
+                   saved (mcp-server-changes-weave-text saved) disk draft-stamp))
            (copy-p (lambda (stamp) (rassq stamp copies)))
            (text (mcp-server-changes-weave-text (mcp-server-changes-weave-revert weave copy-p))))
       (when (memq draft-stamp (mcp-server-changes-weave-blockers weave copy-p))

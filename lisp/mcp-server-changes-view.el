@@ -145,7 +145,7 @@
   "Go to the place in its file of the line at point."
   (interactive nil mcp-server-changes-mode)
   (let* ((summary (mcp-server-changes-view--summary))
-         (place (mcp-server-changes-track-place (mcp-server-changes-summary-track summary)))
+         (place (mcp-server-changes-summary-place summary))
          (line (mcp-server-changes-view--line))
          (column (if (memq (char-after (line-beginning-position)) '(?+ ?\s))
                      (max 0 (- (point) (line-beginning-position) 1))
@@ -203,14 +203,14 @@ A file that shows no hunk counts as one."
   (interactive nil mcp-server-changes-mode)
   (pcase-let* ((`(,summary . ,hunk) (mcp-server-changes-view--target "take back changes"))
                (track (mcp-server-changes-summary-track summary))
-               (chosen (mcp-server-changes-summary-chosen summary)))
+               (chosen (mcp-server-changes-summary-chosen summary))
+               (blockers (and hunk (mcp-server-changes-hunk-blockers hunk chosen))))
     (cond ((not hunk) (mcp-server-changes-undo-file))
-          ((when-let* ((blockers (mcp-server-changes-weave-blockers (mcp-server-changes-hunk-pieces hunk) chosen)))
-             (unless (y-or-n-p (format "%s has changed this text since.  Take that back too? "
-                                       (mcp-server-changes-view--authors blockers)))
-               (user-error "Nothing was taken back"))
-             (mcp-server-changes-view--undo-entangled)
-             t))
+          (blockers
+           (unless (y-or-n-p (format "This text has since been changed by %s.  Take that back too? "
+                                     (mcp-server-changes-view--authors blockers)))
+             (user-error "Nothing was taken back"))
+           (mcp-server-changes-view--undo-entangled))
           (t (mcp-server-changes-undo-hunks track chosen (list hunk))
              (mcp-server-changes-view--taken-back (list summary) nil "Took back the hunk")))))
 
@@ -219,6 +219,8 @@ A file that shows no hunk counts as one."
   ;; It is looked up again, since calls go on while the user is asked.
   (pcase-let* ((`(,summary . ,hunk) (mcp-server-changes-view--target "take back changes"))
                ((cl-struct mcp-server-changes-summary track chosen) summary)
+               (start (mcp-server-changes-hunk-start hunk))
+               (end (mcp-server-changes-hunk-end hunk))
                (hunks (list hunk))
                (later nil)
                (wider (lambda (stamp) (or (funcall chosen stamp) (memq stamp later)))))
@@ -226,8 +228,8 @@ A file that shows no hunk counts as one."
                               (seq-mapcat #'mcp-server-changes-hunk-pieces hunks) wider)))
              (setq later (append more later)))
       (setq hunks (seq-filter (lambda (other)
-                                (and (<= (mcp-server-changes-hunk-start other) (mcp-server-changes-hunk-end hunk))
-                                     (>= (mcp-server-changes-hunk-end other) (mcp-server-changes-hunk-start hunk))))
+                                (and (<= (mcp-server-changes-hunk-start other) end)
+                                     (>= (mcp-server-changes-hunk-end other) start)))
                               (mcp-server-changes-weave-hunks (mcp-server-changes-track-weave track)
                                                               (mcp-server-changes-track-text track) wider))))
     (mcp-server-changes-undo-hunks track wider hunks)
@@ -240,7 +242,7 @@ A file that shows no hunk counts as one."
                ((cl-struct mcp-server-changes-summary track chosen) summary))
     (mcp-server-changes-view--taken-back
      (list summary) (mcp-server-changes-undo (list track) chosen)
-     (format "Took back the changes to %s" (mcp-server-changes-undo-name (mcp-server-changes-track-place track))))))
+     (concat "Took back the changes to " (mcp-server-changes-view--name summary)))))
 
 ;;;###autoload
 (defun mcp-server-changes-undo-all (&optional agent confirm)
@@ -306,41 +308,41 @@ the agent that the view shows."
   "Return (SUMMARY . HUNK) at point as they are now, for the user's ACTION.
 HUNK is nil for the file as a WHOLE."
   (mcp-server-audit-check-user action)
-  (pcase-let* (((cl-struct mcp-server-changes-summary track chosen deleted) (mcp-server-changes-view--summary))
-               (shown (and (not whole) (not deleted) (get-text-property (line-beginning-position) 'mcp-server-hunk)))
+  (pcase-let* ((drawn (mcp-server-changes-view--summary))
+               ((cl-struct mcp-server-changes-summary track chosen deleted) drawn)
+               (shown (unless (or whole deleted) (get-text-property (line-beginning-position) 'mcp-server-hunk)))
                (summary (and (memq track (mcp-server-changes-undo-tracks t))
                              (mcp-server-changes-undo-summary track chosen)))
-               (hunk (and summary shown (mcp-server-changes-view--find shown (mcp-server-changes-summary-hunks summary)))))
+               (hunk (and summary shown (mcp-server-changes-view--find shown drawn summary))))
     (unless (and summary (eq deleted (mcp-server-changes-summary-deleted summary)) (or hunk (not shown)))
       (mcp-server-changes-view--draw)
       (user-error "This has changed since it was shown; look at it again"))
     (cons summary hunk)))
 
-(defun mcp-server-changes-view--find (shown hunks)
-  "Return the one of HUNKS that makes the changes that the hunk SHOWN did, or nil."
-  (let ((lines (lambda (hunk)
-                 (seq-filter (lambda (line) (memq (aref line 0) '(?+ ?-)))
-                             (split-string (mcp-server-changes-view--diff hunk 0) "\n" t)))))
-    (car (seq-sort-by (lambda (hunk)
-                        (+ (abs (- (mcp-server-changes-hunk-line hunk) (mcp-server-changes-hunk-line shown)))
-                           (if (equal (mcp-server-changes-hunk-new hunk) (mcp-server-changes-hunk-new shown))
-                               0
-                             mcp-server-changes-max-text)))
-                      #'<
-                      (let ((wanted (funcall lines shown)))
-                        (seq-filter (lambda (hunk) (equal (funcall lines hunk) wanted)) hunks))))))
+(defun mcp-server-changes-view--find (hunk then now)
+  "Return the hunk of the summary NOW that HUNK of the summary THEN has become.
+Return nil if it has other changes, or cannot be told from one that is alike."
+  (cl-flet ((changes (each)
+                     (seq-filter (lambda (line) (memq (aref line 0) '(?+ ?-)))
+                                 (split-string (mcp-server-changes-view--diff each 0) "\n" t))))
+    (pcase-let* ((wanted (changes hunk))
+                 (`(,old ,new) (cl-loop for summary in (list then now)
+                                        collect (seq-filter (lambda (each) (equal (changes each) wanted))
+                                                            (mcp-server-changes-summary-hunks summary)))))
+      (and (= (length old) (length new)) (nth (cl-position hunk old) new)))))
 
 (defun mcp-server-changes-view--taken-back (summaries failures success)
   "Record that SUMMARIES were taken back.  Show the FAILURES, or else SUCCESS."
   (when summaries
     (mcp-server-audit 'undo
-                      :client (mcp-server-changes-undo-authors (seq-mapcat #'mcp-server-changes-summary-stamps summaries))
+                      :client (mcp-server-changes-undo-authors
+                               (seq-mapcat #'mcp-server-changes-summary-stamps summaries))
                       :name "changes"
                       :buffers (vconcat (mapcar #'mcp-server-changes-view--name (seq-take summaries 100)))))
   (mcp-server-changes-view--redraw)
   (run-hooks 'mcp-server-changes-hook)
   (message "%s" (if failures
-                    (concat (format "Not all could be taken back in %s:\n" (mcp-server-changes-view--files failures))
+                    (concat "Not all could be taken back in " (mcp-server-changes-view--files failures) ":\n"
                             (string-join (seq-take failures 5) "\n"))
                   success)))
 
@@ -422,18 +424,20 @@ It is LINES into that hunk or heading, which is the NUMBER-th stop."
            (hunk (get-text-property start 'mcp-server-hunk)))
       (list (get-text-property start 'mcp-server-summary) hunk
             (if hunk (count-lines (previous-single-property-change (1+ start) 'mcp-server-hunk) start) 0)
-            (seq-count (lambda (stop) (<= stop (if hunk start (1- start)))) (mcp-server-changes-view--stops nil))))))
+            (seq-count (lambda (stop) (<= stop (if hunk start (1- start))))
+                       (mcp-server-changes-view--stops nil))))))
 
 (defun mcp-server-changes-view--return (place)
   "Go back to PLACE, or if its hunk is gone, to the one that came after it."
   (pcase-let* ((`(,shown ,hunk ,lines ,number) place)
                (heading (and shown
                              (seq-find (lambda (stop)
-                                         (mcp-server-changes-view--same-p shown (get-text-property stop 'mcp-server-summary)))
+                                         (mcp-server-changes-view--same-p
+                                          shown (get-text-property stop 'mcp-server-summary)))
                                        (mcp-server-changes-view--stops t))))
                (same (and heading hunk
                           (mcp-server-changes-view--find
-                           hunk (mcp-server-changes-summary-hunks (get-text-property heading 'mcp-server-summary)))))
+                           hunk shown (get-text-property heading 'mcp-server-summary))))
                (start (and same (text-property-any heading (point-max) 'mcp-server-hunk same)))
                (stops (mcp-server-changes-view--stops nil)))
     (goto-char (or start (and (not hunk) heading)
@@ -446,7 +450,7 @@ It is LINES into that hunk or heading, which is the NUMBER-th stop."
 (defun mcp-server-changes-view--same-p (a b)
   "Return non-nil if the summaries A and B are of one file and one origin."
   (cl-flet ((key (summary)
-                 (cons (mcp-server-changes-track-place (mcp-server-changes-summary-track summary))
+                 (cons (mcp-server-changes-summary-place summary)
                        (eq (mcp-server-changes-summary-chosen summary) #'mcp-server-changes-view--unknown-p))))
     (equal (key a) (key b))))
 
@@ -486,7 +490,7 @@ It is LINES into that hunk or heading, which is the NUMBER-th stop."
 (defun mcp-server-changes-view--insert-files (summaries)
   "Insert SUMMARIES in the order of their names."
   (pcase-dolist (`(,name . ,summary)
-                 (sort (mapcar (lambda (summary) (cons (mcp-server-changes-view--name summary) summary)) summaries)
+                 (sort (cl-mapcar #'cons (mapcar #'mcp-server-changes-view--name summaries) summaries)
                        (lambda (a b) (string< (car a) (car b)))))
     (insert "\n")
     (let* ((start (point))
@@ -498,8 +502,10 @@ It is LINES into that hunk or heading, which is the NUMBER-th stop."
                           'font-lock-face 'diff-file-header))
       (put-text-property start (1+ start) 'mcp-server-stop (if shown 'file 'both))
       (when shown
-        ;; These tell `diff-mode' the language.
-        (insert (propertize (format "--- %s\n+++ %s\n" name name) 'invisible t)))
+        ;; These tell `diff-mode' the language.  They hide at the heading's end, since
+        ;; point does not stay at a line's start after hidden text.
+        (insert (propertize (format "\n--- %s\n+++ %s" name name) 'invisible t)))
+      (insert (propertize "\n" 'font-lock-face 'diff-file-header))
       (dolist (hunk shown)
         (let ((from (point)))
           (insert (mcp-server-changes-view--diff hunk shift))
@@ -517,11 +523,11 @@ It is LINES into that hunk or heading, which is the NUMBER-th stop."
             name
             (when-let* ((notes (delq nil (list (and (mcp-server-changes-stamp-agent (car stamps))
                                                     (mcp-server-changes-view--authors stamps))
-                                               (and (mcp-server-changes-beneath-p track) "on disk, not in its buffer")
+                                               (and (mcp-server-changes-beneath-p track)
+                                                    "on disk, not in its buffer")
                                                (and unkept "its earlier text was not kept")
                                                withheld))))
-              (format "  (%s)" (string-join notes "; ")))
-            "\n")))
+              (format "  (%s)" (string-join notes "; "))))))
 
 (defun mcp-server-changes-view--withheld (summary)
   "Return why the hunks of SUMMARY are not to be inserted here, or nil.
@@ -529,9 +535,11 @@ Agents can read this buffer, so it must hold no secret."
   (let* ((track (mcp-server-changes-summary-track summary))
          (place (mcp-server-changes-track-place track))
          (buffer (mcp-server-changes-buffer place))
-         (texts (mapcan (lambda (hunk) (list (mcp-server-changes-hunk-old hunk) (mcp-server-changes-hunk-new hunk)))
+         (texts (mapcan (lambda (hunk) (list (mcp-server-changes-hunk-old hunk)
+                                             (mcp-server-changes-hunk-new hunk)))
                         (mcp-server-changes-summary-hunks summary))))
-    (cond ((or (and buffer (or (mcp-server-policy-sensitive-buffer-p buffer) (mcp-server-policy-holds-secret-p buffer)))
+    (cond ((or (and buffer (or (mcp-server-policy-sensitive-buffer-p buffer)
+                               (mcp-server-policy-holds-secret-p buffer)))
                (seq-some (lambda (file) (and (stringp file) (mcp-server-policy-sensitive-file-p file)))
                          (cons place (mapcar #'cdr (mcp-server-changes-track-moves track)))))
            "sensitive, so not shown")
@@ -541,17 +549,19 @@ Agents can read this buffer, so it must hold no secret."
 
 (defun mcp-server-changes-view--diff (hunk shift)
   "Return HUNK as a unified diff.  Its old text starts SHIFT lines further down."
-  (let ((diff (car (mcp-server-text-compare (mcp-server-changes-hunk-old hunk) (mcp-server-changes-hunk-new hunk)
+  (let ((diff (car (mcp-server-text-compare (mcp-server-changes-hunk-old hunk)
+                                            (mcp-server-changes-hunk-new hunk)
                                             (mcp-server-changes-hunk-line hunk)))))
     (replace-regexp-in-string "^@@ -[0-9]+"
-                              (lambda (start) (format "@@ -%d" (+ shift (string-to-number (substring start 4)))))
+                              (lambda (start)
+                                (format "@@ -%d" (+ shift (string-to-number (substring start 4)))))
                               (substring diff (1+ (string-search "\n@@ " diff))) t t)))
 
 ;;;;; Words
 
 (defun mcp-server-changes-view--name (summary)
   "Return the name to show for the file of SUMMARY."
-  (mcp-server-changes-view--place-name (mcp-server-changes-track-place (mcp-server-changes-summary-track summary))))
+  (mcp-server-changes-view--place-name (mcp-server-changes-summary-place summary)))
 
 (defun mcp-server-changes-view--place-name (place)
   "Return the name to show for PLACE, from the current directory if it is in that."

@@ -71,9 +71,16 @@ These start at LINE, have the text NEW, and would have OLD without them."
                         when (and adder remover (funcall chosen adder) (not (funcall chosen remover)))
                         collect remover)))
 
+(defun mcp-server-changes-hunk-void-p (hunk)
+  "Return non-nil if the changes in HUNK cancel out."
+  (equal (mcp-server-changes-hunk-old hunk) (mcp-server-changes-hunk-new hunk)))
+
+(defun mcp-server-changes-hunk-blockers (hunk chosen)
+  "Return the stamps that keep the CHOSEN changes in HUNK from being taken back."
+  (mcp-server-changes-weave-blockers (mcp-server-changes-hunk-pieces hunk) chosen))
+
 (defun mcp-server-changes-weave-hunks (weave text chosen)
-  "Return the hunks of the stamps that satisfy CHOSEN in WEAVE, which has TEXT.
-Where changes cancel out, a hunk's old and new text are the same."
+  "Return the hunks of the stamps that satisfy CHOSEN in WEAVE, which has TEXT."
   (let* ((regions (mcp-server-changes-weave--regions text (mcp-server-changes-weave--spans weave chosen)))
          (chunks (mcp-server-changes-weave--cut weave regions)))
     (cl-loop for (start end line) in regions
@@ -151,7 +158,8 @@ EDITS are ascending, and each is (START END NEW) with offsets in TEXT."
                  (when-let* ((latest (car (mcp-server-changes-weave-stamps weave))))
                    (mcp-server-changes-stamp-serial latest)))))
     (mcp-server-changes-weave-map
-     weave (mcp-server-changes-weave--align text edits (and typed (mcp-server-changes-weave--spans weave #'always)))
+     weave (mcp-server-changes-weave--align
+            text edits (and typed (mcp-server-changes-weave--spans weave #'always)))
      (lambda (pieces edit next)
        (mcp-server-changes-weave--replace pieces (list (nth 2 edit) stamp nil typed) next)))))
 
@@ -212,7 +220,8 @@ Else the text that `undo' or Git has put back would come back twice."
 
 (defun mcp-server-changes-weave--distance (weave goal)
   "Return (CHANGED . TYPED), the characters that lead from WEAVE to the text GOAL."
-  (cl-loop for (start end text) in (mcp-server-changes-weave--compare (mcp-server-changes-weave-text weave) goal)
+  (cl-loop with now = (mcp-server-changes-weave-text weave)
+           for (start end text) in (mcp-server-changes-weave--compare now goal)
            sum (- end start) into deleted
            sum (length text) into typed
            finally return (cons (+ deleted typed) typed)))
@@ -427,7 +436,8 @@ The best is at a position in the table EDGES, then a line's, then a word's."
                (best 0)
                (most -1))
     (cl-labels ((at (index) (aref unit (mod index (length unit))))
-                (apart (a b) (not (and (mcp-server-changes-weave--word-p a) (mcp-server-changes-weave--word-p b))))
+                (apart (a b) (not (and (mcp-server-changes-weave--word-p a)
+                                       (mcp-server-changes-weave--word-p b))))
                 (try (shift)
                      (let* ((before (char-before (+ start shift)))
                             (score (+ (if (gethash (+ start shift) edges) 4 0)

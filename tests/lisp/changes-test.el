@@ -64,7 +64,8 @@ An author is `user', `unknown' or the symbol of an agent."
       ("1 2 3\n" (a "one 2 3\n" b "one 2 three\n" unknown "one two three\n") "1 two three\n"))
   (should (equal (changes-test-without
                   (changes-test-weave (string-to-multibyte text)
-                                      (mapcar (lambda (each) (if (stringp each) (string-to-multibyte each) each)) history))
+                                      (cl-loop for (author new) on history by #'cddr
+                                               nconc (list author (string-to-multibyte new))))
                   "a")
                  (string-to-multibyte left))))
 
@@ -106,7 +107,8 @@ An author is `user', `unknown' or the symbol of an agent."
 
 (defun changes-test-word (author)
   "Return a new word that starts with the letter AUTHOR."
-  (car (push (format "%c%d%c" author (% (* 7919 (length changes-test-words)) 99991) author) changes-test-words)))
+  (car (push (format "%c%d%c" author (% (* 7919 (length changes-test-words)) 99991) author)
+             changes-test-words)))
 
 (defun changes-test-edit (author)
   "As AUTHOR, add a word or line here.  An agent may also replace or delete some."
@@ -116,7 +118,8 @@ An author is `user', `unknown' or the symbol of an agent."
     (0 (insert (changes-test-word author) " "))
     (1 (end-of-line) (insert " " (changes-test-word author)))
     (2 (forward-line 0)
-       (dotimes (_ (1+ (changes-test-random 2))) (insert (changes-test-word author) " " (changes-test-word author) "\n")))
+       (dotimes (_ (1+ (changes-test-random 2)))
+         (insert (changes-test-word author) " " (changes-test-word author) "\n")))
     (3 (when (looking-at "[^ \n]+") (replace-match (changes-test-word author) t t)))
     (4 (when (looking-at "[^ \n]+ ") (replace-match "")))
     (5 (delete-region (line-beginning-position) (line-beginning-position 2)))))
@@ -142,7 +145,8 @@ An author is `user', `unknown' or the symbol of an agent."
     ((or 0 1 2 3) (changes-test-edit ?u))
     (4 (save-buffer))
     ((or 5 6) (test-support-json "write-buffer" :file file :expected_tick (mcp-server-target-tick)
-                                 :content (concat (changes-test-agent-text (buffer-string)) (changes-test-word ?a) "\n")))
+                                 :content (concat (changes-test-agent-text (buffer-string))
+                                                  (changes-test-word ?a) "\n")))
     ((or 7 8 9)
      (when-let* ((before (test-support-read file))
                  (after (changes-test-agent-text before))
