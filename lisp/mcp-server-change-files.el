@@ -86,6 +86,11 @@ as for `mcp-server-change'."
   (let ((remote-file-name-inhibit-cache t))
     (and (file-attributes file) t)))
 
+(defun mcp-server-change-files-true-name (file)
+  "Return FILE with the links in its directory resolved, and no final slash."
+  (directory-file-name (concat (file-name-as-directory (mcp-server-policy-true-name (file-name-directory file)))
+                               (file-name-nondirectory file))))
+
 (defun mcp-server-change-files-rebase (file from to)
   "Return the name of FILE once FROM has become TO, or nil if it is not in FROM."
   (and (or (equal file from) (string-prefix-p (concat from "/") file))
@@ -129,8 +134,8 @@ as for `mcp-server-change'."
          (mcp-server-fail "%s is on another host than %s, and a move cannot leave its host." to from))
         ((equal from to) (mcp-server-fail "%s has that name already." from))
         ((and (equal (downcase from) (downcase to)) (file-name-case-insensitive-p from)))
-        ((mcp-server-change-files-rebase (mcp-server-change-files--true-name (file-name-directory to))
-                                         (mcp-server-change-files--true-name from) "")
+        ((mcp-server-change-files-rebase (mcp-server-change-files-true-name (file-name-directory to))
+                                         (mcp-server-change-files-true-name from) "")
          (mcp-server-fail "%s cannot move into itself." from))
         (t (mcp-server-change-files--check-free to))))
 
@@ -224,21 +229,17 @@ NOTE-UNDO gets a function for each step, which takes that back."
     (pcase-dolist (`(,current ,buffer . ,rest) visitors)
       ;; The file has moved, whatever a hook of the user's makes of that.
       (with-demoted-errors "MCP server: %S"
-        (with-current-buffer buffer (mcp-server-change-files--follow (concat to rest) current))))
+        (with-current-buffer buffer
+          (mcp-server-change-files--follow (mcp-server-change-files--as-visited (concat to rest)) current))))
     (dolist (buffer (seq-filter #'buffer-live-p (mapcar #'cdr (bound-and-true-p dired-buffers))))
       (with-demoted-errors "MCP server: %S"
         (with-current-buffer buffer (mcp-server-change-files--follow-listing from to))))))
 
 ;;;; Buffers
 
-(defun mcp-server-change-files--true-name (file)
-  "Return FILE with the links in its directory resolved, and no final slash."
-  (directory-file-name (concat (file-name-as-directory (mcp-server-policy-true-name (file-name-directory file)))
-                               (file-name-nondirectory file))))
-
 (defun mcp-server-change-files--visitors (file)
   "Return (BUFFER . REST) for each buffer that visits FILE, or REST below it."
-  (let ((true (mcp-server-change-files--true-name file)))
+  (let ((true (mcp-server-change-files-true-name file)))
     (mapcan (lambda (buffer)
               (with-current-buffer buffer
                 (when-let* ((buffer-file-name)
@@ -248,6 +249,14 @@ NOTE-UNDO gets a function for each step, which takes that back."
                                             (expand-file-name buffer-file-truename) true "")))))
                   (list (cons buffer rest)))))
             (seq-remove #'buffer-base-buffer (buffer-list)))))
+
+(defun mcp-server-change-files--as-visited (file)
+  "Return FILE's name by way of the link, if any, that leads to this buffer's file.
+Under its true name it would be in another project."
+  (named-let climb ((directory (directory-file-name (file-name-directory buffer-file-name))))
+    (or (mcp-server-change-files-rebase file (mcp-server-policy-true-name directory) directory)
+        (let ((parent (directory-file-name (file-name-directory directory))))
+          (if (or (equal parent directory) (file-remote-p file)) file (climb parent))))))
 
 (defun mcp-server-change-files--follow (file current)
   "Have the current buffer visit FILE, which is its own under a new name.
@@ -276,7 +285,8 @@ CURRENT says that the file had not changed behind the buffer."
   (when-let* (((derived-mode-p 'dired-mode))
               ((equal dired-directory default-directory))
               ((equal (file-remote-p default-directory) (file-remote-p from)))
-              (directory (mcp-server-change-files-rebase (expand-file-name default-directory) from to)))
+              (directory (mcp-server-change-files-rebase
+                          (file-name-as-directory (mcp-server-policy-true-name default-directory)) from to)))
     (dired-unadvertise default-directory)
     (setq default-directory directory dired-directory directory
           dired-subdir-alist (list (cons directory (point-min-marker))))

@@ -140,12 +140,9 @@ Either may be nil."
 (defun mcp-server-tools-code-edit--plan (steps)
   "Return (OPERATIONS . DOCUMENTS) for STEPS, once the policy has allowed them."
   ;; Opening a file runs hooks, so the permissions come first.
-  (mcp-server-policy-check-files
-   (delete-dups (mapcan (lambda (step) (seq-filter #'stringp (seq-take step (if (eq (car step) 'move) 3 2))))
-                        steps))
-   'write)
+  (mcp-server-policy-check-files (delete-dups (seq-mapcat #'mcp-server-tools-code-edit--files steps)) 'write)
   (let (operations documents)
-    (dolist (step steps)
+    (dolist (step (mapcar #'mcp-server-tools-code-edit--with-true-names steps))
       (if (eq (car step) 'edit)
           (pcase-let* ((`(,_ ,file . ,batch) step)
                        (document (or (cl-find file documents :key #'mcp-server-tools-code-edit--document-file
@@ -161,6 +158,15 @@ Either may be nil."
           (setq documents (seq-filter (lambda (document) (mcp-server-tools-code-edit--follow document operation))
                                       documents)))))
     (cons (nreverse operations) (nreverse documents))))
+
+(defun mcp-server-tools-code-edit--files (step)
+  "Return the files that STEP names."
+  (seq-take-while #'stringp (cdr step)))
+
+(defun mcp-server-tools-code-edit--with-true-names (step)
+  "Return STEP with one name for each file, since a server resolves links."
+  `(,(car step) ,@(mapcar #'mcp-server-change-files-true-name (mcp-server-tools-code-edit--files step))
+    ,@(seq-drop-while #'stringp (cdr step))))
 
 (defun mcp-server-tools-code-edit--operations (step earlier)
   "Return the operations on files for STEP, which follows the reversed EARLIER."

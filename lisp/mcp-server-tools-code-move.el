@@ -41,7 +41,8 @@ SAVE is as for `mcp-server-change'."
          (mcp-server-tools-code-lsp-update buffers root)
          (mcp-server-tools-code-lsp-gather-results
           (lambda (asked next) (mcp-server-tools-code-move--ask (car asked) (cdr asked) from to next))
-          (mcp-server-tools-code-move--servers root :willRename)
+          ;; A link would be taken for the file that it leads to.
+          (unless (file-symlink-p from) (mcp-server-tools-code-move--servers root :willRename))
           (lambda (answers) (mcp-server-tools-code-move--finish from to root answers save))))))))
 
 (defun mcp-server-tools-code-move--destination (from new-file)
@@ -100,8 +101,10 @@ SAVE is as for `mcp-server-change'."
                             answers nil))
          (change (mcp-server-tools-code-edit-apply (append edits `((move ,from ,to nil)))
                                                    (seq-mapcat #'cdr answers) save))
-         (edited (mapcar (lambda (entry) (plist-get entry :file)) (plist-get change :files)))
-         (untouched (seq-remove (lambda (file) (or (member file edited) (mcp-server-change-files-rebase file to "")))
+         (edited (mapcar (lambda (entry) (mcp-server-change-files-true-name (plist-get entry :file))) (plist-get change :files)))
+         (untouched (seq-remove (lambda (file)
+                                  (or (member (mcp-server-change-files-true-name file) edited)
+                                      (mcp-server-change-files-rebase file to "")))
                                 (mcp-server-tools-code-move--mentions from root))))
     ;; The move stands even if a server is stuck.  The next call tells it again.
     (ignore-error mcp-server-error (mcp-server-tools-code-move--tell from to root))

@@ -100,3 +100,4 @@ def test_pyright_sorts_imports_by_a_command_and_finds_callers(request, emacs, cl
     assert file.read_text().startswith("import os\nimport sys\n")
     callers = client.ok("find-references", file="mixed.py", line=4, symbol="go", kind="callers")
     assert named(callers) == [("go", "mixed.py", 5)]
+    assert "Leave kind out" in client.error("find-references", symbol="go", kind="implementations")

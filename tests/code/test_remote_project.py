@@ -92,3 +92,7 @@ def test_a_remote_module_is_moved_fixed_read_and_found():
         assert (emacs.project / "lib/b.ts").read_text() == definition(client, new, "one")
         [found] = client.ok("find-symbols", file=main, query="one").json["locations"]
         assert found["file"] == new
+        client.ok("move-file", file=remote(emacs, "lib"), new_file=remote(emacs, "src"))
+        assert '"./src/b"' in (emacs.project / "main.ts").read_text()
+        view = "(mcp-server-changes) (with-current-buffer (window-buffer) (buffer-string))"
+        assert "src/b.ts" in emacs.value(view)

@@ -184,3 +184,12 @@ def test_a_move_mends_the_imports_in_drafts_and_closed_files_or_does_nothing(ema
     assert draft.read_text() == ""
     assert '"./deep/pan/lid"' in client.ok("read-buffer", file="draft.ts").text
     assert errors(client, "deep/pan/lid.ts") == []
+
+
+def test_a_move_through_a_link_mends_the_moved_files_own_imports(emacs, client):
+    emacs.write("real/cup.ts", 'import { clear } from "../a";\nclear();\n')
+    (emacs.project / "link").symlink_to("real")
+    client.ok("open-file", file="link/cup.ts")
+    client.ok("move-file", file="link/cup.ts", new_file="link/shelf/")
+    assert '"../../a"' in (emacs.project / "real/shelf/cup.ts").read_text()
+    assert emacs.value('(buffer-file-name (get-buffer "cup.ts"))').endswith("/link/shelf/cup.ts")
