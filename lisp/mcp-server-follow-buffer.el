@@ -217,7 +217,8 @@ They are one step of undo, or on an error are not made."
 
 (defun mcp-server-follow-buffer--revert (text disk coding stamp)
   "Take the current buffer from TEXT to DISK, its file's text in CODING at STAMP."
-  (let ((revert-buffer-in-progress-p t))
+  ;; Without the second, Eglot closes the file in its server and does not open it again.
+  (dlet ((revert-buffer-in-progress-p t) (revert-buffer-preserve-modes t))
     (run-hooks 'before-revert-hook)
     (mcp-server-follow-buffer-patch text (mcp-server-text-replacements text disk) disk)
     (mcp-server-follow-buffer-agree disk coding stamp)
