@@ -21,6 +21,7 @@
       (autoload command "mcp-server" nil t))
     (autoload 'mcp-server-build "mcp-server-build" nil t)
     (autoload 'mcp-server-doctor "mcp-server-doctor" nil t)
+    (autoload 'mcp-server-ide-mode "mcp-server-ide" nil t)
     (autoload 'mcp-server-setup-client "mcp-server-setup" nil t)
     (autoload 'mcp-client-hub "mcp-client-hub" nil t)))
 

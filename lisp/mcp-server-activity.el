@@ -399,12 +399,13 @@ A flood of reading calls must not push out those that can be undone.")
 
 (defun mcp-server-activity--started (call)
   "Remember CALL."
-  (let ((old (aref mcp-server-activity--calls mcp-server-activity--next)))
-    (when (and old (mcp-server-call-open-p old))
-      (push old mcp-server-activity--waiting)))
-  (aset mcp-server-activity--calls mcp-server-activity--next call)
-  (setq mcp-server-activity--next
-        (% (1+ mcp-server-activity--next) mcp-server-activity--max-calls))
+  (unless (mcp-server-call-background-p call)
+    (let ((old (aref mcp-server-activity--calls mcp-server-activity--next)))
+      (when (and old (mcp-server-call-open-p old))
+        (push old mcp-server-activity--waiting)))
+    (aset mcp-server-activity--calls mcp-server-activity--next call)
+    (setq mcp-server-activity--next
+          (% (1+ mcp-server-activity--next) mcp-server-activity--max-calls)))
   (mcp-server-activity--watch-begin call))
 
 (defun mcp-server-activity--finished (call)

@@ -418,6 +418,7 @@ a redirection or a substitution matches none."
     "~/.claude.json*" "~/.claude/.credentials.json" "~/.codex/auth.json"
     "~/.gemini/oauth_creds.json" "~/.local/share/opencode/auth.json" "~/.pi/agent/auth.json"
     "~/.config/github-copilot/" ".mcp.json" "claude_desktop_config.json"
+    "~/.claude/ide/" "gemini-ide-server-*.json"
     ;; Histories and the system
     "~/.*_history" "~/.histfile" "~/.local/share/fish/fish_history"
     "/etc/passwd" "/etc/shadow" "/proc/**/environ"

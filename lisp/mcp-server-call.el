@@ -107,6 +107,10 @@ Only a call's first reply counts."
     ((and 'nil (guard (mcp-server-call-tool call))) 'users)
     (_ 'dedicated)))
 
+(defun mcp-server-call-background-p (call)
+  "Return non-nil if CALL only keeps a host up with the user, and changes nothing."
+  (mcp-server-call-get call 'background))
+
 (defun mcp-server-call-commit ()
   "Note that the current call has had an effect, so it cannot start again."
   (when mcp-server-current-call

@@ -59,7 +59,7 @@
 
 ;;;;; Interface
 
-(defun mcp-server-content-resources--watch (uri signature &optional sources)
+(defun mcp-server-content-watch (uri signature &optional sources)
   "Announce a change to URI whenever the value of the function SIGNATURE changes.
 SOURCES is a function that returns the buffers and files whose text the
 resource shows.  Return a function that stops watching."
@@ -179,7 +179,7 @@ resource shows.  Return a function that stops watching."
  :title "What the user is looking at" :group 'buffers :mime-type "application/json"
  :description "The current buffer, position, region, project and windows."
  :watch (lambda (uri _)
-          (mcp-server-content-resources--watch uri #'mcp-server-content-resources--context-signature)))
+          (mcp-server-content-watch uri #'mcp-server-content-resources--context-signature)))
 
 (mcp-server-resources-register
  "emacs://buffers" "buffers"
@@ -187,7 +187,7 @@ resource shows.  Return a function that stops watching."
  :title "Open buffers" :group 'buffers :mime-type "application/json"
  :description "The open buffers, with their files, modes and state."
  :watch (lambda (uri _)
-          (mcp-server-content-resources--watch uri #'mcp-server-content-resources--buffers-signature)))
+          (mcp-server-content-watch uri #'mcp-server-content-resources--buffers-signature)))
 
 (mcp-server-resources-register
  "emacs://buffer/{name}" "buffer"
@@ -216,10 +216,9 @@ resource shows.  Return a function that stops watching."
                    (when-let ((buffer (get-buffer (alist-get 'name variables)))
                               ((mcp-server-policy-buffer-allowed-p buffer 'read)))
                      (delq nil (list buffer (buffer-file-name buffer)))))))
-    (mcp-server-content-resources--watch uri
-                                         (lambda ()
-                                           (mapcar #'mcp-server-content-resources--version
-                                                   (funcall sources))) sources)))
+    (mcp-server-content-watch uri
+                              (lambda () (mapcar #'mcp-server-content-resources--version (funcall sources)))
+                              sources)))
 
 (defun mcp-server-content-resources--version (source)
   "Return a value that changes with the text of SOURCE, a buffer or a file."
@@ -262,7 +261,7 @@ resource shows.  Return a function that stops watching."
  :title "Errors and warnings" :group 'code :mime-type "application/json"
  :description "What the checkers report for the project's open files."
  :watch (lambda (uri _)
-          (mcp-server-content-resources--watch uri #'mcp-server-content-resources--diagnostics-signature)))
+          (mcp-server-content-watch uri #'mcp-server-content-resources--diagnostics-signature)))
 
 (defun mcp-server-content-resources--diagnostics-signature ()
   "Return the signature of the diagnostics in all files."
@@ -284,8 +283,8 @@ resource shows.  Return a function that stops watching."
  :description "The entries of today's Org agenda."
  :watch (lambda (uri _)
           (require 'org)
-          (mcp-server-content-resources--watch uri #'mcp-server-content-resources--agenda-signature
-                                               #'mcp-server-content-resources--agenda-sources)))
+          (mcp-server-content-watch uri #'mcp-server-content-resources--agenda-signature
+                                    #'mcp-server-content-resources--agenda-sources)))
 
 (defun mcp-server-content-resources--agenda-sources ()
   "Return the agenda files, and the buffers that visit them."

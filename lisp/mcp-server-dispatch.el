@@ -95,8 +95,11 @@ Ask them to run M-x mcp-server-resume.")
    (t
     (setf (mcp-server-call-deferred call) nil)
     (let* ((processes (process-list))
-           (ending (mcp-server-drafts-protect call
-                                              (lambda () (mcp-server-dispatch--handlers-run call function)))))
+           ;; Securing the drafts writes them to disk, which must not happen at each line typed.
+           (ending (if (mcp-server-call-background-p call)
+                       (mcp-server-dispatch--handlers-run call function)
+                     (mcp-server-drafts-protect
+                      call (lambda () (mcp-server-dispatch--handlers-run call function))))))
       (pcase ending
         (`(value . ,result)
          (unless (mcp-server-call-deferred call)
@@ -154,7 +157,9 @@ Ask them to run M-x mcp-server-resume.")
                             (mcp-server-call-effect call) (mcp-server-tool-effect tool)
                             (mcp-server-call-more call) (mcp-server-tool-more tool))
                       (mcp-server-tool-function tool)))
-             ('resource (mcp-server-resource-function (mcp-server-dispatch--handlers-get 'resources name)))
+             ('resource (let ((resource (mcp-server-dispatch--handlers-get 'resources name)))
+                          (setf (mcp-server-call-get call 'background) (mcp-server-resource-background resource))
+                          (mcp-server-resource-function resource)))
              ('prompt (mcp-server-prompt-function (mcp-server-dispatch--handlers-get 'prompts name)))
              ('completion (apply-partially #'mcp-server-dispatch--handlers-complete name)))
            arguments))))

@@ -332,7 +332,7 @@ The module checks the rest, but may not be built yet."
 
 (cl-defstruct (mcp-server-resource (:constructor mcp-server-resources--create) (:copier nil))
   "A resource, or a template for many."
-  uri name title description function complete watch group)
+  uri name title description function complete watch group background)
 
 (define-error 'mcp-server-resource-not-found "MCP server" 'mcp-server-error)
 
@@ -351,7 +351,7 @@ The module checks the rest, but may not be built yet."
 ;;;;; Registering
 
 (cl-defun mcp-server-resources-register
-    (uri name function &key title description mime-type complete watch group)
+    (uri name function &key title description mime-type complete watch group background)
   "Offer what FUNCTION returns as the resource NAME at URI.
 URI may be a template with variables, as in \"notes://{topic}\".  FUNCTION gets
 an alist of the variables, and returns a string, an `mcp-server-json', or a
@@ -362,7 +362,9 @@ COMPLETE gets a variable's symbol, what was typed of it and an alist of the
 other variables, and returns a list of strings.  WATCH is called with a URI and
 its variables when that gets its first subscriber; it arranges for calls of
 `mcp-server-resources-changed', and returns a function that stops them.
-With GROUP, the resource is offered only while that group of tools is."
+With GROUP, the resource is offered only while that group of tools is.
+BACKGROUND says that it is read whenever the user moves, and not by an agent
+at work.  The mode line and the list of calls then leave its reads out."
   (unless (and (stringp uri) (string-match-p "\\`[[:alpha:]][-+.[:alnum:]]*:" uri) (stringp name))
     (mcp-server-fail "Cannot register %S: a resource needs a URI with a scheme, and a name" uri))
   (mcp-server-registry--catalog-put
@@ -370,7 +372,8 @@ With GROUP, the resource is offered only while that group of tools is."
    (list (if (string-search "{" uri) :uriTemplate :uri) uri
          :name name :title title :description description :mimeType mime-type)
    (mcp-server-resources--create :uri uri :name name :title title :description description
-                                 :function function :complete complete :watch watch :group group)
+                                 :function function :complete complete :watch watch :group group
+                                 :background background)
    (lambda (_resource) (mcp-server-registry--catalog-enabled-p group))))
 
 (defun mcp-server-resources-unregister (uri)

@@ -62,7 +62,7 @@ INCLUDE-EMACS adds facts about this Emacs and its configuration."
          ,@(mcp-server-tools-buffers--context-place (window-point window))
          :modified ,(mcp-server-bool (buffer-modified-p))
          :sensitive ,(mcp-server-bool (mcp-server-policy-sensitive-buffer-p buffer))
-         :region ,(mcp-server-tools-buffers--context-region window allowed)
+         :region ,(mcp-server-tools-buffers-region (mcp-server-tools-buffers-context-selection window) allowed)
          :project ,(mcp-server-target-project buffer)
          :minibuffer_active ,(mcp-server-bool (active-minibuffer-window))
          :minibuffer ,(mcp-server-tools-buffers--context-minibuffer)
@@ -73,12 +73,23 @@ INCLUDE-EMACS adds facts about this Emacs and its configuration."
 (defun mcp-server-tools-buffers-context-selection (window)
   "Return what is highlighted as selected in WINDOW, as a list of (START . END).
 A rectangle has one for each of its lines.  With no selection it is nil."
-  (with-selected-window window
-    (let ((spans (save-excursion
-                   (cond ((eq (bound-and-true-p evil-state) 'visual)
-                          (mcp-server-tools-buffers--context-visual))
-                         ((region-active-p) (region-bounds))))))
-      (and (seq-some (lambda (span) (< (car span) (cdr span))) spans) spans))))
+  (with-selected-window window (mcp-server-tools-buffers-selection)))
+
+(defun mcp-server-tools-buffers-selection ()
+  "Return what `mcp-server-tools-buffers-context-selection' would for this buffer."
+  (let ((spans (save-excursion
+                 (cond ((eq (bound-and-true-p evil-state) 'visual)
+                        (mcp-server-tools-buffers--context-visual))
+                       ((region-active-p) (region-bounds))))))
+    (and (seq-some (lambda (span) (< (car span) (cdr span))) spans) spans)))
+
+(defun mcp-server-tools-buffers-region (spans with-text)
+  "Return SPANS, the selection in this buffer, as a plist, or nil.
+It has the text only if WITH-TEXT is non-nil."
+  (when spans
+    (append (mcp-server-tools-buffers--context-bounds (caar spans) (cdar (last spans)))
+            (when (cdr spans) (list :rectangle t))
+            (when with-text (mcp-server-tools-buffers--context-text spans)))))
 
 (defun mcp-server-tools-buffers--context-place (position)
   "Return the line and column of POSITION in the current buffer, as a plist."
@@ -103,14 +114,6 @@ A rectangle has one for each of its lines.  With no selection it is nil."
         (list (cons start end))
       (evil-apply-on-block (lambda (left right) (push (cons left right) spans)) start end nil)
       (nreverse spans))))
-
-(defun mcp-server-tools-buffers--context-region (window with-text)
-  "Return the selection in WINDOW as a plist, or nil.
-It has the text only if WITH-TEXT is non-nil."
-  (when-let* ((spans (mcp-server-tools-buffers-context-selection window)))
-    (append (mcp-server-tools-buffers--context-bounds (caar spans) (cdar (last spans)))
-            (when (cdr spans) (list :rectangle t))
-            (when with-text (mcp-server-tools-buffers--context-text spans)))))
 
 (defun mcp-server-tools-buffers--context-text (spans)
   "Return the text of SPANS, a line apart, as a plist that says if it was cut."

@@ -151,20 +151,21 @@ Each is an overlay, and many of those slow redisplay.")
   (setq mcp-server-ui-indicator--clients (length (mcp-server-native-clients)))
   (mcp-server-ui-indicator--redraw))
 
-(defun mcp-server-ui-indicator--started (_call)
-  "Show that a call is at work, before it keeps Emacs from redisplay."
+(defun mcp-server-ui-indicator--started (call)
+  "Show that CALL is at work, before it keeps Emacs from redisplay."
   (setq mcp-server-ui-indicator--open (1+ mcp-server-ui-indicator--open))
-  (when (and mcp-server-indicator (not mcp-server-ui-indicator--timer))
+  (when (and mcp-server-indicator (not mcp-server-ui-indicator--timer) (not (mcp-server-call-background-p call)))
     (mcp-server-ui-indicator--linger)
     (mcp-server-ui-indicator--redraw)
     (redisplay)))
 
-(defun mcp-server-ui-indicator--finished (_call)
-  "Note that a call has ended."
-  (setq mcp-server-ui-indicator--open (1- mcp-server-ui-indicator--open)
-        mcp-server-ui-indicator--recent t)
-  (unless mcp-server-ui-indicator--timer
-    (when mcp-server-indicator (mcp-server-ui-indicator--redraw))))
+(defun mcp-server-ui-indicator--finished (call)
+  "Note that CALL has ended."
+  (setq mcp-server-ui-indicator--open (1- mcp-server-ui-indicator--open))
+  (unless (mcp-server-call-background-p call)
+    (setq mcp-server-ui-indicator--recent t)
+    (when (and mcp-server-indicator (not mcp-server-ui-indicator--timer))
+      (mcp-server-ui-indicator--redraw))))
 
 (defun mcp-server-ui-indicator--linger ()
   "Keep the working look for another period."

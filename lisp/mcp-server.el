@@ -161,6 +161,8 @@ replaced, and a file that is no socket never."
                  ("mcp-server-setup" mcp-server-setup-client)
                  ("mcp-server-doctor" mcp-server-doctor)
                  ("mcp-server-setup" mcp-server-start-http mcp-server-stop-http)
+                 ("mcp-server-ide" mcp-server-ide-mode)
+                 ("mcp-server-ide-context" mcp-server-ide-mention)
                  ("mcp-server-activity" mcp-server-pause mcp-server-resume)
                  ("mcp-server-ui-lists" mcp-server-activity)
                  ("mcp-server-changes-view" mcp-server-changes mcp-server-changes-undo-all

@@ -59,6 +59,8 @@ def test_the_advice_for_hosts_that_allow_40_tools_holds_with_org_roam(start_emac
 def test_every_option_is_listed_with_its_default(loaded):
     rows = {row[0].strip("`"): row[1] for row in table_rows(CONFIGURATION, "Options")}
     assert rows.keys() == symbols(loaded, "(get symbol 'standard-value)") - {
+        "mcp-server-ide-mode",
+        "mcp-server-ide-mode-hook",
         "mcp-server-mode",
         "mcp-server-mode-hook",
     }

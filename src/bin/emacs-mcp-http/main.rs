@@ -1,6 +1,7 @@
 //! `emacs-mcp-http`: MCP over HTTP in both directions, kept out of the Emacs process.
 
 mod connect;
+mod ide;
 mod serve;
 
 use std::error::Error;
@@ -12,6 +13,7 @@ use lexopt::prelude::*;
 const USAGE: &str = "\
 Usage: emacs-mcp-http serve [--port N] [--idle-timeout SECONDS] [--watch-stdin] [SOCKET]
        emacs-mcp-http connect URL
+       emacs-mcp-http ide SOCKET
 
 serve     Offer Emacs's MCP server as Streamable HTTP at http://127.0.0.1:N/mcp.
           Requests must carry the bearer token in EMACS_MCP_TOKEN, or else the
@@ -25,12 +27,17 @@ connect   Join standard input and output to the MCP server at URL.
           EMACS_MCP_HTTP_TOKEN holds a bearer token for it, and
           EMACS_MCP_HTTP_HEADERS more headers, one NAME: VALUE to a line.
 
+ide       Make Emacs the editor of Claude Code, opencode and Gemini CLI, for the
+          folders that each line of standard input lists in JSON.
+          mcp-server-ide-mode runs this.
+
   -h, --help              Print this
   -V, --version           Print the version";
 
 enum Command {
     Serve(serve::Options),
     Connect(String),
+    Ide(String),
     Print(&'static str),
 }
 
@@ -56,6 +63,7 @@ fn run(command: Command) -> Result<(), Box<dyn Error>> {
         match command {
             Command::Serve(options) => serve::run(options).await?,
             Command::Connect(url) => connect::run(&url).await?,
+            Command::Ide(socket) => ide::run(&socket).await?,
             Command::Print(text) => println!("{text}"),
         }
         Ok(())
@@ -68,14 +76,19 @@ fn run(command: Command) -> Result<(), Box<dyn Error>> {
 fn parse(mut parser: lexopt::Parser) -> Result<Command, lexopt::Error> {
     match parser.next()? {
         Some(Value(name)) if name == "serve" => parse_serve(parser),
-        Some(Value(name)) if name == "connect" => parse_connect(parser),
+        Some(Value(name)) if name == "connect" => {
+            parse_operand(parser, Command::Connect, "connect needs a URL")
+        }
+        Some(Value(name)) if name == "ide" => {
+            parse_operand(parser, Command::Ide, "ide needs a socket")
+        }
         Some(Short('h') | Long("help")) => Ok(Command::Print(USAGE)),
         Some(Short('V') | Long("version")) => Ok(Command::Print(concat!(
             "emacs-mcp-http ",
             env!("CARGO_PKG_VERSION")
         ))),
         Some(other) => Err(other.unexpected()),
-        None => Err("name a command, serve or connect".into()),
+        None => Err("name a command, serve, connect or ide".into()),
     }
 }
 
@@ -94,11 +107,15 @@ fn parse_serve(mut parser: lexopt::Parser) -> Result<Command, lexopt::Error> {
     Ok(Command::Serve(options))
 }
 
-fn parse_connect(mut parser: lexopt::Parser) -> Result<Command, lexopt::Error> {
+fn parse_operand(
+    mut parser: lexopt::Parser,
+    command: fn(String) -> Command,
+    missing: &str,
+) -> Result<Command, lexopt::Error> {
     let command = match parser.next()? {
-        Some(Value(url)) => Command::Connect(url.string()?),
+        Some(Value(operand)) => command(operand.string()?),
         Some(Short('h') | Long("help")) => Command::Print(USAGE),
-        _ => return Err("connect needs a URL".into()),
+        _ => return Err(missing.into()),
     };
     parser
         .next()?

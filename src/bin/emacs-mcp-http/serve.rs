@@ -2,16 +2,16 @@
 //!
 //! The gateway keeps no protocol state but which HTTP response each message belongs on.
 
-mod access;
-mod endpoint;
+pub mod access;
+pub mod endpoint;
 mod mirrored;
-mod refusal;
+pub mod refusal;
 mod reply;
 mod routes;
 mod session;
 mod stateless;
-mod token;
-mod upstream;
+pub mod token;
+pub mod upstream;
 
 use std::io;
 use std::net::Ipv4Addr;
@@ -77,7 +77,9 @@ fn find_token(home: &Path) -> io::Result<(Token, String)> {
         return Ok((token, format!("${}", token::VARIABLE)));
     }
     let file = token::file(home);
-    Ok((Token::from_file(&file)?, file.display().to_string()))
+    let token = Token::from_file(&file)
+        .map_err(|error| io::Error::other(format!("{error}, or set {}", token::VARIABLE)))?;
+    Ok((token, file.display().to_string()))
 }
 
 async fn bind(port: u16) -> io::Result<TcpListener> {
@@ -89,7 +91,7 @@ async fn bind(port: u16) -> io::Result<TcpListener> {
 }
 
 /// `axum::serve` bounds neither the number of connections nor the wait for a request.
-async fn accept(mut listener: TcpListener, router: Router) {
+pub async fn accept(mut listener: TcpListener, router: Router) {
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(place) = places.clone().acquire_owned().await {
         let (stream, _) = axum::serve::Listener::accept(&mut listener).await;
@@ -100,7 +102,8 @@ async fn accept(mut listener: TcpListener, router: Router) {
             .serve_connection(
                 TokioIo::new(stream),
                 TowerToHyperService::new(router.clone()),
-            );
+            )
+            .with_upgrades();
         tokio::spawn(async move {
             // A connection fails when its client goes away, which is no news.
             let _ = connection.await;

@@ -6,9 +6,19 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use super::refusal::Refusal;
 use super::token::Token;
 
-/// Refuses a request that names another host or comes from another site's page, as one does after
-/// DNS rebinding, and then one that lacks the token.
+/// Refuses a request that is not local, and then one that lacks the token.
 pub fn check(headers: &HeaderMap, token: &Token) -> Result<(), Refusal> {
+    check_local(headers)?;
+    if !bearer(headers).is_some_and(|offered| token.matches(offered)) {
+        let message = "Send the gateway's token in the header \"Authorization: Bearer TOKEN\".";
+        return Err(Refusal::new(StatusCode::UNAUTHORIZED, message));
+    }
+    Ok(())
+}
+
+/// Refuses a request that names another host or comes from another site's page, as one does after
+/// DNS rebinding.
+pub fn check_local(headers: &HeaderMap) -> Result<(), Refusal> {
     let forbidden = |message| Err(Refusal::new(StatusCode::FORBIDDEN, message));
     if !headers.contains_key(header::HOST) || !headers.get_all(header::HOST).iter().all(local_host)
     {
@@ -16,10 +26,6 @@ pub fn check(headers: &HeaderMap, token: &Token) -> Result<(), Refusal> {
     }
     if !headers.get_all(header::ORIGIN).iter().all(local_origin) {
         return forbidden("Requests from another site's pages are not served.");
-    }
-    if !bearer(headers).is_some_and(|offered| token.matches(offered)) {
-        let message = "Send the gateway's token in the header \"Authorization: Bearer TOKEN\".";
-        return Err(Refusal::new(StatusCode::UNAUTHORIZED, message));
     }
     Ok(())
 }

@@ -128,5 +128,7 @@ impl Routes {
 
 fn announces_change(message: &Message) -> bool {
     matches!(message, Message::Notification { method, .. }
-        if method.ends_with("/list_changed") || method == "notifications/resources/updated")
+        if method.ends_with("/list_changed")
+            || method == "notifications/resources/updated"
+            || method.starts_with("ide/"))
 }

@@ -13,6 +13,7 @@ use subtle::ConstantTimeEq;
 pub const VARIABLE: &str = "EMACS_MCP_TOKEN";
 
 /// The secret that every request must carry. It has no `Debug`, so that it is never logged.
+#[derive(Clone)]
 pub struct Token(String);
 
 impl Token {
@@ -35,7 +36,7 @@ impl Token {
         };
         read().map_err(|error| {
             io::Error::other(format!(
-                "cannot use the token file {}: {error}. Delete it to get a new token, or set {VARIABLE}",
+                "cannot use the token file {}: {error}. Delete it to get a new token",
                 path.display()
             ))
         })
@@ -43,6 +44,11 @@ impl Token {
 
     pub fn matches(&self, offered: &str) -> bool {
         self.0.as_bytes().ct_eq(offered.as_bytes()).into()
+    }
+
+    /// The secret itself, for a file that only its owner can read.
+    pub fn reveal(&self) -> &str {
+        &self.0
     }
 
     fn parse(text: &str, source: &str) -> io::Result<Self> {

@@ -13,9 +13,13 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
 use super::refusal::Refusal;
 
-/// Finds the server anew for each connection, so that the gateway outlives a restart of Emacs.
 #[derive(Clone)]
-pub struct Upstream(Arc<Mutex<Finder>>);
+pub enum Upstream {
+    /// Found anew for each connection, so that the gateway outlives a restart of Emacs.
+    Server(Arc<Mutex<Finder>>),
+    /// Code in this process that stands in for the server, and gets the far end of each connection.
+    Adapter(Arc<dyn Fn(Link) + Send + Sync>),
+}
 
 pub struct Link {
     pub reader: Reader,
@@ -28,22 +32,39 @@ pub struct Writer(OwnedWriteHalf);
 
 impl Upstream {
     pub fn new(finder: Finder) -> Self {
-        Self(Arc::new(Mutex::new(finder)))
+        Self::Server(Arc::new(Mutex::new(finder)))
+    }
+
+    pub fn adapter(serve: impl Fn(Link) + Send + Sync + 'static) -> Self {
+        Self::Adapter(Arc::new(serve))
     }
 
     pub async fn connect(&self) -> Result<Link, Refusal> {
-        let finder = self.0.clone();
+        let finder = match self {
+            Self::Server(finder) => finder.clone(),
+            Self::Adapter(serve) => {
+                let (near, far) = UnixStream::pair().map_err(unavailable)?;
+                serve(Link::over(far));
+                return Ok(Link::over(near));
+            }
+        };
         let connect = async {
             let (stream, _) =
                 tokio::task::spawn_blocking(move || finder.lock().connect()).await??;
             stream.set_nonblocking(true)?;
             UnixStream::from_std(stream)
         };
-        let (reader, writer) = connect.await.map_err(unavailable)?.into_split();
-        Ok(Link {
+        connect.await.map(Link::over).map_err(unavailable)
+    }
+}
+
+impl Link {
+    fn over(stream: UnixStream) -> Self {
+        let (reader, writer) = stream.into_split();
+        Self {
             reader: Reader(BufReader::new(reader)),
             writer: Writer(writer),
-        })
+        }
     }
 }
 
