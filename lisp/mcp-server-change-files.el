@@ -54,6 +54,7 @@ as for `mcp-server-change'."
         (progn
           (dolist (operation operations)
             (mcp-server-change-files-check operation)
+            (apply #'mcp-server-change-files--check-below (cdr operation))
             (mcp-server-watchdog-hold
               (push (mcp-server-change-files--begin operation (lambda (undo) (push undo undoers))) finishers)))
           (if-let* ((buffers (funcall open)))
@@ -63,7 +64,8 @@ as for `mcp-server-change'."
       (mcp-server-watchdog-hold (mapc #'mcp-server-change-files--undo undoers)))))
 
 (defun mcp-server-change-files-check (operation)
-  "Fail or ask unless OPERATION can be carried out now, and loses nothing."
+  "Fail or ask unless OPERATION can be carried out now, and loses nothing.
+The files in a directory are checked only when it is."
   (pcase-let ((`(,kind ,file ,to) operation))
     (mcp-server-policy-check-files (cdr operation) 'write)
     (if (eq kind 'create)
@@ -71,7 +73,6 @@ as for `mcp-server-change'."
       (unless (mcp-server-change-files-exists-p file)
         (mcp-server-fail "There is no file %s. Check the path, or save its buffer first." file))
       (when to (mcp-server-change-files--check-destination file to))
-      (mcp-server-change-files--check-below file to)
       (pcase-dolist (`(,buffer . ,_) (mcp-server-change-files--visitors file))
         (mcp-server-policy-check-buffer buffer 'write)
         (with-current-buffer buffer
@@ -139,14 +140,15 @@ as for `mcp-server-change'."
          (mcp-server-fail "%s cannot move into itself." from))
         (t (mcp-server-change-files--check-free to))))
 
-(defun mcp-server-change-files--check-below (directory to)
+(defun mcp-server-change-files--check-below (directory &optional to)
   "Ask for what is below DIRECTORY, which moves to TO or with nil is deleted."
-  (when-let* ((files (mcp-server-change-files-below directory)))
+  (when-let* ((directory (mcp-server-change-files-true-name directory))
+              (files (mcp-server-change-files-below directory)))
+    (setq to (and to (mcp-server-change-files-true-name to)))
     ;; The place is allowed by now, so only these can need more.
     (mcp-server-policy-check-files
      (seq-filter (lambda (file)
-                   (or (mcp-server-policy-sensitive-file-p file)
-                       (mcp-server-policy-runs-by-itself-p (mcp-server-policy-true-name file))))
+                   (or (mcp-server-policy-sensitive-file-p file) (mcp-server-policy-runs-by-itself-p file)))
                  (append files
                          (and to (mapcar (lambda (file) (mcp-server-change-files-rebase file directory to))
                                          files))))

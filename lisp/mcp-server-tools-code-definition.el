@@ -209,6 +209,7 @@ Those from a language server have their :span."
     (when (and (not (string-blank-p (buffer-substring-no-properties from start)))
                (seq-some (lambda (other) (or (<= from (car other) start) (< from (cdr other) (1+ start)))) others))
       (setq from start))
+    (setq from (mcp-server-tools-code-definition--template-start from))
     (cond ((seq-some (lambda (other) (or (<= end (car other) to) (< end (cdr other) (1+ to)))) others)
            (cons from end))
           ;; Of a variable, pyright gives only the name.
@@ -241,7 +242,9 @@ It cannot reach past LIMIT."
                   (and (<= (car lines) line inside (cdr lines) limit)
                        (or (< (cdr lines) limit) (= limit (point-max)))
                        (progn (goto-char (car lines)) (= (current-indentation) indentation))
-                       (cons (mcp-server-tools-code-definition--decorators-start (car lines)) (cdr lines)))))
+                       (cons (mcp-server-tools-code-definition--template-start
+                              (mcp-server-tools-code-definition--decorators-start (car lines)))
+                             (cdr lines)))))
               (list #'mcp-server-tools-code-definition--node
                     #'mcp-server-tools-code-definition--defun
                     #'mcp-server-tools-code-definition--brackets))))
@@ -279,6 +282,16 @@ It cannot reach past LIMIT."
               (progn (goto-char (or (car (nth 9 (syntax-ppss))) (point)))
                      (forward-line 0)
                      (and (looking-at-p "[ \t]*@") (not (nth 3 (syntax-ppss))))))
+    (setq start (point)))
+  start)
+
+(defun mcp-server-tools-code-definition--template-start (start)
+  "Return the start of C++'s `template <...>' above the line at START, or START."
+  (goto-char start)
+  (while (and (derived-mode-p 'c-mode 'c++-mode 'c-ts-base-mode) (bolp)
+              (re-search-backward "^[ \t]*template\\_>\\|[;{}]" nil t)
+              (looking-at-p "[ \t]*template")
+              (not (nth 8 (syntax-ppss))))
     (setq start (point)))
   start)
 

@@ -52,6 +52,7 @@ area(struct box b)
 
 int one(void) { return 1; }
 ")
+    ("twice.cpp" . "int zero;\n\ntemplate <typename T,\n          int N>\nT twice(T x) {\n  return x;\n}\n")
     ("app.js" . "function first() {
   return \"}\";
 }
@@ -80,7 +81,7 @@ ARGUMENTS are further ones of the tool."
     '(("cart.py" "Cart" 3 15) ("cart.py" "Cart.add" 4 5) ("cart.py" "Cart.total" 7 15)
       ("cart.py" "Order::total" 18 19) ("cart.py" "add" 21 22) ("cart.py" "total:18" 18 19)
       ("tea.el" "tea" 4 6) ("tea.el" "Variables.tea" 1 1) ("tea.el" "tea.pour/all" 9 10)
-      ("shape.c" "area" 3 7) ("shape.c" "one" 9 9)
+      ("shape.c" "area" 3 7) ("shape.c" "one" 9 9) ("twice.cpp" "twice" 3 7)
       ("app.js" "first" 1 3) ("app.js" "second" 5 7)
       ("run.sh" "greet" 1 3)
       ("notes.org" "Tea" 1 4) ("notes.org" "Green" 3 4) ("notes.org" "Coffee v1.2" 6 7))
