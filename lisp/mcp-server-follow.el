@@ -379,9 +379,12 @@ buffer lacks the change. Ask the user to run M-x mcp-server-resolve."
   "Keep the text of the current buffer, which is about to become a draft."
   (when-let* (((not (or mcp-server-follow-in-progress revert-buffer-in-progress-p)))
               (buffer (mcp-server-target-base (current-buffer)))
-              ((buffer-file-name buffer)))
+              (file (buffer-local-value 'buffer-file-truename buffer)))
     (with-demoted-errors "MCP server: cannot keep a file's text: %S"
-      (with-current-buffer buffer (mcp-server-follow-buffer-keep-base)))))
+      (with-current-buffer buffer
+        ;; Emacs hides the name while `insert-file-contents' replaces text, as for a formatter.
+        (let ((buffer-file-name (or buffer-file-name (expand-file-name file))))
+          (mcp-server-follow-buffer-keep-base))))))
 
 (defun mcp-server-follow--after-save ()
   "Note that the current buffer's file is as Emacs has written it."

@@ -151,6 +151,13 @@ def test_a_deleted_file_leaves_its_draft_which_merges_when_it_is_back(desk):
     shows(desk, "a.txt", MERGED)
 
 
+def test_a_draft_that_a_formatter_began_merges(desk):
+    formatted = desk.write("formatted", DRAFT)
+    path = desk.visit("a.txt", TEXT, f'(insert-file-contents "{formatted}" nil nil nil t)')
+    path.write_text(THEIRS)
+    shows(desk, "a.txt", MERGED)
+
+
 def test_recover_file_still_has_a_merged_draft(desk):
     path = desk.visit("a.txt", TEXT, TYPE + "(do-auto-save t t)")
     path.write_text(THEIRS)
