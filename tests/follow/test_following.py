@@ -21,9 +21,9 @@ TYPE = '(search-forward "three") (insert "!") (undo-boundary)'
 STATE = "(vector (buffer-modified-p) (verify-visited-file-modtime))"
 UNDO = "(let ((last-command nil)) (undo)) (buffer-string)"
 HIGHLIGHTED = """
-(vconcat (cl-loop for it in (overlays-in 1 99)
-                  when (eq (overlay-get it 'face) 'mcp-server-changed)
-                  collect (buffer-substring (overlay-start it) (overlay-end it))))"""
+(vconcat (cl-loop for mark in (overlays-in 1 99)
+                  when (eq (overlay-get mark 'face) 'mcp-server-changed)
+                  collect (buffer-substring (overlay-start mark) (overlay-end mark))))"""
 
 
 def in_place(path, text):

@@ -40,6 +40,7 @@ def write_on_disk(rng, path, token):
 def test_no_typed_character_and_no_edit_is_lost_without_a_reported_conflict(desk, seed):
     rng, emacs = random.Random(seed), desk.emacs
     path = desk.visit("a.txt", "".join(f"<{number}>\n" for number in range(LINES)))
+    emacs.eval("(when (bound-and-true-p evil-state) (evil-insert-state))")
     tokens = set()
 
     def catch_up():
@@ -55,10 +56,10 @@ def test_no_typed_character_and_no_edit_is_lost_without_a_reported_conflict(desk
     for step in range(16):
         # The keys are on their way while the agent acts.
         emacs.eval(f"(goto-char (point-min)) (forward-line {rng.randrange(LINES)}) (end-of-line)")
-        typed = f" u{step}x" if rng.random() < 0.8 else ""
+        typed = f"-u{step}x" if rng.random() < 0.8 else ""
         if typed:
             emacs.type(typed)
-            tokens.add(typed.strip())
+            tokens.add(typed[1:])
         for number in range(2 * step, 2 * step + rng.randint(1, 2)):
             if rng.random() < 0.7:
                 write_on_disk(rng, path, f"a{number}x")
