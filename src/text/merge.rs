@@ -9,11 +9,16 @@ mod tests;
 use std::array;
 use std::collections::HashSet;
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use similar::{MergeResolution, TextMerge};
 
 use super::diff::{Change, CharCounter, Pieces, SEARCH_TIME, compare, refine};
+
+/// Up to this many lines, the worst merge takes a fraction of a second.
+const LONG_LINES: usize = 30_000;
+/// After this long, the search through longer texts stops.
+const LONG_SEARCH_TIME: Duration = Duration::from_secs(1);
 
 /// The base, our text and theirs.
 type Texts<'a> = [&'a str; 3];
@@ -36,30 +41,9 @@ pub struct Merge {
 
 impl Merge {
     pub fn new(texts: Texts, grain: Grain) -> Self {
-        let [base, ours, theirs] = texts;
-        let lines = TextMerge::from_lines(base, ours, theirs);
-        let starts = [
-            line_starts(|index| lines.base_line(index)),
-            line_starts(|index| lines.ours_line(index)),
-            line_starts(|index| lines.theirs_line(index)),
-        ];
+        let (taken, conflicts) = merge_in_time(texts).unwrap_or_else(|| merge_lines(texts, grain));
+        let [_, ours, theirs] = texts;
         let deadline = Instant::now() + SEARCH_TIME;
-        let (mut taken, mut conflicts) = (Vec::new(), Vec::new());
-        for part in lines.regions() {
-            let at = [part.base_range(), part.ours_range(), part.theirs_range()];
-            let region: Region = array::from_fn(|i| starts[i][at[i].start]..starts[i][at[i].end]);
-            match part.resolution() {
-                MergeResolution::Theirs => {
-                    let [_, old, new] = region;
-                    taken.push(Change { old, new });
-                }
-                MergeResolution::Conflict => match untangle(texts, &region, grain, deadline) {
-                    Some(changes) => taken.extend(changes),
-                    None => conflicts.push(region),
-                },
-                _ => {}
-            }
-        }
         let [mut old, mut new] = [ours, theirs].map(CharCounter::new);
         let mut counters = texts.map(CharCounter::new);
         Self {
@@ -76,6 +60,54 @@ impl Merge {
                 .map(|bytes| array::from_fn(|i| counters[i].range(bytes[i].clone())))
                 .collect(),
         }
+    }
+}
+
+/// Their changes and the conflicts, in bytes.
+type Outcome = (Vec<Change>, Vec<Region>);
+
+fn merge_lines(texts: Texts, grain: Grain) -> Outcome {
+    let [base, ours, theirs] = texts;
+    let lines = TextMerge::from_lines(base, ours, theirs);
+    let starts = [
+        line_starts(|index| lines.base_line(index)),
+        line_starts(|index| lines.ours_line(index)),
+        line_starts(|index| lines.theirs_line(index)),
+    ];
+    let deadline = Instant::now() + SEARCH_TIME;
+    let (mut taken, mut conflicts) = (Vec::new(), Vec::new());
+    for part in lines.regions() {
+        let at = [part.base_range(), part.ours_range(), part.theirs_range()];
+        let region: Region = array::from_fn(|i| starts[i][at[i].start]..starts[i][at[i].end]);
+        match part.resolution() {
+            MergeResolution::Theirs => {
+                let [_, old, new] = region;
+                taken.push(Change { old, new });
+            }
+            MergeResolution::Conflict => match untangle(texts, &region, grain, deadline) {
+                Some(changes) => taken.extend(changes),
+                None => conflicts.push(region),
+            },
+            _ => {}
+        }
+    }
+    (taken, conflicts)
+}
+
+/// `TextMerge` takes no deadline, and needs seconds for a long text that has been shuffled.
+/// So long texts get a search with one first, and if that runs out they conflict as a whole.
+fn merge_in_time(texts: Texts) -> Option<Outcome> {
+    let lines = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count();
+    if texts.iter().all(|text| lines(text) <= LONG_LINES) {
+        return None;
+    }
+    let (whole, deadline) = (
+        texts.map(|text| 0..text.len()),
+        Instant::now() + LONG_SEARCH_TIME,
+    );
+    match untangle(texts, &whole, Grain::Lines, deadline) {
+        Some(taken) => Some((taken, Vec::new())),
+        None => (Instant::now() > deadline).then(|| (Vec::new(), vec![whole])),
     }
 }
 

@@ -52,6 +52,17 @@ fn a_conflict_is_placed_in_all_three_texts_by_characters() {
     assert_eq!(merge.conflicts, [[2..4, 6..8, 2..7]]);
 }
 
+#[test]
+fn long_texts_merge_and_conflict_like_short_ones() {
+    let base: String = (0..=LONG_LINES).map(|n| format!("<{n}>\n")).collect();
+    let with = |text: &str, line: &str, new: &str| text.replacen(line, new, 1);
+    let ours = with(&base, "<7>", "mine");
+    let both = merged([&base, &ours, &with(&base, "<8>", "theirs")], Grain::Lines);
+    assert!(both == Some(with(&ours, "<8>", "theirs")));
+    let clash = Merge::new([&base, &ours, &with(&base, "<7>", "x")], Grain::Lines);
+    assert_eq!(clash.conflicts, [[28..32, 28..33, 28..30]]);
+}
+
 /// Keeps, drops, changes or adds to each numbered line, as `choices` say.
 fn edited(choices: &[u8], who: &str) -> String {
     let line = |(n, choice)| match choice {
