@@ -13,7 +13,7 @@ fn main() -> io::Result<()> {
     // Emacs sets this, because an unpacked upgrade may be older by its times than the last build.
     println!("cargo::rerun-if-env-changed=MCP_SERVER_EXPECTED_SOURCES");
 
-    collect_rust_files(Path::new("src"), &mut files)?;
+    collect_sources(Path::new("src"), &mut files)?;
     files.sort();
     let mut hash = sha1_smol::Sha1::new();
     for file in &files {
@@ -25,14 +25,15 @@ fn main() -> io::Result<()> {
     Ok(())
 }
 
-fn collect_rust_files(directory: &Path, files: &mut Vec<String>) -> io::Result<()> {
+/// The bridge embeds the hosts' plug-ins, which are JavaScript.
+fn collect_sources(directory: &Path, files: &mut Vec<String>) -> io::Result<()> {
     for entry in fs::read_dir(directory)? {
         let entry = entry?;
         let path = entry.path();
         let name = entry.file_name().to_string_lossy().into_owned();
         if entry.file_type()?.is_dir() {
-            collect_rust_files(&path, files)?;
-        } else if name.ends_with(".rs") && !name.starts_with('.') {
+            collect_sources(&path, files)?;
+        } else if (name.ends_with(".rs") || name.ends_with(".js")) && !name.starts_with('.') {
             files.push(path.to_string_lossy().into_owned());
         }
     }

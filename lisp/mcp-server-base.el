@@ -499,6 +499,12 @@ This needs a client that supports elicitation."
   :type 'boolean
   :risky t)
 
+(defcustom mcp-server-prompt-context t
+  "Non-nil means a host's hook tells the model where you are with each prompt.
+It also says what is selected, and which of the project's files are unsaved."
+  :type 'boolean
+  :risky t)
+
 ;;;;; Limits
 
 (defcustom mcp-server-security-read-only nil

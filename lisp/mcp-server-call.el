@@ -22,7 +22,7 @@
                                (:copier nil))
   "A request that is served on the main thread."
   id
-  (kind nil :documentation "One of `tool', `resource', `prompt' and `completion'.")
+  (kind nil :documentation "One of `tool', `resource', `prompt', `completion' and `hook'.")
   name arguments client client-name
   (directory nil :documentation "The client's working directory, if it gave one.")
   tool
@@ -45,6 +45,9 @@
 
 (defvar mcp-server-current-call nil
   "The `mcp-server-call' whose handler is running.")
+
+(defvar mcp-server-call-hook-function #'ignore
+  "The handler of the calls that hosts' hooks make.")
 
 (defvar mcp-server-call-started-functions nil
   "Functions called with each call before its handler runs.")

@@ -161,6 +161,7 @@ Ask them to run M-x mcp-server-resume.")
                           (setf (mcp-server-call-get call 'background) (mcp-server-resource-background resource))
                           (mcp-server-resource-function resource)))
              ('prompt (mcp-server-prompt-function (mcp-server-dispatch--handlers-get 'prompts name)))
+             ('hook mcp-server-call-hook-function)
              ('completion (apply-partially #'mcp-server-dispatch--handlers-complete name)))
            arguments))))
 

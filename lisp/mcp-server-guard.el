@@ -180,7 +180,7 @@ A dedicated tool's, such as a language server, are the user's to keep."
                                             mcp-server-security-max-memory-usage
                                             mcp-server-security-redact-secrets
                                             mcp-server-security-audit-file mcp-server-security-audit-max-bytes
-                                            mcp-server-security-quiet-seconds
+                                            mcp-server-security-quiet-seconds mcp-server-prompt-context
                                             mcp-server-security-answer-seconds mcp-server-answer-key
                                             mcp-server-emacs-tools-org-allowed-roots
                                             mcp-server-emacs-tools-enabled mcp-server-tools-filter

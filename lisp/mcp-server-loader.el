@@ -54,7 +54,7 @@ With straight.el and elpaca, only the .el files link back to it.")
   (sort (append (list "Cargo.lock" "Cargo.toml" "build.rs")
                 (mapcar (lambda (file) (substring file (length root)))
                         (directory-files-recursively (concat root "src")
-                                                     "\\`[^.].*\\.rs\\'")))
+                                                     "\\`[^.].*\\.[rj]s\\'")))
         #'string<))
 
 ;;;;; Products

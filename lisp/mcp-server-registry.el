@@ -50,6 +50,9 @@ The groups are `eval', `buffers', `windows', `help', `code', `org' and
 (defvar mcp-server-registry--catalog-mirrored nil
   "Non-nil while the module holds a copy.")
 
+(defvar mcp-server-registry--catalog-clients nil
+  "The ids of the clients for which the lists have been looked over.")
+
 ;;;;; Registering
 
 (defun mcp-server-registry--catalog-put (section key description object listed-p)
@@ -127,8 +130,20 @@ LISTED-P is called with OBJECT to decide whether they do."
   "Decide again what is listed, and tell clients of any change."
   (mapc #'mcp-server-registry--catalog-publish (mapcar #'car mcp-server-registry--catalog-sections)))
 
-;; A filter may depend on anything, and a package may have been installed since.
-(add-hook 'mcp-server-clients-changed-hook #'mcp-server-registry--catalog-refresh)
+(defun mcp-server-registry--catalog-on-clients ()
+  "Decide again what is listed if a client has introduced itself.
+A filter may depend on anything, and a package may have been installed since.
+Looking for packages is too slow to do for each of a host's hooks."
+  (let ((known mcp-server-registry--catalog-clients))
+    (setq mcp-server-registry--catalog-clients
+          (cl-loop for client in (mcp-server-native-clients)
+                   unless (or (equal (plist-get client :version) "hook")
+                              (equal (plist-get client :name) "unnamed client"))
+                   collect (plist-get client :id)))
+    (when (cl-loop for id in mcp-server-registry--catalog-clients thereis (not (memql id known)))
+      (mcp-server-registry--catalog-refresh))))
+
+(add-hook 'mcp-server-clients-changed-hook #'mcp-server-registry--catalog-on-clients)
 
 (defun mcp-server-registry--catalog-on-option (option value operation buffer)
   "Follow an OPERATION that gives OPTION its VALUE, unless that is local to BUFFER."

@@ -153,22 +153,70 @@ echo area."
   "The known hosts, each as (NAME FUNCTION INSTRUCTION).
 FUNCTION turns the bridge's command line into the host's configuration.")
 
+(defconst mcp-server-setup--hooked-hosts
+  '(("Claude Code" . "claude") ("Codex" . "codex") ("Gemini CLI" . "gemini")
+    ("opencode" . "opencode") ("Pi" . "pi"))
+  "The hosts that the bridge can set up, each with its name there.")
+
+(defconst mcp-server-setup--buffer "*MCP client setup*"
+  "The buffer that shows a configuration, or how a set-up went.")
+
 ;;;;; Commands
 
 ;;;###autoload
-(defun mcp-server-setup-client (host)
-  "Show and copy the configuration that connects HOST to this Emacs."
+(defun mcp-server-setup-client (host &optional run)
+  "Connect HOST to this Emacs, or show and copy the configuration that does.
+With RUN, have the bridge set HOST up, with the hooks for its own tools.
+As a command, this offers that for the hosts that have hooks."
   (interactive
-   (list (let ((completion-ignore-case t))
-           (completing-read (format-prompt "MCP client" (caar mcp-server-setup--hosts))
-                            mcp-server-setup--hosts nil t nil nil
-                            (caar mcp-server-setup--hosts)))))
+   (let ((host (let ((completion-ignore-case t))
+                 (completing-read (format-prompt "MCP client" (caar mcp-server-setup--hosts))
+                                  mcp-server-setup--hosts nil t nil nil
+                                  (caar mcp-server-setup--hosts)))))
+     (list host (and (mcp-server-setup--arguments-to-run host)
+                     (y-or-n-p (format "Set up %s now, with hooks for its own tools? " host))))))
+  (if (not run)
+      (mcp-server-setup--show host)
+    (let ((arguments (or (mcp-server-setup--arguments-to-run host)
+                         (user-error "%s has no hooks, and must be set up by hand" host))))
+      (mcp-server-loader-program "emacs-mcp"
+                                 (lambda (bridge) (mcp-server-setup--run (cons bridge arguments)))))))
+
+(defun mcp-server-setup--arguments-to-run (host)
+  "Return the arguments with which the bridge sets up HOST, or nil if it cannot."
+  (when-let* ((name (cdr (assoc-string host mcp-server-setup--hooked-hosts t))))
+    (append (mcp-server-setup--arguments) (list "setup" name))))
+
+(defun mcp-server-setup--run (command)
+  "Start COMMAND, and show what it says as it goes."
+  (when (get-buffer-process mcp-server-setup--buffer)
+    (user-error "A set-up is still running in %s" mcp-server-setup--buffer))
+  (with-help-window mcp-server-setup--buffer
+    (princ (concat (mapconcat #'shell-quote-argument command " ") "\n\n")))
+  (let ((default-directory "/"))
+    (make-process :name "mcp-server-setup" :buffer mcp-server-setup--buffer :command command
+                  :connection-type 'pipe :coding 'utf-8-unix :noquery t
+                  :sentinel #'mcp-server-setup--ran)))
+
+(defun mcp-server-setup--ran (process _event)
+  "Say how the set-up in PROCESS has ended."
+  (unless (process-live-p process)
+    (message "%s" (cond ((/= (process-exit-status process) 0)
+                         (format "The set-up failed; see %s" mcp-server-setup--buffer))
+                        (mcp-server-running "The set-up is done")
+                        (t "The set-up is done; M-x mcp-server-start-unix starts the server")))))
+
+(defun mcp-server-setup--show (host)
+  "Show and copy the configuration that connects HOST to this Emacs."
   (let ((text (mcp-server-setup--text host)))
     (mcp-server-loader-program "emacs-mcp" #'ignore)
     (kill-new text)
-    (with-help-window "*MCP client setup*"
+    (with-help-window mcp-server-setup--buffer
       (princ (format "The configuration for %s is copied, ready to paste.\n\n%s\n\n%s\n"
                      host (nth 2 (mcp-server-setup--host host)) text))
+      (when-let* ((arguments (mcp-server-setup--arguments-to-run host)))
+        (princ (format "\nThis does that too, and adds hooks for the host's own tools:\n\n%s\n"
+                       (mapconcat #'shell-quote-argument (cons (mcp-server-setup--bridge) arguments) " "))))
       (cond ((not (mcp-server-loader-find-program "emacs-mcp"))
              (princ "\nThis works once the build that is under way has ended.\n"))
             ((not mcp-server-running)
@@ -177,9 +225,12 @@ FUNCTION turns the bridge's command line into the host's configuration.")
 (defun mcp-server-setup--text (host)
   "Return the configuration that connects HOST, a name, to this Emacs."
   (funcall (nth 1 (mcp-server-setup--host host))
-           (cons (or (mcp-server-loader-find-program "emacs-mcp")
-                     (mcp-server-loader-sources-program-file "emacs-mcp"))
-                 (mcp-server-setup--arguments))))
+           (cons (mcp-server-setup--bridge) (mcp-server-setup--arguments))))
+
+(defun mcp-server-setup--bridge ()
+  "Return where the bridge is, or will be once it is built."
+  (or (mcp-server-loader-find-program "emacs-mcp")
+      (mcp-server-loader-sources-program-file "emacs-mcp")))
 
 (defun mcp-server-setup--host (name)
   "Return the entry of the host NAME."

@@ -155,6 +155,9 @@ replaced, and a file that is no socket never."
 
 (add-hook 'mcp-server-registry-catalog-fill-functions #'mcp-server--emacs-tools-load)
 
+(autoload 'mcp-server-hosts-serve "mcp-server-hosts")
+(setq mcp-server-call-hook-function #'mcp-server-hosts-serve)
+
 ;;;; A Model Context Protocol server for coding agents
 
 (dolist (entry '(("mcp-server-build" mcp-server-build)

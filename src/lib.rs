@@ -3,6 +3,7 @@
 pub mod client;
 pub mod disk;
 mod emacs;
+pub mod hosts;
 pub mod protocol;
 pub mod security;
 pub mod server;

@@ -9,8 +9,9 @@ use super::load::MAX_QUEUED_BYTES;
 use super::open_calls::Call;
 use super::request::Request;
 use super::session::Profile;
-use super::{CallId, ClientId, Job, Notice, Reply, Server};
-use crate::protocol::{Id, Json};
+use super::{CallId, ClientId, Job, Notice, Reply, Server, Work};
+use crate::hosts::Hook;
+use crate::protocol::{Id, Json, Message};
 
 pub const MAX_OPEN_CALLS: usize = 4096;
 /// Below the 60 s after which some hosts give up with no explanation.
@@ -76,7 +77,11 @@ impl Server {
         })?;
         let call = calls.open.get_mut(&id)?;
         call.started = true;
-        let mut state = call.request.as_ref()?.session().state();
+        let session = call.request.as_ref()?.session();
+        if matches!(call.job.work, Work::Hook { .. }) {
+            session.send(&Message::notification(Hook::TAKEN, Json::Null));
+        }
+        let mut state = session.state();
         state.calls += 1;
         Some(Started {
             id,
@@ -137,10 +142,9 @@ impl Server {
     }
 
     pub(super) fn cancel_calls_of(&self, client: ClientId) {
-        let ids = self
-            .calls
-            .lock()
-            .matching(|call| call.client == client && call.request.is_some());
+        let ids = self.calls.lock().matching(|call| {
+            call.client == client && call.request.is_some() && !call.job.outlives_its_client()
+        });
         ids.into_iter().for_each(|id| self.cancel(id));
     }
 

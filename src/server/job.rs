@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde_json::json;
 
-use super::budget::quoted;
+use super::budget::{prefix, quoted};
 use super::catalog::{Catalog, Definition};
 use super::{Origin, Section, Selection};
+use crate::hosts::{Event, Hook};
 use crate::protocol::{Json, Object, Revision, RpcError};
 
 pub type CallId = u64;
+
+/// A hook's title is shown in lists, so a longer one is cut.
+const MAX_TITLE_CHARS: usize = 80;
 
 #[derive(Clone)]
 pub enum Work {
@@ -23,6 +28,11 @@ pub enum Work {
     Completion(Arc<Definition>),
     /// The projects that are open, for the bridge's choice among several Emacsen.
     Directories,
+    /// What a host does with a tool of its own, or its prompt.
+    Hook {
+        event: Event,
+        title: String,
+    },
 }
 
 pub struct Job {
@@ -48,6 +58,7 @@ impl Job {
                 work: Work::Directories,
                 arguments: json!({}),
             }),
+            Hook::METHOD => Self::hook(params),
             _ => return None,
         })
     }
@@ -59,6 +70,7 @@ impl Job {
             Work::Resource { .. } => "resource",
             Work::Completion(_) => "completion",
             Work::Directories => "directories",
+            Work::Hook { .. } => "hook",
         }
     }
 
@@ -70,7 +82,13 @@ impl Job {
             }
             Work::Resource { resource, .. } => &resource.key,
             Work::Directories => "directories",
+            Work::Hook { title, .. } => title,
         }
+    }
+
+    /// A hook does not wait for a busy Emacs, which must still hear of what has been done.
+    pub(super) fn outlives_its_client(&self) -> bool {
+        matches!(self.work, Work::Hook { event, .. } if event == Event::After)
     }
 
     pub(super) fn is_same_as(&self, other: &Self) -> bool {
@@ -148,6 +166,18 @@ impl Job {
                 uri: uri.to_owned(),
             },
             arguments,
+        })
+    }
+
+    fn hook(params: &Json) -> Result<Self, RpcError> {
+        let hook = Hook::deserialize(params).map_err(|_| {
+            RpcError::invalid_params("A hook has an event, and a list of the names of files.")
+        })?;
+        let title = prefix(&hook.title(), MAX_TITLE_CHARS).replace(char::is_control, " ");
+        let event = hook.event;
+        Ok(Self {
+            work: Work::Hook { event, title },
+            arguments: json!(hook),
         })
     }
 

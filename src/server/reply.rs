@@ -77,6 +77,12 @@ impl Reply {
             (Work::Tool(_), Payload::Failure(message) | Payload::NotFound(message)) => {
                 Ok(tool_error(message))
             }
+            (Work::Hook { .. }, Payload::Text(text)) => Ok(wrap("context", text)),
+            (Work::Hook { .. }, Payload::Failure(message)) => {
+                let reason = message.strip_prefix(ERROR_PREFIX).unwrap_or(&message);
+                Ok(wrap("refusal", reason))
+            }
+            (Work::Hook { .. }, _) => Ok(json!({})),
             (Work::Resource { uri, .. }, Payload::NotFound(message)) => {
                 Err(revision.resource_not_found(uri, message))
             }

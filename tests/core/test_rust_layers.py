@@ -118,6 +118,7 @@ def circle(graph):
         ("security", EMACS),
         ("text", rf"{EMACS}|crate::(?!text)"),
         ("disk", EMACS),
+        ("hosts", rf"{EMACS}|{SOCKETS}|\bstd::(io|fs|thread)\b"),
         ("client", EMACS),
         ("bin", EMACS),
     ],

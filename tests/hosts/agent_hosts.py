@@ -7,6 +7,7 @@ Run such a script with
 `PYTHONPATH=tests:tests/hosts tests/hosts/offline.sh .tools/venv/bin/python SCRIPT`.
 """
 
+import collections
 import contextlib
 import json
 import os
@@ -20,6 +21,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
 from scripted_model import (
     AnthropicMessages,
     GeminiContent,
@@ -30,6 +32,7 @@ from scripted_model import (
 )
 
 from support import DEADLINE, environment, lisp_string, wait_until
+from support.bridge import BRIDGE
 
 PACKAGES = Path(__file__).resolve().parent / "node_modules"
 PLATFORM = "linux-" + {"x86_64": "x64", "aarch64": "arm64"}[platform.machine()]
@@ -38,18 +41,30 @@ KEY = "made-up-key-for-a-scripted-model"
 PATIENCE = 2 * DEADLINE
 
 
+def strings_in(value):
+    """Every string in the JSON VALUE."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(item)
+
+
 class Host:
     """A host at work on PROMPT in the project of EMACS, whose server need not run.
 
     `request` is the latest that the model has got. SERVER has more settings for our server's
-    entry, where the host keeps that as JSON.
+    entry, where the host keeps that as JSON. With HOOKS, `emacs-mcp setup` connects the host, in
+    place of the configuration that Emacs prints.
     """
 
     name: str
+    command: str
     program: Path
     api: type
+    stdin = subprocess.DEVNULL
 
-    def __init__(self, emacs, prompt="go", directory=None, server=None):
+    def __init__(self, emacs, prompt="go", directory=None, server=None, hooks=False):
         interfaces = [name for _, name in socket.if_nameindex()]
         assert interfaces == ["lo"], "A host runs only under tests/hosts/offline.sh"
         self.home, self.directory = emacs.home, directory or emacs.project
@@ -58,23 +73,25 @@ class Host:
         self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self._output = Path(self._scratch.name, "output")
         self.env = environment(self.home) | {"TMPDIR": self._scratch.name}
-        self.configure(
-            emacs.value(
-                f"(require 'mcp-server-setup) (mcp-server-setup--text {lisp_string(self.name)})"
-            )
-        )
+        if hooks:
+            self.configure(None)
+            # A loaded machine must not pass for a busy Emacs.
+            self.set_up(self.home, emacs.socket, f"--timeout={DEADLINE}")
+        else:
+            text = f"(require 'mcp-server-setup) (mcp-server-setup--text {lisp_string(self.name)})"
+            self.configure(emacs.value(text))
         with self._output.open("w") as output:
             self.process = subprocess.Popen(
                 [self.program, *self.arguments(prompt)],
                 cwd=self.directory,
                 env=self.env,
-                stdin=subprocess.DEVNULL,
+                stdin=self.stdin,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
             )
         try:
-            self._await_request()
+            self.begin(prompt)
         except BaseException:
             self.close()
             raise
@@ -85,6 +102,39 @@ class Host:
     def __exit__(self, *_):
         self.close()
 
+    def begin(self, _prompt):
+        self.await_request()
+
+    def output(self):
+        return self._output.read_text(errors="replace")
+
+    @classmethod
+    def set_up(cls, home, *arguments):
+        """Run `emacs-mcp setup` where it finds the project's copy of the host, and no other."""
+        assert cls.program.exists()
+        env = environment(home) | {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+        env["PATH"] = f"{cls.program.parent}:{env['PATH']}"
+        command = [BRIDGE, *arguments, "setup", cls.command]
+        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def read(self, file):
+        """Have the model read FILE with the host's own tool. Return all that it then learns."""
+        return self.learn(self.read_call(str(file)))
+
+    def edit(self, file, old, new):
+        return self.learn(self.edit_call(str(file), old, new))
+
+    def create(self, file, text):
+        return self.learn(self.create_call(str(file), text))
+
+    def learn(self, call):
+        """Like `use`, with the notes that a host puts beside the result."""
+        known = collections.Counter(strings_in(self.request))
+        self.use(call)
+        return "\n".join(collections.Counter(strings_in(self.request)) - known)
+
     def call(self, tool, /, **arguments):
         """Have the model call our TOOL, and return all the text that the model then gets."""
         return self.use(self.tool_call(tool, arguments))
@@ -92,7 +142,7 @@ class Host:
     def use(self, call):
         """Like `call`, for a `ToolCall` of any tool that the host has."""
         self.model.turns.put(call)
-        self._await_request()
+        self.await_request()
         return self.api.last_result(self.request)
 
     def tools(self):
@@ -132,7 +182,7 @@ class Host:
         names = re.findall(rf"{self.prefix}([-\w]+)", text)
         return {name.replace("_", "-") for name in names}
 
-    def _await_request(self):
+    def await_request(self):
         def arrived():
             with contextlib.suppress(queue.Empty):
                 return self.model.requests.get(timeout=0.2)
@@ -142,7 +192,7 @@ class Host:
         try:
             self.request = wait_until(arrived, PATIENCE, f"{self.name} to ask the model")
         except (AssertionError, TimeoutError) as error:
-            error.add_note(self._output.read_text(errors="replace")[-4000:])
+            error.add_note(self.output()[-4000:])
             raise
 
 
@@ -176,6 +226,7 @@ class ScriptingHost(Host):
 
 class ClaudeCode(DirectHost):
     name, api, prefix = "Claude Code", AnthropicMessages, "mcp__emacs__"
+    command = "claude"
     program = PACKAGES / f"@anthropic-ai/claude-code-{PLATFORM}/claude"
 
     def configure(self, setup):
@@ -192,19 +243,32 @@ class ClaudeCode(DirectHost):
             "projects": {str(self.directory): {"hasTrustDialogAccepted": True}},
         }
         self.write(".claude.json", settings)
-        self.run(setup)
+        if setup:
+            self.run(setup)
 
     def arguments(self, prompt):
-        return ["-p", prompt, "--allowedTools", "mcp__emacs"]
+        return ["-p", prompt, "--allowedTools", "mcp__emacs", "Edit", "Write"]
+
+    def read_call(self, file):
+        return ToolCall("Read", {"file_path": file})
+
+    def edit_call(self, file, old, new):
+        return ToolCall("Edit", {"file_path": file, "old_string": old, "new_string": new})
+
+    def create_call(self, file, text):
+        return ToolCall("Write", {"file_path": file, "content": text})
 
 
 class Codex(ScriptingHost):
     name, api = "Codex", OpenAiResponses
+    command = "codex"
     program = PACKAGES / ".bin/codex"
     listing = "text(ALL_TOOLS.map((tool) => tool.name))"
 
     def configure(self, setup):
         self.env["SCRIPTED_KEY"] = KEY
+        self.has_hooks = not setup
+        setup = setup or f"[mcp_servers.emacs]\ncommand = {json.dumps(str(BRIDGE))}"
         settings = f"""
             model_provider = "scripted"
             check_for_update_on_startup = false
@@ -225,7 +289,23 @@ class Codex(ScriptingHost):
         self.write(".codex/config.toml", settings)
 
     def arguments(self, prompt):
-        return ["exec", prompt]
+        # A user trusts the hooks in a dialog, which `exec` does not have.
+        trust = ["--dangerously-bypass-hook-trust", "--sandbox", "workspace-write"]
+        return ["exec", *(trust if self.has_hooks else []), prompt]
+
+    def edit_call(self, file, old, new):
+        return self._patch(f"*** Update File: {self._relative(file)}\n@@\n-{old}\n+{new}")
+
+    def create_call(self, file, text):
+        lines = "\n".join(f"+{line}" for line in text.splitlines())
+        return self._patch(f"*** Add File: {self._relative(file)}\n{lines}")
+
+    def _relative(self, file):
+        return os.path.relpath(file, self.directory)
+
+    def _patch(self, body):
+        patch = json.dumps(f"*** Begin Patch\n{body}\n*** End Patch\n")
+        return self.script(f"text(await tools.apply_patch({patch}))")
 
     def script(self, code):
         return ToolCall("exec", code)
@@ -233,6 +313,7 @@ class Codex(ScriptingHost):
 
 class GeminiCli(DirectHost):
     name, api, prefix = "Gemini CLI", GeminiContent, "mcp_emacs_"
+    command = "gemini"
     program = PACKAGES / ".bin/gemini"
 
     def configure(self, setup):
@@ -248,21 +329,36 @@ class GeminiCli(DirectHost):
         }
         self.write(".gemini/settings.json", settings)
         self.write(".gemini/trustedFolders.json", {str(self.directory): "TRUST_FOLDER"})
-        self.run(setup)
+        if setup:
+            self.run(setup)
 
     def arguments(self, prompt):
         return ["-p", prompt, "--yolo"]
 
+    def read_call(self, file):
+        return ToolCall("read_file", {"file_path": file})
+
+    def edit_call(self, file, old, new):
+        edit = {"old_string": old, "new_string": new, "instruction": "Change it"}
+        return ToolCall("replace", {"file_path": file} | edit)
+
+    def create_call(self, file, text):
+        return ToolCall("write_file", {"file_path": file, "content": text})
+
 
 class Opencode(DirectHost):
     name, api, prefix = "opencode", AnthropicMessages, "emacs_"
+    command = "opencode"
     program = PACKAGES / f"opencode-{PLATFORM}/bin/opencode"
 
     def configure(self, setup):
         for feature in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"):
             self.env[f"OPENCODE_DISABLE_{feature}"] = "1"
-        settings = json.loads(setup)
-        settings["mcp"]["emacs"] |= self.server
+        # With any plug-in it fetches its own package for them, and would retry for a minute.
+        self.env["npm_config_offline"] = "true"
+        settings = json.loads(setup or "{}")
+        if setup:
+            settings["mcp"]["emacs"] |= self.server
         provider = {"options": {"baseURL": f"{self.model.url}/v1", "apiKey": KEY}}
         settings |= {"model": "anthropic/claude-sonnet-4-5", "provider": {"anthropic": provider}}
         self.write(".config/opencode/opencode.json", settings)
@@ -272,25 +368,45 @@ class Opencode(DirectHost):
             return ["run", "--command", *prompt[1:].split()]
         return ["run", prompt]
 
+    def read_call(self, file):
+        return ToolCall("read", {"filePath": file})
+
+    def edit_call(self, file, old, new):
+        return ToolCall("edit", {"filePath": file, "oldString": old, "newString": new})
+
+    def create_call(self, file, text):
+        return ToolCall("write", {"filePath": file, "content": text})
+
 
 class Pi(ScriptingHost):
     name, api = "Pi", OpenAiChat
+    command = "pi"
     program = PACKAGES / ".bin/pi"
     listing = "text(Object.keys(tools))"
 
     def configure(self, setup):
         self.env |= {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
-        servers = json.loads(setup)
-        servers["mcpServers"]["emacs"] |= self.server
+        if setup:
+            servers = json.loads(setup)
+            servers["mcpServers"]["emacs"] |= self.server
+            self.write(".pi/agent/mcp.json", servers)
         provider = {"baseUrl": f"{self.model.url}/v1", "api": "openai-completions", "apiKey": KEY}
         provider["models"] = [{"id": "scripted"}]
-        self.write(".pi/agent/mcp.json", servers)
         self.write(".pi/agent/models.json", {"providers": {"scripted": provider}})
         defaults = {"defaultProvider": "scripted", "defaultModel": "scripted"}
         self.write(".pi/agent/settings.json", defaults)
 
     def arguments(self, prompt):
         return ["-p", prompt]
+
+    def read_call(self, file):
+        return ToolCall("read", {"path": os.path.relpath(file, self.directory)})
+
+    def edit_call(self, file, old, new):
+        return ToolCall("edit", {"path": file, "edits": [{"oldText": old, "newText": new}]})
+
+    def create_call(self, file, text):
+        return ToolCall("write", {"path": file, "content": text})
 
     def script(self, code):
         return ToolCall("codemode", {"code": code})
@@ -301,4 +417,9 @@ class Pi(ScriptingHost):
         return super().tools()
 
 
-HOSTS = {"claude": ClaudeCode, "codex": Codex, "gemini": GeminiCli, "opencode": Opencode, "pi": Pi}
+HOSTS = {host.command: host for host in (ClaudeCode, Codex, GeminiCli, Opencode, Pi)}
+
+
+def each_host(*names):
+    """A host's tests stay on one worker, where they share its session."""
+    return [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in names or HOSTS]

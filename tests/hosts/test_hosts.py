@@ -5,14 +5,9 @@ import json
 import re
 
 import pytest
-from agent_hosts import HOSTS
+from agent_hosts import HOSTS, each_host
 
 from support import Emacs
-
-
-def each_host(*names):
-    """A host's tests stay on one worker, where they share its session."""
-    return [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in names or HOSTS]
 
 
 class Desk:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import LispError
+from support import LispError, wait_until
 
 INIT = """(setq mcp-server-socket-directory "~/it's \\"é\\" $x/")"""
 
@@ -115,3 +115,22 @@ def test_before_the_server_starts(start_emacs):
     assert shutil.which(command[0]) and command[1].endswith("/emacs-mcp-server-work.sock")
     shown = emacs.value('(with-current-buffer "*MCP client setup*" (buffer-string))')
     assert "M-x mcp-server-start-unix" in shown
+
+
+def test_the_command_offers_to_set_a_host_up(start_emacs):
+    emacs = start_emacs(kind="terminal")
+    extension = emacs.home / ".pi/agent/extensions/emacs-mcp.ts"
+    for answer, said in [("n", "is copied"), ("y", "pi is set up")]:
+        assert not extension.exists()
+        emacs.eval("(run-at-time 0 nil #'call-interactively #'mcp-server-setup-client) nil")
+        wait_until(lambda: "MCP client (default" in emacs.screen())
+        emacs.keys("P", "i", "Enter")
+        wait_until(lambda: "Set up Pi now" in emacs.screen())
+        emacs.keys(answer)
+        wait_until(lambda said=said: said in emacs.screen())
+    assert json.dumps(str(emacs.socket), ensure_ascii=False) in extension.read_text()
+
+
+def test_a_host_without_hooks_is_not_set_up(shared_emacs):
+    with pytest.raises(LispError, match="Cursor has no hooks"):
+        shared_emacs.eval('(mcp-server-setup-client "Cursor" t)')

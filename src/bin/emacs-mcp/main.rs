@@ -1,6 +1,7 @@
 //! Joins an MCP host's stdio to the socket of the server in Emacs, and outlives that server.
 
 mod commands;
+mod hook;
 mod interrupt;
 mod lists;
 mod offline;
@@ -8,6 +9,7 @@ mod options;
 mod packet;
 mod questions;
 mod relay;
+mod replay;
 mod session;
 mod setup;
 
@@ -51,9 +53,12 @@ fn run(options: Options) -> io::Result<()> {
             "--tools: {name} is no built-in group or tool, so it can match only one of your own."
         ));
     }
-    let introduction = setup::introduction(directory.as_deref(), tools);
+    let introduction = replay::introduction(directory.as_deref(), tools);
     let connect = |finder| commands::Connection::open(finder, options.timeout, &introduction);
+    let (socket, patience) = (options.socket.as_deref(), options.hook_timeout);
     match &options.action {
+        Action::Hook(host) => hook::run(*host, socket, &home, patience),
+        Action::Setup(host) => setup::run(*host, &options.switches, socket, &home, patience),
         Action::Help => write!(io::stdout(), "{}", options::HELP),
         Action::Version => writeln!(io::stdout(), "emacs-mcp {}", env!("CARGO_PKG_VERSION")),
         Action::ListSockets => commands::list_sockets(&home),

@@ -4,14 +4,19 @@ use std::time::Duration;
 use std::{env, io};
 
 use lexopt::prelude::*;
+use mcp_server_native::hosts::Host;
 use mcp_server_native::protocol::Object;
 use mcp_server_native::server::Selection;
+
+use crate::setup::Switches;
 
 pub const HELP: &str = "\
 Connects an MCP client to the MCP server in Emacs.
 
 Usage:
   emacs-mcp [SOCKET]                   Relay MCP between stdio and Emacs
+  emacs-mcp [SOCKET] setup HOST        Connect claude, codex, gemini, opencode or pi, with hooks
+  emacs-mcp [SOCKET] hook HOST         Serve one of that host's hooks, from stdin
   emacs-mcp [SOCKET] tools             List the tools
   emacs-mcp [SOCKET] call TOOL [JSON]  Call a tool; JSON is an object, or - to read stdin
   emacs-mcp [SOCKET] interrupt         Break into an Emacs that hangs; print the backtrace
@@ -25,6 +30,9 @@ Options:
   --test-connection  Check that a server answers
   --tools NAMES      Offer only these groups and tools, as in buffers,compile
   --timeout SECONDS  How long to wait for Emacs (EMACS_MCP_TIMEOUT; default 10)
+                     With setup or hook, how long a hook waits for a busy Emacs
+  --dry-run          With setup, print the steps and take none
+  --remove           With setup, disconnect the host
   --debug            Log all traffic to stderr (EMACS_MCP_DEBUG)
   -h, --help         Print this help
   -V, --version      Print the version
@@ -39,11 +47,16 @@ pub struct Options {
     pub socket: Option<String>,
     pub tools: Option<Selection>,
     pub timeout: Duration,
+    /// From the command line alone: a patient bridge must not make each hook wait.
+    pub hook_timeout: Option<Duration>,
+    pub switches: Switches,
     pub debug: bool,
 }
 
 pub enum Action {
     Relay,
+    Setup(Host),
+    Hook(Host),
     Help,
     Version,
     ListSockets,
@@ -55,7 +68,8 @@ pub enum Action {
 
 impl Options {
     pub fn from_environment() -> Result<Self, lexopt::Error> {
-        let mut timeout = variable("EMACS_MCP_TIMEOUT");
+        let mut timeout = None;
+        let mut switches = Switches::default();
         let mut debug = variable("EMACS_MCP_DEBUG").is_some_and(|value| value != "0");
         let mut action = None;
         let mut tools = Vec::new();
@@ -69,20 +83,34 @@ impl Options {
                 Long("test-connection") => action = Some(Action::TestConnection),
                 Long("timeout") => timeout = Some(parser.value()?.string()?),
                 Long("tools") => tools.push(parser.value()?.string()?),
+                Long("dry-run") => switches.dry_run = true,
+                Long("remove") => switches.remove = true,
                 Long("debug") => debug = true,
                 Value(word) => words.push(word.string()?),
                 _ => return Err(argument.unexpected()),
             }
         }
-        let names_socket = |word: &String| !["tools", "interrupt", "call"].contains(&word.as_str());
+        let names_socket = |word: &String| {
+            !["tools", "interrupt", "call", "setup", "hook"].contains(&word.as_str())
+        };
         let socket = words
             .first()
             .is_some_and(names_socket)
             .then(|| words.remove(0));
+        let action = action.map_or_else(|| command(&words), Ok)?;
+        if (switches.dry_run || switches.remove)
+            && !matches!(action, Action::Setup(_) | Action::Help)
+        {
+            return Err("--dry-run and --remove go with setup HOST.".into());
+        }
+        let hook_timeout = timeout.as_deref().map(seconds).transpose()?;
+        let timeout = timeout.or_else(|| variable("EMACS_MCP_TIMEOUT"));
         Ok(Self {
-            action: action.map_or_else(|| command(&words), Ok)?,
+            action,
+            hook_timeout,
             socket,
             tools: selection(&tools)?,
+            switches: Switches { tools, ..switches },
             timeout: timeout.as_deref().map_or(Ok(DEFAULT_TIMEOUT), seconds)?,
             debug,
         })
@@ -103,6 +131,12 @@ fn command(words: &[String]) -> Result<Action, String> {
     };
     match words[..] {
         [] => Ok(Action::Relay),
+        ["setup", host] => host.parse().map(Action::Setup),
+        ["hook", host] => host.parse().map(Action::Hook),
+        [name @ ("setup" | "hook"), ..] => Err(format!(
+            "{name} takes one of {}.",
+            Host::ALL.map(Host::program).join(", ")
+        )),
         ["tools"] => Ok(Action::Tools),
         ["interrupt"] => Ok(Action::Interrupt),
         ["call", tool] => call(tool, "{}"),

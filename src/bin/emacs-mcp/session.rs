@@ -10,7 +10,7 @@ use crate::lists::{List, Lists};
 use crate::offline;
 use crate::packet::{Packet, encode};
 use crate::questions::Questions;
-use crate::setup::{self, ACKNOWLEDGED, LISTEN, Setup};
+use crate::replay::{self, ACKNOWLEDGED, LISTEN, Setup};
 
 const CUT_OFF: &str = "The connection to Emacs was lost before this call ended. It may or may not \
     have taken effect, and is not repeated. If Emacs has stopped, start it and run \
@@ -161,7 +161,7 @@ impl Session {
 
     fn settle(&mut self, id: &Id, result: Option<&Json>) -> Passage {
         // A server that stops ends its streams with a result, but ours go on.
-        if setup::is_own(id) || (result.is_some() && self.setup.has_stream(id)) {
+        if replay::is_own(id) || (result.is_some() && self.setup.has_stream(id)) {
             return Passage::Dropped;
         }
         self.setup.close_stream(id);

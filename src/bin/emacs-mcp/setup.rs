@@ -1,194 +1,129 @@
-//! What the host has set up, which a new Emacs must be told again.
+//! Connects a host to Emacs, with its hooks, or disconnects it.
+//!
+//! All is read and planned before anything is changed, so what cannot be read changes nothing.
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
+mod bridge;
+mod hooks_file;
+mod plan;
+mod server_entry;
 
-use mcp_server_native::protocol::{Id, Json, Message, Revision, meta};
-use mcp_server_native::server::Selection;
+use std::env;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use mcp_server_native::hosts::{Event, Host};
 use serde_json::json;
 
-use crate::lists::List;
-
-pub const LISTEN: &str = "subscriptions/listen";
-pub const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
-
-const OWN_ID_PREFIX: &str = "emacs-mcp/restore/";
+use bridge::Bridge;
+use plan::{Plan, SIGNATURE};
 
 #[derive(Default)]
-pub struct Setup {
-    introduction: Vec<Message>,
-    initialize: Option<Json>,
-    log_level: Option<Json>,
-    subscriptions: BTreeSet<String>,
-    listed: BTreeSet<&'static str>,
-    streams: HashMap<Id, Stream>,
+pub struct Switches {
+    pub dry_run: bool,
+    pub remove: bool,
+    /// The values of `--tools`, which the host is to give the bridge.
+    pub tools: Vec<String>,
 }
 
-/// A `subscriptions/listen`, which stays open from one Emacs to the next.
-struct Stream {
-    params: Json,
-    acknowledged: bool,
+/// `patience` is how long the hooks are to wait for a busy Emacs, if not their usual time.
+pub fn run(
+    host: Host,
+    switches: &Switches,
+    socket: Option<&str>,
+    home: &Path,
+    patience: Option<Duration>,
+) -> io::Result<()> {
+    let bridge = Bridge::new(host, socket, &switches.tools, patience)?;
+    let mut plan = Plan::new(switches.remove);
+    let planned = match host {
+        Host::Claude => claude(&mut plan, &bridge, home),
+        Host::Codex => codex(&mut plan, &bridge, home),
+        Host::Gemini => gemini(&mut plan, &bridge, home),
+        Host::Opencode => opencode(&mut plan, &bridge, home),
+        Host::Pi => pi(&mut plan, &bridge, home),
+    };
+    planned.map_err(|error| io::Error::other(format!("{error}\nNothing was changed.")))?;
+    let name = host.program();
+    let ending = match (plan.is_empty(), switches.remove, host) {
+        (true, true, _) => format!("There is nothing to remove from {name}."),
+        (true, false, _) => format!("{name} is already set up."),
+        _ if switches.dry_run => "Nothing was changed.".to_owned(),
+        (_, true, _) => format!("{name} is disconnected from its next session on."),
+        (_, _, Host::Codex) => {
+            "codex is set up. Start it, and trust the new hooks when it asks, or in /hooks.".into()
+        }
+        _ => format!("{name} is set up from its next session on."),
+    };
+    plan.carry_out(switches.dry_run)?;
+    writeln!(io::stdout(), "{ending}")
 }
 
-/// What Emacs is told of a client before any request: where it works, and which tools it wants.
-pub fn introduction(directory: Option<&Path>, tools: Option<&Selection>) -> Vec<Message> {
-    let tools = tools.map(|tools| Message::notification(Selection::METHOD, tools.to_params()));
-    directory
-        .map(directory_notice)
-        .into_iter()
-        .chain(tools)
-        .collect()
+/// The hooks are a plug-in. The server is not in it, since its tools would get other names.
+fn claude(plan: &mut Plan, bridge: &Bridge, home: &Path) -> io::Result<()> {
+    let chosen = directory_in("CLAUDE_CONFIG_DIR");
+    let state = chosen.as_deref().unwrap_or(home).join(".claude.json");
+    server_entry::claude(plan, bridge, &state)?;
+    let plugin = chosen
+        .unwrap_or(home.join(".claude"))
+        .join("skills/emacs-mcp");
+    let hooks = json!({"description": SIGNATURE, "hooks": hooks_file::hooks(bridge)});
+    plan.own_json(&plugin, "hooks/hooks.json", &hooks)?;
+    plan.own_json(&plugin, ".claude-plugin/plugin.json", &manifest())
 }
 
-pub fn directory_notice(directory: &Path) -> Message {
-    let params = json!({"directory": directory.to_string_lossy()});
-    Message::notification("notifications/emacs-mcp/directory", params)
+fn codex(plan: &mut Plan, bridge: &Bridge, home: &Path) -> io::Result<()> {
+    let directory = directory_in("CODEX_HOME").unwrap_or(home.join(".codex"));
+    server_entry::codex(plan, bridge, &directory.join("config.toml"))?;
+    hooks_file::merge(plan, bridge, &directory.join("hooks.json"))
 }
 
-/// Whether `id` is that of a request made by [`Setup::replay`].
-pub fn is_own(id: &Id) -> bool {
-    matches!(id, Id::Text(text) if text.starts_with(OWN_ID_PREFIX))
+fn gemini(plan: &mut Plan, bridge: &Bridge, home: &Path) -> io::Result<()> {
+    let home = directory_in("GEMINI_CLI_HOME").unwrap_or(home.into());
+    let extension = home.join(".gemini/extensions/emacs-mcp");
+    let hooks = json!({"description": SIGNATURE, "hooks": hooks_file::hooks(bridge)});
+    plan.own_json(&extension, "hooks/hooks.json", &hooks)?;
+    let mut manifest = manifest();
+    manifest["mcpServers"] =
+        json!({"emacs": {"command": bridge.server[0], "args": bridge.server[1..]}});
+    plan.own_json(&extension, "gemini-extension.json", &manifest)
 }
 
-impl Setup {
-    pub fn new(introduction: Vec<Message>) -> Self {
-        Self {
-            introduction,
-            ..Self::default()
-        }
-    }
-
-    /// The revision of requests that name none.
-    pub fn revision(&self) -> Revision {
-        let params = self.initialize.as_ref();
-        params.map_or(Revision::LATEST_STATEFUL, Revision::negotiate)
-    }
-
-    /// Takes note of a request that has succeeded.
-    pub fn note(&mut self, method: &str, params: Json) {
-        let uri = || params["uri"].as_str().unwrap_or_default().to_owned();
-        match method {
-            "initialize" => self.initialize = Some(params),
-            "logging/setLevel" => self.log_level = Some(params),
-            "resources/subscribe" => drop(self.subscriptions.insert(uri())),
-            "resources/unsubscribe" => drop(self.subscriptions.remove(&uri())),
-            _ => self
-                .listed
-                .extend(List::asked_by(method).map(|list| list.family)),
-        }
-    }
-
-    /// What brings a new Emacs to where the last one was. No call is among it.
-    pub fn replay(&self) -> Vec<Message> {
-        let mut count = 0;
-        let mut own = |method: &str, params: Json| {
-            count += 1;
-            request(Id::Text(format!("{OWN_ID_PREFIX}{count}")), method, params)
-        };
-        let mut messages = self.introduction.clone();
-        if let Some(params) = &self.initialize {
-            messages.push(own("initialize", params.clone()));
-            messages.push(Message::notification(
-                "notifications/initialized",
-                Json::Null,
-            ));
-        }
-        if let Some(params) = &self.log_level {
-            messages.push(own("logging/setLevel", params.clone()));
-        }
-        for uri in &self.subscriptions {
-            messages.push(own("resources/subscribe", json!({"uri": uri})));
-        }
-        for (id, stream) in &self.streams {
-            messages.push(request(id.clone(), LISTEN, stream.params.clone()));
-        }
-        messages
-    }
-
-    /// Tells the host that all it has listed or watches may be different in a new Emacs.
-    pub fn changes(&self) -> Vec<Message> {
-        let mut messages = Vec::new();
-        if self.initialize.is_some() {
-            let uris = self.subscriptions.iter().map(String::as_str);
-            messages = notices(self.listed.iter().copied(), uris, &json!({}));
-        }
-        for (id, stream) in &self.streams {
-            let wanted = &stream.params["notifications"];
-            let families = ["tools", "resources", "prompts"]
-                .into_iter()
-                .filter(|family| wanted[format!("{family}ListChanged")] == true);
-            let uris = wanted["resourceSubscriptions"].as_array();
-            let uris = uris.into_iter().flatten().filter_map(Json::as_str);
-            messages.extend(notices(families, uris, &tag(id)));
-        }
-        messages
-    }
-
-    pub fn open_stream(&mut self, id: Id, params: Json) {
-        let stream = Stream {
-            params,
-            acknowledged: false,
-        };
-        self.streams.insert(id, stream);
-    }
-
-    pub fn has_stream(&self, id: &Id) -> bool {
-        self.streams.contains_key(id)
-    }
-
-    pub fn close_stream(&mut self, id: &Id) {
-        self.streams.remove(id);
-    }
-
-    /// Returns the messages that tell Emacs so.
-    pub fn close_streams(&mut self) -> Vec<Message> {
-        let streams = self.streams.drain();
-        streams.map(|(id, _)| Message::cancellation(&id)).collect()
-    }
-
-    /// Returns whether the host is yet to hear this acknowledgement from Emacs.
-    pub fn is_first_acknowledgement(&mut self, params: &Json) -> bool {
-        Id::from_json(&params["_meta"][meta::SUBSCRIPTION_ID])
-            .and_then(|id| self.streams.get_mut(&id))
-            .is_none_or(|stream| !std::mem::replace(&mut stream.acknowledged, true))
-    }
-
-    /// Acknowledges, in Emacs's stead, the streams that it has not.
-    pub fn acknowledge_streams(&mut self) -> Vec<Message> {
-        let mut messages = Vec::new();
-        for (id, stream) in &mut self.streams {
-            if !std::mem::replace(&mut stream.acknowledged, true) {
-                let mut params = tag(id);
-                params["notifications"] = stream.params["notifications"].clone();
-                messages.push(Message::notification(ACKNOWLEDGED, params));
-            }
-        }
-        messages
-    }
+fn opencode(plan: &mut Plan, bridge: &Bridge, home: &Path) -> io::Result<()> {
+    let directory = directory_in("XDG_CONFIG_HOME").unwrap_or(home.join(".config"));
+    let text = script(bridge, include_str!("setup/opencode.js"));
+    plan.own(&directory.join("opencode/plugins/emacs-mcp.js"), text)
 }
 
-fn request(id: Id, method: &str, params: Json) -> Message {
-    let method = method.to_owned();
-    Message::Request { id, method, params }
-}
-
-fn tag(stream: &Id) -> Json {
-    json!({"_meta": {meta::SUBSCRIPTION_ID: stream}})
-}
-
-fn notices<'a>(
-    families: impl Iterator<Item = &'a str>,
-    uris: impl Iterator<Item = &'a str>,
-    params: &Json,
-) -> Vec<Message> {
-    let lists = families.map(|family| {
-        let method = format!("notifications/{family}/list_changed");
-        Message::notification(&method, params.clone())
+/// Pi gives an extension its own packages to import when it compiles it, as it does TypeScript.
+fn pi(plan: &mut Plan, bridge: &Bridge, home: &Path) -> io::Result<()> {
+    let directory = directory_in("PI_CODING_AGENT_DIR").map(|path| match path.strip_prefix("~") {
+        Ok(rest) => home.join(rest),
+        Err(_) => path,
     });
-    let resources = uris.map(|uri| {
-        let mut params = params.clone();
-        params["uri"] = uri.into();
-        Message::notification("notifications/resources/updated", params)
+    let directory = directory.unwrap_or(home.join(".pi/agent"));
+    let text = script(bridge, include_str!("setup/pi.js"));
+    plan.own(&directory.join("extensions/emacs-mcp.ts"), text)
+}
+
+fn manifest() -> serde_json::Value {
+    json!({"name": "emacs-mcp", "version": env!("CARGO_PKG_VERSION"), "description": SIGNATURE})
+}
+
+/// A plug-in in one file: its settings, what all plug-ins share, and `body`.
+fn script(bridge: &Bridge, body: &str) -> String {
+    let tools = |event: Event| Vec::from_iter(event.tools(bridge.host).map(|(name, _)| name));
+    let settings = json!({
+        "bridge": bridge.plain,
+        "server": bridge.server,
+        "hook": bridge.hook,
+        "tools": {"PreToolUse": tools(Event::Before), "PostToolUse": tools(Event::After)},
     });
-    lists.chain(resources).collect()
+    let shared = include_str!("setup/hook.js");
+    format!("// {SIGNATURE}\n\nconst SETTINGS = {settings:#};\n\n{shared}\n{body}")
+}
+
+fn directory_in(variable: &str) -> Option<PathBuf> {
+    let value = env::var_os(variable).filter(|value| !value.is_empty());
+    value.map(PathBuf::from)
 }
