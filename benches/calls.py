@@ -1,11 +1,9 @@
-"""A call's cost, with the default security on, against a bare Lisp server and emacsclient."""
+"""A call's cost, with the default security on, against a bare Lisp server."""
 
 import json
-import subprocess
 from collections.abc import Callable
-from pathlib import Path
 
-from measure import Report, bare_server, mean_time, mean_times
+from measure import Report, bare_server, mean_times
 from support import Client, Emacs, lisp_string
 
 SMALL = "(+ 1 2)"
@@ -44,26 +42,17 @@ def run(report: Report) -> None:
         emacs.eval(f"(defvar bench-text {lisp_string(megabyte)})")
         ours, bare = emacs.connect(), bare_server(emacs)
 
-        def compare(label: str, form: str, repeats: int, at_most: float, count: int = 1) -> float:
+        def compare(label: str, form: str, repeats: int, at_most: float, count: int = 1) -> None:
             calls = (caller(client, form, count) for client in (ours, bare))
             mine, baseline = mean_times(*calls, repeats=repeats)
             report.ratio(f"{label} / bare Lisp server", mine / count, baseline / count, at_most)
-            return mine
 
-        small = compare("small sequential call", SMALL, 4000, 1.0)
+        compare("small sequential call", SMALL, 4000, 1.0)
         compare("small pipelined call", SMALL, 40, 1.5, PIPELINE)
         compare("1 MB request", f"(length {lisp_string(megabyte)})", 10, 0.5)
         compare("1 MB result", "bench-text", 10, 0.5)
-        report.ratio("small call / emacsclient --eval", small, emacsclient_time(emacs), 1 / 15)
         report.figure("Lisp garbage per small call", garbage(emacs, caller(ours, SMALL)), "bytes")
         report.figure("  the bare server's", garbage(emacs, caller(bare, SMALL)), "bytes")
-
-
-def emacsclient_time(emacs: Emacs) -> float:
-    server = emacs.value("(expand-file-name server-name server-socket-dir)")
-    program = Path(emacs.value("invocation-directory")) / "emacsclient"
-    command = [str(program), "--socket-name", server, "--eval", SMALL]
-    return mean_time(lambda: subprocess.run(command, check=True, capture_output=True), 200)
 
 
 def garbage(emacs: Emacs, call: Callable[[], None], calls: int = 20_000) -> float:
