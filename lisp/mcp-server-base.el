@@ -64,7 +64,7 @@
      (declare-function mcp-server-native-log-traffic "ext:mcp-server-native" (enabled))
      (declare-function mcp-server-native-merge "ext:mcp-server-native" (base ours theirs by-word))
      (declare-function mcp-server-native-nested-beyond-p "ext:mcp-server-native" (text limit))
-     (declare-function mcp-server-native-next "ext:mcp-server-native" ())
+     (declare-function mcp-server-native-next "ext:mcp-server-native" (make-call))
      (declare-function mcp-server-native-parens-check "ext:mcp-server-native" (text))
      (declare-function mcp-server-native-parens-repair "ext:mcp-server-native" (text))
      (declare-function mcp-server-native-parked-p "ext:mcp-server-native" (call))
@@ -109,7 +109,7 @@
      (declare-function mcp-server-native-take-traffic "ext:mcp-server-native" ())
      (declare-function mcp-server-native-tool-arguments "ext:mcp-server-native" (description arguments))
      (declare-function mcp-server-native-wake "ext:mcp-server-native" ())
-     (declare-function mcp-server-native-watch "ext:mcp-server-native" (thunk seconds bytes call))
+     (declare-function mcp-server-native-watch "ext:mcp-server-native" (function argument seconds bytes call))
      (declare-function mcp-server-native-withdraw "ext:mcp-server-native" ())))
 
 (mcp-server-declare-module)

@@ -20,14 +20,15 @@
                                              (id kind name arguments client client-name directory
                                                  &aux (started (float-time))))
                                (:copier nil))
-  "A request that is served on the main thread."
+  "A request that is served on the main thread.
+Calls share the strings of their names and directory: change only a copy."
   id
   (kind nil :documentation "One of `tool', `resource', `prompt', `completion' and `hook'.")
   name arguments client client-name
   (directory nil :documentation "The client's working directory, if it gave one.")
   tool
   (effect nil :documentation "The effect that its tool declares.")
-  (handler nil :documentation "The function of no arguments that serves the call.")
+  (handler nil :documentation "The function that serves the call, given its arguments.")
   (more nil :documentation "How to get the rest of a text that was cut.")
   started duration
   (outcome nil :documentation "Nil while open, then ok, error, timeout, cancelled, quit or memory.")
@@ -131,6 +132,13 @@ Only a call's first reply counts."
 
 ;;;; Continuing
 
+;; The guard would take a named function for a library's, whose timers it leaves alone.
+(defconst mcp-server-call-run-handler
+  (lambda ()
+    (funcall (mcp-server-call-handler mcp-server-current-call)
+             (mcp-server-call-arguments mcp-server-current-call)))
+  "A function that runs the handler of the current call.")
+
 (defun mcp-server-call-resume (call function)
   "Run FUNCTION as more of the deferred CALL, under the deadline and the guard.
 It runs soon, after any running call.  Its value is the reply, unless it
@@ -140,7 +148,7 @@ defers again."
 
 (defun mcp-server-call-restart (call)
   "Run the handler of the deferred CALL again from the top."
-  (mcp-server-call-resume call (mcp-server-call-handler call)))
+  (mcp-server-call-resume call mcp-server-call-run-handler))
 
 (defun mcp-server-call-abort (function)
   "Leave the running handler, then call FUNCTION with its call.

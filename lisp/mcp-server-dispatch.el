@@ -69,6 +69,12 @@ The log can then stay on without filling memory.")
 
 ;; Every handler runs here, and so under the deadline and the guard.  However it
 ;; ends, its call gets exactly one reply.
+;;
+;; Most of a small call's cost is its garbage.  A lambda that uses a lexical
+;; variable from outside is allocated each time, so those on this path use none.
+
+(defvar mcp-server-dispatch--continuation nil
+  "The function that runs as the next part of the current call.")
 
 ;;;;; Running
 
@@ -82,7 +88,7 @@ The log can then stay on without filling memory.")
       (mcp-server-call-begin call)
       (if refusal
           (mcp-server-reply-error call refusal)
-        (mcp-server-dispatch--handlers-continue call (mcp-server-call-handler call))))))
+        (mcp-server-dispatch--handlers-continue call mcp-server-call-run-handler)))))
 
 (defun mcp-server-dispatch--handlers-continue (call function)
   "Run FUNCTION as part of CALL, and reply unless it defers."
@@ -94,12 +100,12 @@ Ask them to run M-x mcp-server-resume.")
     (mcp-server-call-wind-up call))
    (t
     (setf (mcp-server-call-deferred call) nil)
-    (let* ((processes (process-list))
+    (let* ((processes mcp-server-guard-process-count)
            ;; Securing the drafts writes them to disk, which must not happen at each line typed.
-           (ending (if (mcp-server-call-background-p call)
-                       (mcp-server-dispatch--handlers-run call function)
-                     (mcp-server-drafts-protect
-                      call (lambda () (mcp-server-dispatch--handlers-run call function))))))
+           (ending (let ((mcp-server-dispatch--continuation function))
+                     (if (mcp-server-call-background-p call)
+                         (mcp-server-dispatch--handlers-run call)
+                       (mcp-server-drafts-protect call #'mcp-server-dispatch--handlers-run)))))
       (pcase ending
         (`(value . ,result)
          (unless (mcp-server-call-deferred call)
@@ -118,28 +124,33 @@ Ask them to run M-x mcp-server-resume.")
          (mcp-server-dispatch--handlers-kill-new-processes processes)
          (mcp-server-call-finish call reason (mcp-server-watchdog-explain ending))))))))
 
-(defun mcp-server-dispatch--handlers-run (call function)
-  "Run FUNCTION for CALL where the user is, and return how it ended."
-  (let* ((mcp-server-current-call call)
-         ;; The user's own command may be waiting further up the stack, with its bindings.
-         (inhibit-read-only nil)
-         (inhibit-modification-hooks nil)
-         (window (mcp-server-user-window))
-         (handler (lambda ()
-                    (let ((value (funcall function)))
-                      (unless (mcp-server-call-deferred call)
-                        (mcp-server-call-result-of (mcp-server-call-kind call) value)))))
-         (guarded (lambda () (mcp-server-guard-call call handler))))
+(defun mcp-server-dispatch--handlers-run (call)
+  "Run the next part of CALL where the user is, and return how it ended."
+  (let ((mcp-server-current-call call)
+        ;; The user's own command may be waiting further up the stack, with its bindings.
+        (inhibit-read-only nil)
+        (inhibit-modification-hooks nil)
+        (window (mcp-server-user-window)))
     (if (eq window (selected-window))
         (with-current-buffer (window-buffer window)
-          (mcp-server-watchdog-call guarded (mcp-server-call-id call)))
+          (mcp-server-watchdog-call #'mcp-server-dispatch--handlers-guard (mcp-server-call-id call)))
       (with-selected-window window
-        (mcp-server-watchdog-call guarded (mcp-server-call-id call))))))
+        (mcp-server-watchdog-call #'mcp-server-dispatch--handlers-guard (mcp-server-call-id call))))))
+
+(defun mcp-server-dispatch--handlers-guard ()
+  "Run the next part of the current call under the guard, and return its result."
+  (mcp-server-guard-call mcp-server-current-call
+                         (lambda ()
+                           (let ((call mcp-server-current-call)
+                                 (value (funcall mcp-server-dispatch--continuation)))
+                             (unless (mcp-server-call-deferred call)
+                               (mcp-server-call-result-of (mcp-server-call-kind call) value))))))
 
 (defun mcp-server-dispatch--handlers-kill-new-processes (before)
-  "End the processes that a client's code has added to those BEFORE it."
+  "End the processes that clients' code has started, but for the first BEFORE."
   (dolist (process (process-list))
-    (when (and (process-get process 'mcp-server-clients) (not (memq process before)))
+    (when-let* ((number (process-get process 'mcp-server-clients))
+                ((not (and (integerp number) (<= number before)))))
       (with-demoted-errors "MCP server: cannot end a process: %S"
         (delete-process process)))))
 
@@ -147,23 +158,20 @@ Ask them to run M-x mcp-server-resume.")
 
 (defun mcp-server-dispatch--handlers-assign (call)
   "Give CALL its handler, or signal an error."
-  (let ((name (mcp-server-call-name call))
-        (arguments (mcp-server-call-arguments call)))
+  (let ((name (mcp-server-call-name call)))
     (setf (mcp-server-call-handler call)
-          (apply-partially
-           (pcase-exhaustive (mcp-server-call-kind call)
-             ('tool (let ((tool (mcp-server-tools-enabled name)))
-                      (setf (mcp-server-call-tool call) tool
-                            (mcp-server-call-effect call) (mcp-server-tool-effect tool)
-                            (mcp-server-call-more call) (mcp-server-tool-more tool))
-                      (mcp-server-tool-function tool)))
-             ('resource (let ((resource (mcp-server-dispatch--handlers-get 'resources name)))
-                          (setf (mcp-server-call-get call 'background) (mcp-server-resource-background resource))
-                          (mcp-server-resource-function resource)))
-             ('prompt (mcp-server-prompt-function (mcp-server-dispatch--handlers-get 'prompts name)))
-             ('hook mcp-server-call-hook-function)
-             ('completion (apply-partially #'mcp-server-dispatch--handlers-complete name)))
-           arguments))))
+          (pcase-exhaustive (mcp-server-call-kind call)
+            ('tool (let ((tool (mcp-server-tools-enabled name)))
+                     (setf (mcp-server-call-tool call) tool
+                           (mcp-server-call-effect call) (mcp-server-tool-effect tool)
+                           (mcp-server-call-more call) (mcp-server-tool-more tool))
+                     (mcp-server-tool-function tool)))
+            ('resource (let ((resource (mcp-server-dispatch--handlers-get 'resources name)))
+                         (setf (mcp-server-call-get call 'background) (mcp-server-resource-background resource))
+                         (mcp-server-resource-function resource)))
+            ('prompt (mcp-server-prompt-function (mcp-server-dispatch--handlers-get 'prompts name)))
+            ('hook mcp-server-call-hook-function)
+            ('completion (apply-partially #'mcp-server-dispatch--handlers-complete name))))))
 
 (defun mcp-server-dispatch--handlers-get (section name)
   "Return what is registered in SECTION as NAME."
@@ -252,14 +260,14 @@ Ask them to run M-x mcp-server-resume.")
       (let ((work (mcp-server-call-next-work)))
         (cond ((car work) (mcp-server-dispatch--handlers-continue (car work) (cdr work)) t)
               (work (funcall (cdr work)) t)
-              (t (let ((event (mcp-server-native-next)))
+              (t (let ((event (mcp-server-native-next #'mcp-server-call-create)))
                    (when event (mcp-server-dispatch--handle event) t)))))
     ((error quit) (message "MCP server: %s" (error-message-string failure)) t)))
 
 (defun mcp-server-dispatch--handle (event)
   "Act on EVENT, from the module."
   (pcase event
-    (`(,(pred integerp) . ,_) (mcp-server-dispatch--handlers-start (apply #'mcp-server-call-create event)))
+    ((pred mcp-server-call-p) (mcp-server-dispatch--handlers-start event))
     (`(cancelled ,id)
      (let ((call (mcp-server-call-find id)))
        (when call (mcp-server-call-cancel call "The client cancelled the call."))))
@@ -353,7 +361,7 @@ handler's call, and if it replies later, its reply is that call's."
   (when-let* ((buffer (mcp-server-call-get call 'caller-buffer))
               (handler (mcp-server-call-handler call)))
     (setf (mcp-server-call-handler call)
-          (lambda () (with-current-buffer buffer (funcall handler))))))
+          (lambda (arguments) (with-current-buffer buffer (funcall handler arguments))))))
 
 (defun mcp-server-dispatch--direct-finished (call)
   "Hand over the result of CALL, before the activity list shortens it."

@@ -66,6 +66,10 @@ of lines from the top that the client has read again.")
 (defvar mcp-server-drafts--running nil
   "Non-nil while a client's work runs.")
 
+(defvar mcp-server-drafts--call nil
+  "The call whose work is protected, or nil for a timer's.
+A clean-up form that used a lexical variable would make garbage.")
+
 (defvar mcp-server-drafts--held nil
   "The buffers that the running call does not auto-save, and where they would.")
 
@@ -92,22 +96,23 @@ of lines from the top that the client has read again.")
 
 ;;;; Public API
 
-(defun mcp-server-drafts-protect (call thunk)
-  "Call THUNK, the work of CALL or with nil of a client's timer.
+(defun mcp-server-drafts-protect (call function)
+  "Call FUNCTION with CALL to do its work, or with nil for a client's timer.
 The drafts are on disk before, and what it does to them can be got back."
   (if mcp-server-drafts--running
-      (funcall thunk)
+      (funcall function call)
     (with-demoted-errors "MCP server: cannot secure the drafts: %S"
       (mcp-server-drafts--prepare))
-    (let ((lisp (not (and call (eq (mcp-server-call-trust call) 'dedicated)))))
+    (let ((mcp-server-drafts--call call))
       (unwind-protect
           (let ((mcp-server-drafts--running t))
-            (when lisp (mcp-server-drafts--map-latest #'mcp-server-drafts--hold-auto-save))
-            (funcall thunk))
+            (when (mcp-server-drafts--lisp-p)
+              (mcp-server-drafts--map-latest #'mcp-server-drafts--hold-auto-save))
+            (funcall function call))
         (mcp-server-drafts--resume-auto-saving)
         (with-demoted-errors "MCP server: cannot check the drafts: %S"
-          (mcp-server-drafts--review-latest lisp)
-          (unless call (mcp-server-drafts--rest-if-alone)))))))
+          (mcp-server-drafts--review-latest (mcp-server-drafts--lisp-p))
+          (unless mcp-server-drafts--call (mcp-server-drafts--rest-if-alone)))))))
 
 (defun mcp-server-drafts-p (buffer)
   "Return non-nil if BUFFER has text that the user typed and has not saved."
@@ -286,6 +291,10 @@ What the user has changed may be anywhere, so it takes them all to see it."
     (setcdr reader 0)))
 
 ;;;; What a call has done
+
+(defun mcp-server-drafts--lisp-p ()
+  "Return non-nil if the protected work may run any Lisp that it likes."
+  (not (and mcp-server-drafts--call (eq (mcp-server-call-trust mcp-server-drafts--call) 'dedicated))))
 
 (defun mcp-server-drafts--hold-auto-save (entry)
   "Keep what a call has half done from replacing the auto-save file of ENTRY.

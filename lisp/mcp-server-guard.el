@@ -77,15 +77,12 @@ native-comp-enable-subr-trampolines to t")))
 
 (defun mcp-server-guard-run (scope thunk)
   "Call THUNK in SCOPE, a `mcp-server-guard-scope', and return its value."
-  (let ((mcp-server-guard-scope scope)
-        (effects (mcp-server-guard-scope-effects scope))
-        (outer mcp-server-guard--engaged)
-        (mcp-server-guard--engaged t))
+  (let ((mcp-server-guard-scope scope))
     (unwind-protect
-        (progn
+        (let ((mcp-server-guard--engaged t))
           ;; A binding would lose the handlers of a library that the call loads.
           (push mcp-server-guard-file-handler file-name-handler-alist)
-          (if (not effects)
+          (if (not (mcp-server-guard-scope-effects scope))
               (funcall thunk)
             (when mcp-server-guard-fallback-handler
               (push mcp-server-guard-fallback-handler file-name-handler-alist))
@@ -93,7 +90,7 @@ native-comp-enable-subr-trampolines to t")))
             (let ((buffer-access-fontify-functions
                    (cons #'mcp-server-guard-check-copy buffer-access-fontify-functions)))
               (funcall thunk))))
-      (unless outer (mcp-server-guard--release)))))
+      (unless mcp-server-guard--engaged (mcp-server-guard--release)))))
 
 (defun mcp-server-guard--release ()
   "Take away what is in place only while a call runs."
@@ -140,7 +137,7 @@ A mode that a client turns on must go on working as it does for the user."
      (t (let ((mcp-server-current-call (and (eq scope outer) mcp-server-current-call)))
           (condition-case failure
               (mcp-server-drafts-protect
-               nil (lambda ()
+               nil (lambda (_call)
                      (mcp-server-watchdog-run
                       (lambda () (mcp-server-guard-run scope (lambda () (funcall handler timer)))))))
             (mcp-server-error
@@ -152,14 +149,18 @@ A mode that a client turns on must go on working as it does for the user."
 (defconst mcp-server-guard--process-makers '(make-process make-network-process)
   "The primitives whose processes may be a client's.")
 
+(defvar mcp-server-guard-process-count 0
+  "How many processes clients' own code has started.")
+
 (defun mcp-server-guard--adopt-process (process)
-  "Return PROCESS, marked if a client's own code has started it.
+  "Return PROCESS, marked with its number if a client's own code has started it.
 A dedicated tool's, such as a language server, are the user's to keep."
   (when (and process mcp-server-guard-scope
              (or (not mcp-server-current-call)
                  (not (eq (mcp-server-call-trust mcp-server-current-call) 'dedicated)))
              (listp (mcp-server-guard-callers)))
-    (process-put process 'mcp-server-clients t))
+    (setq mcp-server-guard-process-count (1+ mcp-server-guard-process-count))
+    (process-put process 'mcp-server-clients mcp-server-guard-process-count))
   process)
 
 ;;;;; The policy

@@ -82,28 +82,37 @@ The value is nil for one of our own errors, which says all there is to say."
 
 ;;;; Printed and messaged text
 
-(defun mcp-server-output-capture (thunk)
-  "Call THUNK, and return (VALUE ERROR OUTPUT).
+;; As lexical variables, these two would cost each evaluation a closure.
+(defvar mcp-server-output--printed nil
+  "The characters that have been printed during a capture, the last first.")
+
+(defvar mcp-server-output--mark nil
+  "A marker on the last newline that the log had before a capture, or nil.")
+
+(defun mcp-server-output-capture (function &rest arguments)
+  "Apply FUNCTION to ARGUMENTS, and return (VALUE ERROR OUTPUT).
 ERROR is what it signalled, if anything.  OUTPUT is what it printed or
 messaged, or nil."
-  (let* ((printed nil)
-         (standard-output (lambda (character) (push character printed)))
+  (let* ((mcp-server-output--printed nil)
+         (standard-output (lambda (character) (push character mcp-server-output--printed)))
          (message-log-max (or message-log-max 1000))
          (log (get-buffer "*Messages*"))
          (tick (and log (buffer-chars-modified-tick log)))
-         (mark (and log (> (buffer-size log) 0) (set-marker (make-marker) (buffer-size log) log)))
+         (mcp-server-output--mark
+          (and log (> (buffer-size log) 0) (set-marker (make-marker) (buffer-size log) log)))
          value failure)
     (unwind-protect
         (progn
           (condition-case signalled
-              (setq value (funcall thunk))
+              (setq value (apply function arguments))
             (t (setq failure signalled)))
-          (let ((messages (mcp-server-output--messages mark tick)))
+          (let ((printed mcp-server-output--printed)
+                (messages (mcp-server-output--messages mcp-server-output--mark tick)))
             (list value failure
                   (cond ((not printed) messages)
                         (messages (concat (string-trim-right (concat (nreverse printed))) "\n" messages))
                         (t (concat (nreverse printed)))))))
-      (when mark (set-marker mark nil)))))
+      (when mcp-server-output--mark (set-marker mcp-server-output--mark nil)))))
 
 (defun mcp-server-output--messages (mark tick)
   "Return the messages after MARK, the log's last newline when it was at TICK."

@@ -373,7 +373,7 @@ Else it would do again all that came before that question."
               ((mcp-server-permission--ask-left-by call))
               (handler (mcp-server-call-handler call)))
     (setf (mcp-server-call-handler call)
-          (lambda ()
+          (lambda (_arguments)
             (setf (mcp-server-call-handler call) handler)
             (mcp-server-call-abort #'mcp-server-permission--ask-take-over)))))
 

@@ -85,13 +85,14 @@ That is FILE's true name, unless FILE is a backup or has other links."
 
 (defun mcp-server-policy-path-rules ()
   "Return the path rules for the present settings."
-  (let ((settings (list mcp-server-security-sensitive-file-patterns
-                        mcp-server-security-allowed-sensitive-files)))
-    (unless (equal settings (car mcp-server-policy-places--rules))
+  (let ((sensitive mcp-server-security-sensitive-file-patterns)
+        (allowed mcp-server-security-allowed-sensitive-files)
+        (settings (car mcp-server-policy-places--rules)))
+    (unless (and settings (equal sensitive (car settings)) (equal allowed (cdr settings)))
       (setq mcp-server-policy-places--rules
-            (cons (copy-tree settings)
+            (cons (copy-tree (cons sensitive allowed))
                   (mcp-server-native-path-rules
-                   (vconcat (car settings)) (vconcat (cadr settings))
+                   (vconcat sensitive) (vconcat allowed)
                    (mcp-server-policy-places--emacs-directories) (expand-file-name "~")))))
     (cdr mcp-server-policy-places--rules)))
 
@@ -561,7 +562,7 @@ ANY-CASE ignores letter case."
 (defun mcp-server-policy-places--added-by-clients ()
   "Return the directories that clients have added to `load-path'."
   (let ((now (default-toplevel-value 'load-path)))
-    (if (memq mcp-server-policy-places--load-path-before (list nil now))
+    (if (or (not mcp-server-policy-places--load-path-before) (eq mcp-server-policy-places--load-path-before now))
         mcp-server-policy-places--added
       (append (seq-difference now mcp-server-policy-places--load-path-before)
               mcp-server-policy-places--added))))

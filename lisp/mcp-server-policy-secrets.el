@@ -270,7 +270,7 @@ Unless FORCE is non-nil, a look of a moment ago will do."
     (push source mcp-server-policy-secrets--known-released)
     (mcp-server-native-secrets-release (vconcat mcp-server-policy-secrets--known-released))))
 
-(defun mcp-server-policy-secrets--known-withhold (&rest _)
+(defun mcp-server-policy-secrets--known-withhold (&optional _call)
   "Let no secret pass that was released for a call."
   (when mcp-server-policy-secrets--known-released
     (setq mcp-server-policy-secrets--known-released nil)

@@ -58,7 +58,7 @@ need the user's permission."
                       (mcp-server-fail "No buffer is named %s. See list-buffers." buffer)))
       (mcp-server-policy-check-buffer (current-buffer) 'read))
     (pcase-let ((`((,value . ,report) ,failure ,output)
-                 (mcp-server-output-capture (lambda () (mcp-server-tools-eval--run forms profile)))))
+                 (mcp-server-output-capture #'mcp-server-tools-eval--run forms profile)))
       (when failure
         (mcp-server-tools-eval--fail failure output #'mcp-server-tools-eval--run))
       (let ((printed (mcp-server-output-print value pretty)))

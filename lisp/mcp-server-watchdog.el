@@ -80,7 +80,8 @@ Nothing that THUNK does makes this function exit non-locally."
           (debugger #'mcp-server-watchdog--debugger)
           (signal-hook-function #'mcp-server-watchdog--on-signal))
       (setq ending (mcp-server-native-watch
-                    (lambda () (let ((inhibit-quit nil)) (funcall thunk)))
+                    (lambda (function) (let ((inhibit-quit nil)) (funcall function)))
+                    thunk
                     mcp-server-security-max-execution-time
                     mcp-server-security-max-memory-usage
                     call-id)))

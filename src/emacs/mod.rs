@@ -3,6 +3,7 @@
 mod convert;
 mod exports;
 mod running;
+mod shared_strings;
 mod signals;
 mod wake;
 mod watchdog;

@@ -1,5 +1,7 @@
 """What a handler can do between a call's arrival and its one reply."""
 
+from pathlib import Path
+
 import pytest
 
 from support import wait_until
@@ -12,6 +14,11 @@ INIT = """
   (mcp-server-tools-register name name name '((type . "object")) function))
 (register "hold" (lambda (_) (setq held (mcp-server-defer (lambda () (push 'cancelled events))))))
 (register "note" (lambda (arguments) (push (alist-get 'text arguments) events) "noted"))
+(register "who" (lambda (_)
+                  (garbage-collect)
+                  (let ((call mcp-server-current-call))
+                    (format "%s %s" (mcp-server-call-client-name call)
+                            (mcp-server-call-directory call)))))
 (register "stick" (lambda (_)
                     (mcp-server-log 'info "stuck")
                     (call-process "sh" nil nil nil "-c" "until [ -e ~/go ]; do sleep 0.02; done")
@@ -68,6 +75,17 @@ def stick(client):
     id = client.start("stick")
     client.wait_for("notifications/message")
     return id
+
+
+def test_each_of_many_clients_has_its_own_name_and_directory(emacs):
+    """There are more of these strings than the module keeps for calls to share."""
+    names = [f"nom-é-{number}" for number in range(20)]
+    clients = {name: emacs.connect(name=name, directory=Path(name)) for name in names}
+    for name in names + names[::-1]:
+        who, directory = clients[name].ok("who").text.split(" ", 1)
+        assert (who, Path(directory)) == (name, emacs.project / name)
+    for client in clients.values():
+        client.close()
 
 
 def test_a_deferred_call_frees_emacs_and_gets_one_reply(emacs, client):

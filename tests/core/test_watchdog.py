@@ -118,6 +118,16 @@ def test_a_hung_subprocess_is_killed(emacs, client, expression):
     wait_until(lambda: not is_running(pid), what="the subprocess to end")
 
 
+def test_a_stopped_call_leaves_the_processes_of_earlier_calls(emacs, client):
+    start = '(make-process :name "{}" :command (list "cat") :noquery t)'
+    limit(emacs, 1000)
+    client.ok("eval-elisp", expression=start.format("earlier"))
+    client.error("eval-elisp", expression=start.format("later") + " (signal 'quit nil)")
+    assert not emacs.value('(processp (get-process "later"))')
+    assert emacs.value('(and (process-live-p (get-process "earlier")) t)')
+    emacs.eval('(delete-process "earlier")')
+
+
 def test_cancelling_ends_a_running_call_with_no_reply(emacs, client):
     limit(emacs, 1000)
     client.notify("notifications/cancelled", {"requestId": begin(client, "(compiled-inhibitor)")})

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::emacs::convert::{Style, name_of, text, to_json, to_lisp};
 use crate::emacs::running::{required, running};
+use crate::emacs::shared_strings::shared_string;
 use crate::protocol::{Json, Message, Revision, meta};
 use crate::server::{
     Budget, CallId, Level, Notice, Payload, Question, QuestionKind, Reply, Server, Started,
@@ -34,14 +35,15 @@ const LINGER: Duration = Duration::from_micros(250);
 /// When there was last nothing left to do.
 static RAN_DRY: Mutex<Option<Instant>> = Mutex::new(None);
 
-/// Return the next thing for the main thread to do, as a list, or nil.
+/// Return the next thing for the main thread to do, or nil.
+/// That is a notice, as a list, or what MAKE-CALL makes of the parts of a call.
 #[defun]
-fn next(env: &Env) -> Result<Option<Value<'_>>> {
+fn next(make_call: Value<'_>) -> Result<Option<Value<'_>>> {
     let Some(running) = running() else {
         return Ok(None);
     };
     let seen = running.waker.read().wakes();
-    if let Some(event) = next_event(env, &running.server)? {
+    if let Some(event) = next_event(make_call, &running.server)? {
         return Ok(Some(event));
     }
     let in_burst = RAN_DRY
@@ -50,35 +52,37 @@ fn next(env: &Env) -> Result<Option<Value<'_>>> {
         .is_some_and(|before| before.elapsed() < BURST_GAP);
     if in_burst {
         running.waker.read().linger(seen, LINGER);
-        if let Some(event) = next_event(env, &running.server)? {
+        if let Some(event) = next_event(make_call, &running.server)? {
             return Ok(Some(event));
         }
     }
     // Rearming only when idle saves a wake-up per call in a burst.
     running.waker.read().rearm();
-    next_event(env, &running.server)
+    next_event(make_call, &running.server)
 }
 
-fn next_event<'e>(env: &'e Env, server: &Server) -> Result<Option<Value<'e>>> {
+fn next_event<'e>(make_call: Value<'e>, server: &Server) -> Result<Option<Value<'e>>> {
     match server.next_notice() {
-        Some(notice) => notice_to_lisp(env, notice).map(Some),
+        Some(notice) => notice_to_lisp(make_call.env, notice).map(Some),
         None => server
             .next_call()
-            .map(|call| call_to_lisp(env, &call))
+            .map(|call| call_to_lisp(make_call, &call))
             .transpose(),
     }
 }
 
-fn call_to_lisp<'e>(env: &'e Env, call: &Started) -> Result<Value<'e>> {
-    env.list([
-        call.id.into_lisp(env)?,
+fn call_to_lisp<'e>(make_call: Value<'e>, call: &Started) -> Result<Value<'e>> {
+    let env = make_call.env;
+    let directory = call.directory.as_deref();
+    make_call.call((
+        call.id,
         env.intern(call.job.kind())?,
-        call.job.name().into_lisp(env)?,
+        shared_string(env, call.job.name())?,
         to_lisp(env, &call.job.arguments, Style::Alist)?,
-        call.client.into_lisp(env)?,
-        call.profile.name.as_str().into_lisp(env)?,
-        call.directory.as_deref().into_lisp(env)?,
-    ])
+        call.client,
+        shared_string(env, &call.profile.name)?,
+        directory.map(|name| shared_string(env, name)).transpose()?,
+    ))
 }
 
 fn notice_to_lisp(env: &Env, notice: Notice) -> Result<Value<'_>> {

@@ -13,16 +13,17 @@ mod symbol {
     emacs::use_symbols! { value error throw integer float user }
 }
 
-/// Call THUNK for at most SECONDS, while Emacs grows by at most BYTES and CALL is wanted.
-/// Return how it ended, as `mcp-server-watchdog-call' describes.
+/// Call FUNCTION with ARGUMENT for at most SECONDS, while Emacs grows by at most BYTES and
+/// CALL is wanted. Return how it ended, as `mcp-server-watchdog-call' describes.
 #[defun]
 fn watch<'e>(
-    thunk: Value<'e>,
+    function: Value<'e>,
+    argument: Value<'e>,
     seconds: Value<'e>,
     bytes: Value<'e>,
     call: Option<CallId>,
 ) -> Result<Value<'e>> {
-    let (env, running) = (thunk.env, required()?);
+    let (env, running) = (function.env, required()?);
     running.watchdog.arm(Limits {
         time: positive(seconds)?.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
         memory: positive(bytes)?.map(|bytes| bytes as usize),
@@ -32,8 +33,8 @@ fn watch<'e>(
             Box::new(move |reason| report_overrun(&server, call, reason)) as _
         }),
     });
-    // No Lisp may run between the thunk's end and the disarming.
-    let ending = thunk.call([]);
+    // No Lisp may run between the function's end and the disarming.
+    let ending = function.call([argument]);
     let interrupted = running.watchdog.disarm();
     if interrupted.is_some() {
         undo_interruption(env);
