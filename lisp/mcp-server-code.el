@@ -426,7 +426,7 @@ that may not be read have no text."
          (total (apply #'+ (mapcar (lambda (group) (length (cdr group))) groups)))
          (room limit))
     (list :locations (seq-mapcat (lambda (group)
-                                   (when-let ((taken (seq-take (cdr group) room)))
+                                   (when-let* ((taken (seq-take (cdr group) room)))
                                      (setq room (- room (length taken)))
                                      (mcp-server-code--describe (car group) taken (or move #'forward-char))))
                                  groups 'vector)

@@ -127,8 +127,8 @@ A..B, which gives two.  The first is where the two histories part."
 
 (defun mcp-server-content-prompts--git-hash (revision)
   "Return the hash of the commit REVISION, or nil."
-  (when-let ((hash (mcp-server-content-prompts--git-line "rev-parse" "--verify" "--quiet"
-                                                         (concat revision "^{commit}"))))
+  (when-let* ((hash (mcp-server-content-prompts--git-line "rev-parse" "--verify" "--quiet"
+                                                          (concat revision "^{commit}"))))
     (and (string-match-p "\\`[[:xdigit:]]+\\'" hash) hash)))
 
 (defun mcp-server-content-prompts--git-run-diff (range options &optional files)
@@ -140,7 +140,7 @@ A..B, which gives two.  The first is where the two histories part."
 
 (defun mcp-server-content-prompts--git-line (&rest arguments)
   "Return what git prints for ARGUMENTS, less the last newline, or nil if it fails."
-  (when-let ((output (apply #'mcp-server-content-prompts--git-run arguments)))
+  (when-let* ((output (apply #'mcp-server-content-prompts--git-run arguments)))
     (string-remove-suffix "\n" output)))
 
 (defun mcp-server-content-prompts--git-run (&rest arguments)
@@ -374,7 +374,7 @@ the file \"%s\" and the severity \"%s\"; leave out an argument that is empty. %s
                  mcp-server-content-prompts--fix-method "\n\n"
                  (mcp-server-content-prompts--list (reverse lines) (length lines) "get-diagnostics"))
        "I asked you to fix the diagnostics in my Emacs, but it reports none. Tell me so, and change nothing.")
-     (when-let ((note (plist-get report :note))) (concat "\n\n" note)))))
+     (when-let* ((note (plist-get report :note))) (concat "\n\n" note)))))
 
 (defun mcp-server-content-prompts--list (lines total tool)
   "Return the first of LINES in a fence, and say that TOOL has all TOTAL."

@@ -213,8 +213,8 @@ resource shows.  Return a function that stops watching."
 (defun mcp-server-content-resources--watch-buffer (uri variables)
   "Watch URI, the buffer that VARIABLES name, for as long as that may be read."
   (let ((sources (lambda ()
-                   (when-let ((buffer (get-buffer (alist-get 'name variables)))
-                              ((mcp-server-policy-buffer-allowed-p buffer 'read)))
+                   (when-let* ((buffer (get-buffer (alist-get 'name variables)))
+                               ((mcp-server-policy-buffer-allowed-p buffer 'read)))
                      (delq nil (list buffer (buffer-file-name buffer)))))))
     (mcp-server-content-watch uri
                               (lambda () (mapcar #'mcp-server-content-resources--version (funcall sources)))
@@ -268,9 +268,9 @@ resource shows.  Return a function that stops watching."
   (seq-sort-by #'car #'string<
                (mapcan (lambda (buffer)
                          (with-current-buffer buffer
-                           (when-let ((buffer-file-name)
-                                      (diagnostics (mcp-server-tools-code-checkers-signature))
-                                      ((mcp-server-policy-buffer-allowed-p buffer 'read)))
+                           (when-let* ((buffer-file-name)
+                                       (diagnostics (mcp-server-tools-code-checkers-signature))
+                                       ((mcp-server-policy-buffer-allowed-p buffer 'read)))
                              (list (cons buffer-file-name diagnostics)))))
                        (buffer-list))))
 

@@ -84,12 +84,12 @@ if IN-DOCUMENTATION is non-nil, in the name or the docstring."
     (mapatoms
      (lambda (symbol)
        (when (mcp-server-symbols--of-type-p symbol type)
-         (when-let ((base (cond ((mcp-server-symbols--match-p regexps (symbol-name symbol)) 0)
-                                ((and in-documentation
-                                      (mcp-server-symbols--match-p
-                                       regexps (mcp-server-symbols--raw-documentation symbol type))
-                                      (not (mcp-server-symbols--from-sensitive-file-p symbol)))
-                                 1000))))
+         (when-let* ((base (cond ((mcp-server-symbols--match-p regexps (symbol-name symbol)) 0)
+                                 ((and in-documentation
+                                       (mcp-server-symbols--match-p
+                                        regexps (mcp-server-symbols--raw-documentation symbol type))
+                                       (not (mcp-server-symbols--from-sensitive-file-p symbol)))
+                                  1000))))
            (push (cons (+ base (mcp-server-symbols--rank symbol phrase)) symbol) found)))))
     (mapcar #'cdr (sort (sort found (lambda (a b) (string< (cdr a) (cdr b)))) #'car-less-than-car))))
 
@@ -148,7 +148,7 @@ if IN-DOCUMENTATION is non-nil, in the name or the docstring."
 
 (defun mcp-server-symbols--from-sensitive-file-p (symbol)
   "Return non-nil if a sensitive file has defined SYMBOL."
-  (when-let ((library (symbol-file symbol)))
+  (when-let* ((library (symbol-file symbol)))
     (mcp-server-policy-sensitive-file-p library)))
 
 (defun mcp-server-symbols--raw-documentation (symbol type)
@@ -157,7 +157,7 @@ if IN-DOCUMENTATION is non-nil, in the name or the docstring."
     (ignore-errors
       (pcase (if (memq type kinds) type (car kinds))
         ('function (let ((text (documentation symbol t)))
-                     (if-let ((parts (help-split-fundoc text symbol))) (cdr parts) text)))
+                     (if-let* ((parts (help-split-fundoc text symbol))) (cdr parts) text)))
         ('variable (documentation-property symbol 'variable-documentation t))
         ('face (documentation-property symbol 'face-documentation t))))))
 
@@ -244,7 +244,7 @@ It is a file, the name of an autoloaded library, or \"src/NAME.c\"."
           (mcp-server-symbols--where symbol 'function)
           (and (autoloadp definition) "Not loaded yet (autoload).")
           (and (commandp symbol)
-               (format "Keys: %s" (if-let ((keys (mcp-server-symbols-keys symbol)))
+               (format "Keys: %s" (if-let* ((keys (mcp-server-symbols-keys symbol)))
                                       (string-join keys ", ")
                                     (format "none in %s" major-mode))))
           (and advice (format "Advised by: %s" (mapconcat #'symbol-name advice ", ")))
@@ -265,7 +265,7 @@ Leave its value out if WITHOUT-VALUE is non-nil."
         (and (not (eq symbol (indirect-variable symbol))) (format "Alias of: %s" (indirect-variable symbol)))
         (mcp-server-symbols--where symbol 'variable)
         (mcp-server-symbols--obsolete (get symbol 'byte-obsolete-variable))
-        (when-let ((type (get symbol 'custom-type))) (format "Type: %s" (mcp-server-symbols--print type)))
+        (when-let* ((type (get symbol 'custom-type))) (format "Type: %s" (mcp-server-symbols--print type)))
         (cond (without-value nil)
               ((local-variable-p symbol)
                (format "Value in %s: %s\nGlobal value: %s" (buffer-name) (mcp-server-symbols--value symbol)
@@ -275,7 +275,7 @@ Leave its value out if WITHOUT-VALUE is non-nil."
 (defun mcp-server-symbols--face (symbol)
   "Return the lines, some nil, that describe the face SYMBOL."
   (list (format "Face: %s" symbol)
-        (when-let ((base (get symbol 'face-alias))) (format "Alias of: %s" base))
+        (when-let* ((base (get symbol 'face-alias))) (format "Alias of: %s" base))
         (mcp-server-symbols--where symbol 'face)
         (format "Attributes: %S"
                 (mapcan (pcase-lambda (`(,attribute . ,value))
@@ -284,7 +284,7 @@ Leave its value out if WITHOUT-VALUE is non-nil."
 
 (defun mcp-server-symbols--where (symbol kind)
   "Return a line that names the file which defines SYMBOL as KIND, or nil."
-  (when-let ((library (mcp-server-symbols--library symbol kind)))
+  (when-let* ((library (mcp-server-symbols--library symbol kind)))
     (format "Defined in: %s" (replace-regexp-in-string "\\.elc\\'" ".el" library))))
 
 (defun mcp-server-symbols--obsolete (obsolescence)
@@ -355,7 +355,7 @@ or a text that says why there is none."
 
 (defun mcp-server-symbols--source-place (symbol kind)
   "Return a marker at the definition of SYMBOL as KIND, or why there is none."
-  (if-let ((library (mcp-server-symbols--library symbol kind)))
+  (if-let* ((library (mcp-server-symbols--library symbol kind)))
       (mcp-server-symbols--source-search symbol
                                          (alist-get kind '((variable . defvar) (face . defface))) library)
     "no file"))
@@ -411,7 +411,7 @@ TYPE is as for `find-function-search-for-symbol'."
   "Return the definition of the function SYMBOL, as far as Emacs has kept it."
   (let* ((definition (mcp-server-symbols--definition symbol))
          (macro (eq (car-safe definition) 'macro)))
-    (if-let ((lambda (mcp-server-symbols--source-arguments-and-body (if macro (cdr definition) definition))))
+    (if-let* ((lambda (mcp-server-symbols--source-arguments-and-body (if macro (cdr definition) definition))))
         (pp-to-string `(,(if macro 'defmacro 'defun) ,symbol ,@lambda))
       (replace-regexp-in-string "^" ";; " (mcp-server-symbols-describe symbol '(function))))))
 

@@ -210,7 +210,7 @@ outside ignored and sensitive files.")
 
 (defun mcp-server-tools-code-xref--marked (location)
   "Return a list of the place of the xref LOCATION, or nil if it is bogus."
-  (when-let ((marker (ignore-error user-error (save-excursion (xref-location-marker location)))))
+  (when-let* ((marker (ignore-error user-error (save-excursion (xref-location-marker location)))))
     (list (with-current-buffer (marker-buffer marker) (mcp-server-code-place marker)))))
 
 (defun mcp-server-tools-code-xref--indexed (name)

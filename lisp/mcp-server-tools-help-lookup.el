@@ -59,10 +59,10 @@ Leave the global one out unless INCLUDE-GLOBAL.  With PREFIX, a vector, return
 only the keys that start with it."
   (vconcat
    (mapcan (pcase-lambda (`(,name . ,keymap))
-             (when-let (((or include-global (not (eq keymap (current-global-map)))))
-                        (part (if prefix (lookup-key keymap prefix) keymap))
-                        ((mcp-server-tools-help-lookup--keys-prefix-p part))
-                        (bindings (mcp-server-tools-help-lookup--keys-bindings part prefix nil)))
+             (when-let* (((or include-global (not (eq keymap (current-global-map)))))
+                         (part (if prefix (lookup-key keymap prefix) keymap))
+                         ((mcp-server-tools-help-lookup--keys-prefix-p part))
+                         (bindings (mcp-server-tools-help-lookup--keys-bindings part prefix nil)))
                (list (list :name name :bindings bindings))))
            (mcp-server-tools-help-lookup--keys-active))))
 
@@ -114,11 +114,11 @@ only the keys that start with it."
   (let ((entries (mapcar (lambda (keymap) (cons nil keymap))
                          (seq-uniq (current-active-maps t (point)) #'eq))))
     (mapatoms (lambda (symbol)
-                (when-let (((boundp symbol))
-                           ((consp (symbol-value symbol)))
-                           (entry (rassq (symbol-value symbol) entries))
-                           ((string-suffix-p "map" (symbol-name symbol)))
-                           ((eq symbol (indirect-variable symbol))))
+                (when-let* (((boundp symbol))
+                            ((consp (symbol-value symbol)))
+                            (entry (rassq (symbol-value symbol) entries))
+                            ((string-suffix-p "map" (symbol-name symbol)))
+                            ((eq symbol (indirect-variable symbol))))
                   (setcar entry (symbol-name symbol)))))
     (dolist (entry entries entries)
       (unless (car entry)
@@ -221,8 +221,8 @@ only the keys that start with it."
 
 (defun mcp-server-tools-help-lookup--info-entry (manual name)
   "Return the entry for NAME in MANUAL, which the current buffer shows, or nil."
-  (when-let ((node (seq-some (lambda (index) (mcp-server-tools-help-lookup--info-look-up manual index name))
-                             (Info-index-nodes))))
+  (when-let* ((node (seq-some (lambda (index) (mcp-server-tools-help-lookup--info-look-up manual index name))
+                              (Info-index-nodes))))
     (Info-find-node manual node t)
     (goto-char (point-min))
     (format "From (%s) %s:\n\n%s" manual node

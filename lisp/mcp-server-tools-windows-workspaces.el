@@ -91,8 +91,8 @@ Each is an `mcp-server-tools-windows-workspace'.")
 
 (defun mcp-server-tools-windows-workspaces--current-id (backend)
   "Return the id of BACKEND's current workspace, if it lists that."
-  (when-let ((current (seq-find #'mcp-server-tools-windows-workspace-current
-                                (mcp-server-tools-windows-workspace-list backend))))
+  (when-let* ((current (seq-find #'mcp-server-tools-windows-workspace-current
+                                 (mcp-server-tools-windows-workspace-list backend))))
     (mcp-server-tools-windows-workspace-id current)))
 
 (defun mcp-server-tools-windows-workspaces--visit (backend id function)
