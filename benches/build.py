@@ -3,9 +3,13 @@
 import resource
 import subprocess
 import tempfile
+from pathlib import Path
 
 from measure import Report
 from support import ROOT
+
+# The first release, whose build time later ones must stay under.
+BASELINE = "d26c89b"
 
 
 def child_seconds() -> float:
@@ -13,9 +17,18 @@ def child_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def run(report: Report) -> None:
+def build_seconds(source: Path) -> float:
+    subprocess.run(["cargo", "fetch", "--quiet", "--locked"], cwd=source, check=True)
     before = child_seconds()
     with tempfile.TemporaryDirectory() as target:
         command = ["cargo", "build", "--quiet", "--release", "--locked", "--target-dir", target]
-        subprocess.run(command, cwd=ROOT, check=True)
-    report.figure("clean build, CPU time", child_seconds() - before, "s", 200)
+        subprocess.run(command, cwd=source, check=True)
+    return child_seconds() - before
+
+
+def run(report: Report) -> None:
+    with tempfile.TemporaryDirectory() as old:
+        archive = subprocess.check_output(["git", "archive", BASELINE], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", old], input=archive, check=True)
+        baseline = build_seconds(Path(old))
+    report.ratio(f"clean build, CPU time / {BASELINE}'s", build_seconds(ROOT), baseline, 0.85)
