@@ -1,8 +1,7 @@
 //! Lisp strings for the texts that come with call after call, so that they make no garbage.
 
-use std::sync::OnceLock;
-
 use emacs::{Env, GlobalRef, IntoLisp, Result, Value, Vector};
+use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 /// Enough for the names and directories of several clients, and the tools that they favour.
@@ -11,7 +10,7 @@ const KEPT: usize = 32;
 /// The latest texts, in a ring, and the place of the next.
 static TEXTS: Mutex<([Option<String>; KEPT], usize)> = Mutex::new(([const { None }; KEPT], 0));
 /// A Lisp vector with the string of each text, in the same place.
-static STRINGS: OnceLock<GlobalRef> = OnceLock::new();
+static STRINGS: OnceCell<GlobalRef> = OnceCell::new();
 
 /// `text` as a string that other calls may hold too, and that Lisp must not change in place.
 pub fn shared_string<'e>(env: &'e Env, text: &str) -> Result<Value<'e>> {

@@ -3,8 +3,7 @@
 //! The bridge takes the pulse for a while, and asks for a break-in if there was no beat. Both
 //! requests are answered at once, since the main thread may never answer.
 
-use std::sync::OnceLock;
-
+use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -20,7 +19,7 @@ type Breaker = Box<dyn Fn() -> bool + Send + Sync>;
 #[derive(Default)]
 pub struct Rescue {
     state: Mutex<State>,
-    breaker: OnceLock<Breaker>,
+    breaker: OnceCell<Breaker>,
 }
 
 #[derive(Default)]

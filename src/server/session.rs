@@ -1,8 +1,9 @@
 //! One client's connection, and what it has told us.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
 
+use once_cell::sync::OnceCell;
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -76,7 +77,7 @@ pub(super) struct State {
 pub struct Session {
     pub id: ClientId,
     /// Set once, so that nothing can widen it.
-    pub(super) selection: OnceLock<Selection>,
+    pub(super) selection: OnceCell<Selection>,
     pid: Option<i32>,
     peer: Box<dyn Peer>,
     traffic: Arc<Traffic>,
@@ -96,7 +97,7 @@ impl Session {
         ));
         Arc::new(Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-            selection: OnceLock::new(),
+            selection: OnceCell::new(),
             pid,
             peer,
             traffic,

@@ -1,11 +1,11 @@
 //! One host's connection. Each protocol is a small MCP server, and this is what they share.
 
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use mcp_server_native::protocol::{Id, Json, Message, Revision, RpcError};
+use once_cell::sync::OnceCell;
 use serde_json::json;
 use tokio::sync::{Notify, mpsc};
 
@@ -46,7 +46,7 @@ pub trait Protocol: Default + Send + Sync + 'static {
 pub struct Host {
     pub editor: Editor,
     pub reviews: Reviews,
-    name: OnceLock<String>,
+    name: OnceCell<String>,
     outbox: mpsc::Sender<Message>,
     ready: Notify,
 }
@@ -75,7 +75,7 @@ pub fn connect<P: Protocol>(upstream: Upstream) -> Connection {
         let host = Host {
             editor,
             reviews: Reviews::default(),
-            name: OnceLock::new(),
+            name: OnceCell::new(),
             outbox: outgoing,
             ready: Notify::new(),
         };
