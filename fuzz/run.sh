@@ -5,7 +5,7 @@ set -eu
 cd "$(dirname "$0")"
 seconds=${1:-600}
 [ $# -gt 0 ] && shift
-[ $# -gt 0 ] || set -- framing decode hook paths commands parens
+[ $# -gt 0 ] || set -- framing decode arguments hook paths commands parens
 [ -e Cargo.lock ] || cp ../Cargo.lock .
 for target; do
     mkdir -p "corpus/$target"

@@ -3,12 +3,12 @@
 //! An optional member that is empty is absent, and a string stands for its JSON where the
 //! schema allows no string. What the schema does not describe is left for validation.
 
+use std::ptr;
+
 use crate::protocol::{Json, MAX_NESTING, MAX_VALUES, Object, count_values};
 
 /// Gemini CLI adds these to every tool's schema, for its own scheduling.
 const HOSTS_OWN: [&str; 1] = ["wait_for_previous"];
-/// A schema may refer to itself.
-const MAX_REFERENCES: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
@@ -40,7 +40,10 @@ impl Reader {
         if shape.forms.is_empty() || depth > MAX_NESTING {
             return;
         }
-        if let Some(meant) = value.as_str().and_then(|text| self.unquote(shape, text)) {
+        if let Some(meant) = value
+            .as_str()
+            .and_then(|text| self.unquote(shape, text, depth))
+        {
             *value = meant;
         }
         match value {
@@ -71,7 +74,7 @@ impl Reader {
         });
     }
 
-    fn unquote(&mut self, shape: &Shape, text: &str) -> Option<Json> {
+    fn unquote(&mut self, shape: &Shape, text: &str, depth: usize) -> Option<Json> {
         if shape.kinds & STRING != 0 {
             return None;
         }
@@ -84,7 +87,16 @@ impl Reader {
             .into_iter()
             .find(|word| text.eq_ignore_ascii_case(word));
         let value: Json = serde_json::from_str(word.unwrap_or(text)).ok()?;
-        (shape.admits(&value) || value.is_null()).then_some(value)
+        let fits = depth + nesting(&value) <= MAX_NESTING;
+        (fits && (shape.admits(&value) || value.is_null())).then_some(value)
+    }
+}
+
+fn nesting(value: &Json) -> usize {
+    match value {
+        Json::Array(items) => 1 + items.iter().map(nesting).max().unwrap_or(0),
+        Json::Object(members) => 1 + members.values().map(nesting).max().unwrap_or(0),
+        _ => 0,
     }
 }
 
@@ -135,8 +147,9 @@ fn kind_named(name: &Json) -> Kinds {
 /// All that a schema says of one place in the arguments.
 struct Shape<'s> {
     root: &'s Json,
-    /// Every schema that may apply there, with references and combinations followed.
-    forms: Vec<&'s Json>,
+    /// Every schema that may apply there, with references and combinations followed, and the
+    /// kinds that it admits. Each is here once, or a recursive one would multiply at every level.
+    forms: Vec<(&'s Json, Kinds)>,
     kinds: Kinds,
 }
 
@@ -148,18 +161,22 @@ impl<'s> Shape<'s> {
             kinds: 0,
         };
         for schema in schemas.into_iter().filter(|schema| schema.is_object()) {
-            shape.kinds |= shape.follow(schema, MAX_REFERENCES);
+            shape.kinds |= shape.follow(schema);
         }
         shape
     }
 
     /// Adds the forms of `schema`, and returns the kinds that it admits.
-    fn follow(&mut self, schema: &'s Json, references_left: usize) -> Kinds {
-        self.forms.push(schema);
+    fn follow(&mut self, schema: &'s Json) -> Kinds {
+        if let Some(&(_, kinds)) = self.forms.iter().find(|(form, _)| ptr::eq(*form, schema)) {
+            return kinds;
+        }
+        let index = self.forms.len();
+        self.forms.push((schema, ANY));
         let mut kinds = ANY;
         for (keyword, value) in schema.as_object().into_iter().flatten() {
             let union = |all, kinds| all | kinds;
-            let mut follow = |part| self.follow(part, references_left);
+            let mut follow = |part| self.follow(part);
             kinds &= match (keyword.as_str(), value) {
                 ("type", Json::Array(names)) => names.iter().map(kind_named).fold(0, union),
                 ("type", name) => kind_named(name),
@@ -169,14 +186,19 @@ impl<'s> Shape<'s> {
                 ("allOf", Json::Array(parts)) => {
                     parts.iter().fold(ANY, |all, part| all & follow(part))
                 }
-                ("$ref", Json::String(reference)) if references_left > 0 => reference
+                ("$ref", Json::String(reference)) => reference
                     .strip_prefix('#')
                     .and_then(|pointer| self.root.pointer(pointer))
-                    .map_or(ANY, |target| self.follow(target, references_left - 1)),
+                    .map_or(ANY, |target| self.follow(target)),
                 _ => ANY,
             };
         }
+        self.forms[index].1 = kinds;
         kinds
+    }
+
+    fn forms(&self) -> impl Iterator<Item = &'s Json> {
+        self.forms.iter().map(|&(form, _)| form)
     }
 
     fn admits(&self, value: &Json) -> bool {
@@ -185,28 +207,25 @@ impl<'s> Shape<'s> {
 
     /// Whether the schema gives the empty `value` a meaning of its own.
     fn names(&self, value: &Json) -> bool {
-        let is_listed = |form: &&Json| {
+        let is_listed = |form: &Json| {
             form.get("const") == Some(value) || elements(&form["enum"]).contains(value)
         };
-        (value.is_null() && self.kinds != ANY && self.admits(value))
-            || self.forms.iter().any(is_listed)
+        (value.is_null() && self.kinds != ANY && self.admits(value)) || self.forms().any(is_listed)
     }
 
     fn declares(&self, name: &str) -> bool {
-        self.forms
-            .iter()
+        self.forms()
             .any(|form| form["properties"].get(name).is_some())
     }
 
     fn requires(&self, name: &str) -> bool {
-        self.forms
-            .iter()
+        self.forms()
             .flat_map(|form| elements(&form["required"]))
             .any(|required| required == name)
     }
 
     fn member(&self, name: &str) -> Self {
-        let schemas = self.forms.iter().filter_map(|form| {
+        let schemas = self.forms().filter_map(|form| {
             form["properties"].get(name).or_else(|| {
                 form.get("additionalProperties")
                     .filter(|_| form.get("patternProperties").is_none())
@@ -219,10 +238,10 @@ impl<'s> Shape<'s> {
     fn items(&self) -> (Vec<Self>, Self) {
         let tuple = |form: &'s Json| elements(form.get("prefixItems").unwrap_or(&form["items"]));
         let at = |index| {
-            let schema = |&form| tuple(form).get(index).unwrap_or(&form["items"]);
-            Self::new(self.root, self.forms.iter().map(schema).collect())
+            let schema = |form| tuple(form).get(index).unwrap_or(&form["items"]);
+            Self::new(self.root, self.forms().map(schema).collect())
         };
-        let leading = self.forms.iter().map(|form| tuple(form).len()).max();
+        let leading = self.forms().map(|form| tuple(form).len()).max();
         let leading = leading.unwrap_or(0);
         ((0..leading).map(at).collect(), at(leading))
     }
@@ -321,6 +340,28 @@ mod tests {
         let lists = json!({"type": "array", "items": {"type": "array"}});
         let lists = optional(lists, json!([half, half, half])).unwrap();
         assert!(lists[1].is_array() && lists[2].is_string());
+    }
+
+    #[test]
+    fn a_string_nests_no_deeper_than_a_message() {
+        let lists = |depth| "[".repeat(depth) + &"]".repeat(depth);
+        let schema = json!({"type": "array", "items": {"type": "array"}});
+        let sent = json!([lists(MAX_NESTING - 2), lists(MAX_NESTING - 1)]);
+        let meant = optional(schema, sent).unwrap();
+        assert!(meant[0].is_array() && meant[1].is_string());
+    }
+
+    #[test]
+    fn the_branches_of_a_recursive_schema_do_not_multiply() {
+        let branch = json!({"properties": {"a": {"$ref": "#"}, "n": {"type": "integer"}}});
+        let schema = json!({"anyOf": [branch, branch, {"$ref": "#"}, {"$ref": "#"}]});
+        let mut shape = Shape::new(&schema, vec![&schema]);
+        for _ in 0..3 {
+            shape = shape.member("a");
+            assert_eq!(shape.forms.len(), 7);
+        }
+        let tree = |leaf| (0..100).fold(json!({"n": leaf}), |inner, _| json!({"a": inner}));
+        assert_eq!(read(&schema, tree(json!("1"))), tree(json!(1)));
     }
 
     /// A schema, a value that fits it, and that value as a careless host might send it.
