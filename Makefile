@@ -76,13 +76,13 @@ lint: $(VENV)/installed ## Run every linter and type checker
 bench: $(VENV)/installed all ## Measure speed against its targets (ONLY=calls runs one set)
 	PYTHONPATH=tests $(VENV)/bin/python benches/run.py $(ONLY)
 
-soak: $(VENV)/installed all ## Make a million mixed calls from 64 clients
-	PYTHONPATH=tests $(VENV)/bin/python tests/soak/soak.py
+soak: $(VENV)/installed all ## Make a million mixed calls from 64 clients (NATIVE=1 compiles natively)
+	PYTHONPATH=tests $(VENV)/bin/python tests/soak/soak.py $(if $(NATIVE),--native)
 
 conformance: set-up all ## Run the official MCP conformance suite
 	$(VENV)/bin/pytest tests/conformance
 
-fuzz: ## Fuzz the parsers and the path matcher (needs cargo-fuzz)
+fuzz: ## Fuzz the parsers and the matchers (needs cargo-fuzz)
 	fuzz/run.sh
 
 docs: $(VENV)/installed all ## Generate docs/tools.md and the bridge's built-in lists from the registry

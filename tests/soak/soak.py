@@ -1,5 +1,7 @@
 """Endurance: unruly clients make mixed calls while the server restarts and a user types.
 
+An agent meanwhile writes on disk under the user's draft, and uses the tools that keep a state.
+
 It fails if a reply is lost, wrong or repeated, if typed text is damaged, or if memory, threads or
 descriptors grow.
 """
@@ -17,8 +19,11 @@ from random import Random
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+import soak_agent
+from soak_agent import SoakAgent
 from soak_client import Ledger, SoakClient, SoakError
-from soak_requests import INIT
+from soak_native import check_native, compile_natively
+from soak_requests import DEADLINE_SECONDS, DRAFT, DRAFT_TEXT, FILES, INIT, MAKERS, REPL, written
 
 from support import Emacs, wait_until
 from support.usage import MIB, descriptors, status
@@ -50,7 +55,8 @@ class Usage:
         with emacs.connect() as client:
             for _ in range(emacs.value("mcp-server-activity--max-calls")):
                 client.ok("eval-elisp", expression="1")
-        wait_until(lambda: not emacs.value("(mcp-server-native-clients)"), what="clients to leave")
+        in_use = "(and (or (mcp-server-native-clients) mcp-server-follow--watcher) t)"
+        wait_until(lambda: not emacs.value(in_use), what="clients to leave")
         lisp = emacs.value(LIVE_LISP_BYTES)
         # A thread that is ending, or the connection of that evaluation, may linger for a moment.
         samples = []
@@ -74,33 +80,51 @@ class Usage:
 class Soak:
     def __init__(self, emacs: Emacs, seed: int, clients: int) -> None:
         self.emacs = emacs
-        self.ledger = Ledger(emacs.socket)
+        self.ledger = Ledger(emacs.socket, emacs.project)
+        self.agent = SoakAgent(emacs, self.ledger)
         self.clients = [SoakClient(self.ledger, Random(f"{seed}/{n}")) for n in range(clients)]
         self.keyboard = Random(f"{seed}/user")
         self.restarts = Random(f"{seed}/restarts")
         self.typed = ""
 
+    def warm_up(self) -> None:
+        """Load what each tool needs, which may take longer than the deadline that is then set."""
+        for name, text in (FILES | soak_agent.FILES).items():
+            self.emacs.write(name, text)
+        self.emacs.eval(f'(find-file "{self.emacs.project / DRAFT}") (goto-char (point-max))')
+        with self.emacs.connect() as client:
+            for make in MAKERS:
+                client.request(make(0).method, make(0).params)
+        for chore in self.agent.chores:
+            self.agent.do(chore)
+        self.ledger.counts.clear()
+        self.emacs.eval(f"(setq mcp-server-security-max-execution-time {DEADLINE_SECONDS})")
+
     async def round(self, target: int) -> None:
         self.ledger.target = target
         calls = [client.run() for client in self.clients]
-        await asyncio.gather(self._restart(), self._type(), *calls)
+        lock = asyncio.Lock()
+        await asyncio.gather(self._restart(lock), self._type(), self.agent.run(lock), *calls)
 
     def check_typed_text(self) -> None:
         def draft() -> str:
-            text: str = self.emacs.value('(with-current-buffer "draft" (buffer-string))')
+            text: str = self.emacs.value(DRAFT_TEXT)
             return text.partition(">>\n")[2]
 
+        expected = f"{written(self.agent.last_written)}\n--\n{self.typed}"
         try:
-            wait_until(lambda: draft() == self.typed, 20)
+            wait_until(lambda: draft() == expected, 20)
         except TimeoutError:
-            raise SoakError(f"Typed:\n{self.typed}\nThe buffer has:\n{draft()}") from None
+            raise SoakError(f"Written and typed:\n{expected}\nThe buffer has:\n{draft()}") from None
 
     def clear_typed_text(self) -> None:
         """Each remembered edit keeps a copy of the draft, so a growing one looks like a leak."""
-        self.emacs.eval("""(with-current-buffer "draft"
-                             (goto-char (point-min))
-                             (forward-line)
-                             (delete-region (point) (point-max)))""")
+        self.emacs.eval(f"""(with-current-buffer "{DRAFT}"
+                              (goto-char (point-min))
+                              (forward-line 3)
+                              (delete-region (point) (point-max))
+                              (save-buffer))
+                            (with-current-buffer "{REPL}" (comint-clear-buffer))""")
         self.ledger.counts["characters typed"] += len(self.typed)
         self.typed = ""
 
@@ -114,23 +138,27 @@ class Soak:
                 self.typed += "\n"
             await asyncio.sleep(self.keyboard.uniform(0, 0.2))
 
-    async def _restart(self) -> None:
+    async def _restart(self, lock: asyncio.Lock) -> None:
         calls = range(self.ledger.sent, self.ledger.target)
         for moment in sorted(self.restarts.sample(calls, 1 + len(calls) // CALLS_PER_RESTART)):
             while self.ledger.sent < moment:
                 await asyncio.sleep(0.02)
-            self.ledger.epoch += 1
-            await asyncio.to_thread(self.emacs.eval, "(mcp-server-restart)")
-            self.ledger.epoch += 1
+            async with lock:
+                self.ledger.epoch += 1
+                await asyncio.to_thread(self.emacs.eval, "(mcp-server-restart)")
+                self.ledger.epoch += 1
             self.ledger.counts["restart"] += 1
 
 
-def soak(calls: int, seed: int = 1, clients: int = 64) -> Counter[str]:
+def soak(calls: int, seed: int = 1, clients: int = 64, native: bool = False) -> Counter[str]:
     """Run the soak, and return how often each thing happened."""
+    early_init = compile_natively() if native else ""
     # Module assertions keep every value ever made, which would look like a leak.
-    with Emacs(INIT, kind="terminal", assertions=False) as emacs:
-        emacs.eval('(switch-to-buffer "draft") (electric-indent-mode -1)')
+    with Emacs(INIT, kind="terminal", assertions=False, early_init=early_init) as emacs:
         run = Soak(emacs, seed, clients)
+        run.warm_up()
+        if native:
+            check_native(emacs)
         usages = []
         began = time.monotonic()
         for number in range(1, ROUNDS + 1):
@@ -152,6 +180,7 @@ def main() -> None:
     parser.add_argument("--calls", type=int, default=1_000_000)
     parser.add_argument("--clients", type=int, default=64)
     parser.add_argument("--seed", type=int, default=1, help="fixes the choices, not the timing")
+    parser.add_argument("--native", action="store_true", help="compile our Lisp natively first")
     # It warns of every write to a connection that a restart has cut.
     logging.getLogger("asyncio").setLevel(logging.ERROR)
     for what, count in sorted(soak(**vars(parser.parse_args())).items()):

@@ -32,11 +32,15 @@ class Ledger:
     """What all clients share."""
 
     socket: Path
+    project: Path
     target: int = 0
     sent: int = 0
     # Odd while the server restarts. Only a change in it excuses a lost connection.
     epoch: int = 0
     counts: Counter[str] = field(default_factory=Counter)
+
+    def restarted_since(self, epoch: int) -> bool:
+        return epoch % 2 == 1 or epoch != self.epoch
 
 
 class SoakClient:
@@ -56,7 +60,7 @@ class SoakClient:
             try:
                 await self._visit()
             except (ConnectionError, FileNotFoundError, asyncio.IncompleteReadError) as error:
-                if not self._restarted_since(epoch):
+                if not self.ledger.restarted_since(epoch):
                     raise SoakError(f"Cut off for no reason: {error!r}") from error
                 await asyncio.sleep(0.02)
             self.ledger.counts["cut off"] += len(self.awaited)
@@ -93,6 +97,8 @@ class SoakClient:
             self.writer.write(self._line(0, greeting))
             await self._collect()
             self.writer.write(encode({"method": "notifications/initialized"}))
+        place = {"directory": str(self.ledger.project)}
+        self.writer.write(encode({"method": "notifications/emacs-mcp/directory", "params": place}))
 
     async def _burst(self) -> None:
         self.writer.write(self._lines(self.random.randint(1, 12)))
@@ -191,18 +197,16 @@ class SoakClient:
             raise SoakError(f"A second reply, or one to nothing: {line[:500]!r}")
 
     def _judge(self, request: Request, message: Any, line: str) -> str:
-        failed = "error" in message or message["result"].get("isError", False)
+        result = message.get("result", {})
+        failed = "error" in message or "refusal" in result or result.get("isError", False)
         if failed == request.fails and request.expected in line:
             return f"answered: {request.kind}"
-        if failed and "was stopped" in line and self._restarted_since(self.epoch):
+        if failed and "was stopped" in line and self.ledger.restarted_since(self.epoch):
             return "cut off"
         # On a busy machine even a small call can meet the short deadline.
         if failed and "max-execution-time" in line:
             return "timed out by chance"
         raise SoakError(f"Wrong reply to {request}: {line[:1000]}")
-
-    def _restarted_since(self, epoch: int) -> bool:
-        return epoch % 2 == 1 or epoch != self.ledger.epoch
 
 
 def encode(message: dict[str, Any]) -> bytes:
