@@ -8,7 +8,9 @@ from manual import PAGES, lisp_examples
 from support import ROOT, Emacs, lisp_string, wait_until
 
 # These need a repository to install from; tests/install follows those routes.
-INSTALLERS = re.compile(r"\((use-package|package-vc-install|straight-use-package|mcp-server :fetcher)\b")
+INSTALLERS = re.compile(
+    r"\((use-package|package-vc-install|straight-use-package|mcp-server :fetcher)\b"
+)
 EXTENDING, CLIENT = "docs/extending.md", "docs/client.md"
 
 # The options whose values do not fit their types.

@@ -20,7 +20,7 @@ LEFT_PROPOSALS = 3
 
 PROPOSED = ["one.txt", "two.txt"]
 MOVED = ["here.txt", "there/there.txt"]
-FILES = {name: "as it was\n" for name in [*PROPOSED, MOVED[0]]}
+FILES = dict.fromkeys([*PROPOSED, MOVED[0]], "as it was\n")
 
 WATCHING = """(and mcp-server-follow--roots
                    (not (nth 1 (mcp-server-native-disk-status mcp-server-follow--watcher))))"""
@@ -65,7 +65,9 @@ class SoakAgent:
                 with Client(self.ledger.socket, directory=self.ledger.project) as client:
                     chore(client)
             except (CutShortError, ConnectionError, FileNotFoundError, EOFError) as error:
-                if "max-execution-time" not in str(error) and not self.ledger.restarted_since(epoch):
+                if "max-execution-time" not in str(error) and not self.ledger.restarted_since(
+                    epoch
+                ):
                     raise SoakError(f"Cut off for no reason in {name}: {error!r}") from error
                 self.ledger.counts["chore cut short"] += 1
             else:
@@ -87,7 +89,9 @@ class SoakAgent:
         self.last_written = mark
         if has_hooks:
             self._hook("after", file)
-        wait_until(lambda: written(mark) in self.emacs.value(DRAFT_TEXT), what="the draft to follow")
+        wait_until(
+            lambda: written(mark) in self.emacs.value(DRAFT_TEXT), what="the draft to follow"
+        )
 
     def send_input(self, client: Client) -> None:
         mark = next(self.marks)
