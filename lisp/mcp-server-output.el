@@ -12,6 +12,8 @@
 (require 'mcp-server-base)
 (require 'mcp-server-watchdog)
 
+(mcp-server-declare-module)
+
 (defconst mcp-server-output--backtrace-frames 8
   "Most frames in a backtrace.")
 
@@ -70,9 +72,12 @@ The value is nil for one of our own errors, which says all there is to say."
     (while (and frames (not (eq (caar frames) outermost))
                 (< (length lines) mcp-server-output--backtrace-frames))
       (let* ((frame (pop frames))
-             (line (string-replace "\n" "\\n" (mcp-server-output--brief #'prin1-to-string frame))))
+             ;; Half a credential would no longer be recognised.
+             (line (string-replace "\n" "\\n" (mcp-server-native-redact
+                                               (mcp-server-output--brief #'prin1-to-string frame)))))
         (when (and (symbolp (car frame))
                    (not (memq (car frame) '(signal eval)))
+                   (not (and (eq (car frame) 'apply) (byte-code-function-p (cadr frame))))
                    (not (string-prefix-p "mcp-server-" (symbol-name (car frame)))))
           (push (concat "  " (if (> (length line) mcp-server-output--frame-width)
                                  (concat (substring line 0 mcp-server-output--frame-width) "…")

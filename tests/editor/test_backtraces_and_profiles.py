@@ -27,6 +27,13 @@ def test_loading_and_a_test_give_a_backtrace(shared_emacs, shared_client):
     assert "(inner 0)" in failure["backtrace"]
 
 
+def test_a_frame_is_not_cut_in_the_middle_of_a_secret(shared_emacs, shared_client):
+    token = "ghp_" + "a1B2c3D4e5F6" * 3
+    shared_emacs.eval(f'(defun long-call () (interactive) (inner "{"x" * 135} {token}"))')
+    error = shared_client.error("run-command", command="long-call")
+    assert '(inner "xxx' in error and "ghp_" not in error and "mcp-server" not in error
+
+
 def test_a_profile_says_where_the_time_went(shared_emacs, shared_client):
     value, profile = shared_client.ok(
         "eval-elisp", expression="(light) (heavy) 7", profile=True
