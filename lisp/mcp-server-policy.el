@@ -56,8 +56,20 @@
 
 (defun mcp-server-policy-visible-text (beg end)
   "Return the text from BEG to END, with a marker for each line of a secret."
+  (mcp-server-policy--text-marking (mcp-server-policy--text-secrets beg end) beg end))
+
+(defun mcp-server-policy-visible-output (text)
+  "Return TEXT, from a program run here, without the lines of sensitive files."
+  (let ((secrets (mcp-server-policy--text-shift (mcp-server-policy-learn-output text) 1))
+        (mcp-server-guard-scope nil))
+    (with-temp-buffer
+      (insert text)
+      (mcp-server-policy--text-marking (mcp-server-policy--text-merge secrets) 1 (point-max)))))
+
+(defun mcp-server-policy--text-marking (secrets beg end)
+  "Return the text from BEG to END, with a marker for each line of SECRETS."
   (let (parts)
-    (pcase-dolist (`(,from ,to ,kind) (mcp-server-policy--text-secrets beg end))
+    (pcase-dolist (`(,from ,to ,kind) secrets)
       (push (buffer-substring-no-properties beg (max beg from)) parts)
       (push (replace-regexp-in-string
              ".+" (format "[REDACTED:%s]" kind)

@@ -18,9 +18,11 @@
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
 (require 'mcp-server-tools-eval-terminal)
+(require 'mcp-server-watchdog)
 
 (mcp-server-declare-module)
 (declare-function eshell-interrupt-process "esh-proc" ())
+(declare-function eshell-reset "esh-mode" (&optional no-hooks))
 (declare-function eshell-send-input "esh-mode" (&optional use-region queue-p no-newline))
 (declare-function python-shell-send-string "python" (string &optional process msg))
 (defvar eshell-last-input-end)
@@ -357,6 +359,19 @@ After a signal, Eshell would put its new prompt below that."
         (mcp-server-tools-eval-input--keeping-typed (lambda () (funcall sentinel process event))))
     (funcall sentinel process event)))
 
+(defun mcp-server-tools-eval-input--eshell-run ()
+  "Run the command at Eshell's prompt.
+Thrown out of it, by a question or the deadline, Eshell would take no other."
+  (let ((buffer (current-buffer))
+        ended)
+    (unwind-protect (progn (eshell-send-input) (setq ended t))
+      (when (and (not ended) (buffer-live-p buffer) (not (get-buffer-process buffer)))
+        (with-current-buffer buffer
+          (mcp-server-watchdog-hold
+            (set (if (boundp 'eshell-foreground-command) 'eshell-foreground-command 'eshell-current-command)
+                 nil)
+            (eshell-reset)))))))
+
 (defun mcp-server-tools-eval-input--enter (talk text prompt)
   "Enter TEXT at PROMPT in TALK, as the user would."
   (insert text)
@@ -366,7 +381,7 @@ After a signal, Eshell would put its new prompt below that."
         (setf (mcp-server-tools-eval-input--echo talk) nil)
         (if (get-buffer-process buffer)
             (mcp-server-tools-eval-input--promptly (eshell-send-input))
-          (eshell-send-input))
+          (mcp-server-tools-eval-input--eshell-run))
         (when (buffer-live-p buffer)
           (with-current-buffer buffer
             (when (and (eql start (marker-position eshell-last-input-end))
@@ -578,10 +593,10 @@ USER-TYPED is non-nil if the user has pressed keys during the call."
       (when (eq status 'ready) (mcp-server-tools-eval-input--settle talk)))
     (setf (mcp-server-tools-eval-input--unfinished talk) (memq status '(nil password)))
     (mcp-server-policy-known-survey default-directory)
-    (mcp-server-policy-learn-output text)
     ;; Half a credential would no longer be recognised.
     (let ((clean (mcp-server-native-redact
-                  (string-trim (string-remove-suffix (or prompt "") text) "\n+" "\n+")))
+                  (mcp-server-policy-visible-output
+                   (string-trim (string-remove-suffix (or prompt "") text) "\n+" "\n+"))))
           (room (min mcp-server-tools-eval-input--max-output
                      (/ (or mcp-server-max-result-chars most-positive-fixnum) 2))))
       (mcp-server-json

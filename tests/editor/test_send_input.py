@@ -172,6 +172,30 @@ def test_eshell_is_no_way_round_the_policy(desk):
     assert repl.output("echo closed") == "closed"
 
 
+@pytest.mark.parametrize("kind", ["comint", "vterm"])
+def test_lines_that_grep_takes_from_a_sensitive_file_are_withheld(desk, kind):
+    repl = Repl(desk, SHELLS[kind])
+    desk.write(".env", "NOTE=plain\n")
+    desk.write("notes", "NOTE é\n")
+    assert sorted(repl.output("grep -r NOTE .").splitlines()) == [
+        "./.env:NOTE=[REDACTED:sensitive]",
+        "./notes:NOTE é",
+    ]
+
+
+def test_eshell_goes_on_after_a_command_that_was_stopped(desk):
+    repl = Repl(desk, SHELLS["eshell"])
+    desk.write(".env", "A=1\n")
+    repl.type("echo half")
+    desk.set("mcp-server-security-prompt-for-permissions", "t")
+    assert "sensitive" in desk.error("send-input", buffer=repl.name, text="cat .e*")
+    assert repl.output("echo one") == "one"
+    desk.set("mcp-server-security-max-execution-time", "1")
+    desk.error("send-input", buffer=repl.name, text="(while t)")
+    assert repl.output("echo two") == "two"
+    assert repl.text().endswith(("$ echo half", "# echo half"))
+
+
 def test_a_remote_shell(desk):
     repl = Repl(desk, f'(let ((default-directory "{remote(desk.directory)}/")) {SHELLS["comint"]})')
     assert repl.output("pwd") == str(desk.directory)
