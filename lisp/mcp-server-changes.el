@@ -125,7 +125,8 @@ Each is (OFFSET OLD NEW), ascending in the new text.  TEXT is all of that,
 if it is at hand.  CREATED says that there was no file before the change."
   (mcp-server-changes--recording
     (let ((stamp (mcp-server-changes--stamp agent)))
-      (when (or buffer-file-name (not (derived-mode-p 'comint-mode 'eshell-mode 'term-mode 'special-mode)))
+      (when (or buffer-file-name
+                (not (derived-mode-p 'comint-mode 'compilation-mode 'eshell-mode 'term-mode 'special-mode)))
         (let ((track (mcp-server-changes--track (mcp-server-changes--place) stamp)))
           (when created
             (pcase (mcp-server-changes-track-deleted track)

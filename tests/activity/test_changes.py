@@ -122,6 +122,12 @@ def test_lisp_that_writes_beneath_a_draft_is_credited(desk):
     assert headings(desk) == []
 
 
+def test_the_compilers_log_is_no_change(desk):
+    desk.ok("eval-elisp", expression="(byte-compile '(lambda () (car)))")
+    assert "car" in desk.text("*Compile-Log*")
+    assert headings(desk) == []
+
+
 def test_a_hunk_and_a_file_are_taken_back_or_accepted_alone(desk):
     a, b = desk.write("a.txt", TEXT), desk.write("b.txt", TEXT)
     for name in ("a.txt", "b.txt"):
