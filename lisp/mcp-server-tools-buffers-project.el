@@ -29,6 +29,12 @@
 (defconst mcp-server-tools-buffers-project--slice 0.05
   "The seconds of searching after which the user's input has its turn.")
 
+(defconst mcp-server-tools-buffers-project--signatures '("^\377\376" "^\376\377")
+  "Regexps for the bytes that start a file in UTF-16.")
+
+(defconst mcp-server-tools-buffers-project--head 8000
+  "In how many of its first bytes a binary file has a null, as git has it.")
+
 ;;;; The files
 
 (defun mcp-server-tools-buffers-project-directory (name)
@@ -207,10 +213,13 @@ Each suits grep -E too, and may be empty."
       (mapcar (lambda (clue) (apply #'concat (reverse (cdr clue)))) (branches)))))
 
 (defun mcp-server-tools-buffers-project--grep-arguments (pattern regexp fold)
-  "Return the arguments with which grep names the text files that may have PATTERN.
+  "Return the arguments with which grep names the files that may have PATTERN.
 It may be a REGEXP, and FOLD says whether to ignore case."
   (let ((clues (mcp-server-tools-buffers-project-clues pattern regexp)))
-    (append '("-lIs" "--null" "--devices=skip" "--directories=skip")
+    (append '("-ls" "--null" "--devices=skip" "--directories=skip")
+            ;; Grep cannot look into UTF-16, so it names what has such a signature.
+            (mapcan (lambda (signature) (list "-e" (string-to-multibyte signature)))
+                    mcp-server-tools-buffers-project--signatures)
             (cond ((not (member "" clues))
                    (cons (if fold "-Ei" "-E") (mapcan (lambda (clue) (list "-e" clue)) clues)))
                   ((and (not regexp) (string-match-p "[[:nonascii:]]" pattern))
@@ -251,6 +260,9 @@ result has up to LIMIT."
   (let* ((buffers (mcp-server-tools-buffers-project--buffers directory))
          (names (mcp-server-tools-buffers-project--wanted directory glob buffers))
          (arguments (mcp-server-tools-buffers-project--grep-arguments pattern regexp fold))
+         ;; What a word, a symbol or a space is depends on the mode.
+         (tables (and regexp (string-match-p "\\\\[wWsSbB<>_]\\|\\[:\\(?:word\\|space\\):]" pattern)
+                      (make-hash-table :test #'eq)))
          (start (float-time))
          (room (1+ limit))
          (notes (and glob (not names) (list (format "No file below %s matches the glob." directory))))
@@ -263,7 +275,11 @@ result has up to LIMIT."
                       (found (condition-case failure
                                  (mcp-server-tools-buffers-project--search-file
                                   directory name (gethash name buffers)
-                                  (lambda (buffer) (funcall search buffer room)))
+                                  (lambda (buffer)
+                                    (when (and tables (not (buffer-file-name buffer)))
+                                      (with-current-buffer buffer
+                                        (mcp-server-tools-buffers-project--use-syntax (concat directory name) tables)))
+                                    (funcall search buffer room)))
                                ((file-error mcp-server-error)
                                 (ignore (push (format "%s was not searched: %s" name
                                                       (if (eq (car failure) 'mcp-server-error)
@@ -338,10 +354,33 @@ BUFFER, unless it is nil, visits the file."
                  (not (or (string-prefix-p (file-name-as-directory (file-truename directory)) true)
                           (mcp-server-policy-file-allowed-p true 'read))))))
       nil)
+     ((mcp-server-tools-buffers-project--binary-p file) nil)
      (t (unless (mcp-server-tools-buffers-project--small-p file)
           (mcp-server-target-check-visitable file))
         (mapcar (lambda (match) (plist-put (plist-put match :buffer nil) :file file))
                 (mcp-server-tools-buffers-project--with-file file search))))))
+
+(defun mcp-server-tools-buffers-project--binary-p (file)
+  "Return non-nil if FILE is not text."
+  (with-temp-buffer
+    (set-buffer-multibyte nil)
+    (insert-file-contents-literally file nil 0 mcp-server-tools-buffers-project--head)
+    (and (not (seq-some #'looking-at-p mcp-server-tools-buffers-project--signatures))
+         (search-forward "\0" nil t))))
+
+(defun mcp-server-tools-buffers-project--use-syntax (name tables)
+  "Give the current buffer the syntax table that the file NAME would have if open.
+TABLES has those of the modes that have been seen."
+  (when-let* ((mode (let ((case-fold-search nil)) (assoc-default name auto-mode-alist #'string-match-p)))
+              ((symbolp mode)))
+    (set-syntax-table
+     (or (gethash mode tables)
+         (puthash mode
+                  (with-temp-buffer
+                    (dlet ((inhibit-message t) (org-inhibit-startup t))
+                      (ignore-errors (delay-mode-hooks (funcall mode))))
+                    (syntax-table))
+                  tables)))))
 
 (defun mcp-server-tools-buffers-project--small-p (file)
   "Return non-nil if FILE is no link and not large, which is quick to find out."

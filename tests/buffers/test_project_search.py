@@ -69,11 +69,26 @@ def test_files_as_users_save_them(desk, pattern, regexp):
         "bom": text.encode("utf-8-sig"),
         "crlf": text.replace("\n", "\r\n").encode(),
         "latin": text.encode("latin-1"),
+        "utf-16be": b"\xfe\xff" + text.encode("utf-16-be"),
+        "utf-16le": b"\xff\xfe" + text.replace("\n", "\r\n").encode("utf-16-le"),
         "日本 語:1": text.encode(),
     }
     for name, content in files.items():
         desk.write(name, content)
     assert found(desk, pattern, regexp=regexp) == [(name, 1, "café x") for name in files]
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"\_<total\_>", r"\btotal\b", r"l[[:space:]]", r"\s<", "ÉTÉ", "[é]t", "ΟΔΟΣ"]
+)
+def test_a_closed_file_has_the_matches_of_an_open_one(desk, pattern):
+    text = "total=1 # été\n2*total\nsub-total ; οδος\n100%total\n"
+    for name in ("a.c", "a.el", "a.py"):
+        desk.write(name, text)
+    closed = found(desk, pattern, regexp=True)
+    for name in ("a.c", "a.el", "a.py"):
+        desk.emacs.eval(f'(find-file-noselect "{desk.directory}/{name}") nil')
+    assert closed == found(desk, pattern, regexp=True) != []
 
 
 def test_punctuation_means_itself(desk):
@@ -139,4 +154,6 @@ def test_a_remote_project(project):
     project.set("mcp-server-security-allowed-directories", f"'({lisp_string(directory)})")
     project.emacs.eval(f'(find-file "{directory}/a.py") (insert "needle ")')
     assert names(project, directory=directory) == ["a.py", "a.py", "src/b.c", "src/deep/c.h"]
+    project.write("wide", "a needle\n".encode("utf-16"))
+    assert names(project, directory=directory, glob="wide") == ["wide"]
     assert project.lines(file=f"{directory}/src") == ["1\tb.c", "2\tdeep/c.h"]
