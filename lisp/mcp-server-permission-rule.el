@@ -45,7 +45,14 @@
 (defvar mcp-server-permission-rule--granted nil
   "The rules that hold until Emacs exits, as (RULE . TIME).")
 
+(defvar mcp-server-permission-rule--homes nil
+  "The remote home directories that are known, as (NAME-WITH-TILDE . FULL-NAME).")
+
 ;;;; What the rules cover
+
+(defun mcp-server-permission-rule-note-home (name full)
+  "Note that the remote directory NAME, which ends in ~/ or ~USER/, is FULL."
+  (setf (alist-get name mcp-server-permission-rule--homes nil nil #'equal) (file-name-as-directory full)))
 
 (defun mcp-server-permission-rule-covers-p (subject)
   "Return non-nil if a rule covers SUBJECT.
@@ -84,7 +91,14 @@ A command's directory of nil stands for whichever a rule names."
     (and (file-name-absolute-p tree)
          ;; Only a remote name can still hold "..", which may lead anywhere.
          (not (string-search "/../" name))
-         (string-prefix-p (mcp-server-permission-rule--as-tree tree) name))))
+         (string-prefix-p (mcp-server-permission-rule--from-home (mcp-server-permission-rule--as-tree tree))
+                          (mcp-server-permission-rule--from-home name)))))
+
+(defun mcp-server-permission-rule--from-home (tree)
+  "Return TREE with the full name of a remote home directory, if that is known."
+  (pcase (assoc tree mcp-server-permission-rule--homes #'string-prefix-p)
+    (`(,name . ,full) (concat full (substring tree (length name))))
+    (_ tree)))
 
 (defun mcp-server-permission-rule--as-tree (file)
   "Return the true name of FILE, with a final slash."
@@ -124,7 +138,7 @@ Each is a list of rules.  A subject that suits no rule is left out."
   "Return the project of DIRECTORY, then it and its parents below the home."
   (let* ((tree (mcp-server-permission-rule--as-tree directory))
          (remote (mcp-server-policy-remote-name tree))
-         (host (if remote (string-remove-suffix (file-local-name tree) tree) ""))
+         (host (if remote (mcp-server-policy-remote-host tree) ""))
          (home (mcp-server-permission-rule--as-tree "~"))
          (trees (when-let* ((root (mcp-server-policy-project-root tree)))
                   (list (mcp-server-permission-rule--as-tree root)))))

@@ -627,6 +627,12 @@ A rule that covers SUBJECT counts too."
       ('session t)
       ('nil (and (assoc key (mcp-server-permission--of-call)) t)))))
 
+(defun mcp-server-permission-extend (operation data)
+  "Permit the current call OPERATION on DATA, another name for what it may use."
+  (let ((key (mcp-server-permission--store-key operation data)))
+    (when (and mcp-server-current-call (not (assoc key (mcp-server-permission--of-call))))
+      (push (list key) (mcp-server-call-get mcp-server-current-call 'permitted)))))
+
 ;;;;; Deciding
 
 (defun mcp-server-permission--of-call ()

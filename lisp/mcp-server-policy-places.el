@@ -34,6 +34,11 @@ A remote name is returned as it is, since resolving it would connect."
   (let ((name (if (file-name-absolute-p file) file (concat default-directory file))))
     (and (string-match-p "\\`/[^/:]+:" name) (file-remote-p name) name)))
 
+(defun mcp-server-policy-remote-host (name)
+  "Return the part of the remote NAME that comes before the file's own.
+With a connection, `file-local-name' would expand the rest."
+  (substring name 0 (1+ (string-match-p ":[^/:]*\\(?:/\\|\\'\\)" name))))
+
 (defun mcp-server-policy-local-directory (directory)
   "Return the absolute name of DIRECTORY, or nil if it may be on another host.
 Unlike `file-remote-p', this is safe while TRAMP talks to that host."

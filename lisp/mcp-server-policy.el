@@ -20,6 +20,7 @@
 (require 'mcp-server-base)
 (require 'mcp-server-call)
 (require 'mcp-server-permission)
+(require 'mcp-server-permission-rule)
 (require 'mcp-server-policy-places)
 (require 'mcp-server-policy-secrets)
 
@@ -284,6 +285,23 @@ The table VERDICTS keeps which buffers are sensitive."
   "Like `mcp-server-policy-check-file' for ACCESS, with one question for all FILES."
   (mcp-server-policy-require (mapcan (lambda (file) (mcp-server-policy--file-needs file access)) files)))
 
+(defun mcp-server-policy-expand-remote (file access)
+  "Return the full name of the remote FILE, once ACCESS to it is permitted.
+Only its host knows what ~ stands for, and the user is not asked a second time."
+  (mcp-server-policy-check-file file access)
+  (let* ((full (expand-file-name file "/"))
+         (host (mcp-server-policy-remote-host file))
+         (local (string-remove-prefix host file)))
+    (unless (string-match-p "\\(?:\\`\\|/\\)\\.\\.\\(?:/\\|\\'\\)\\|//\\|/~" local)
+      (when (string-match "\\`~[^/]*" local)
+        (let ((home (concat host (match-string 0 local) "/")))
+          (mcp-server-permission-rule-note-home home (expand-file-name home "/"))))
+      (pcase-dolist (`(,operation ,data) (mcp-server-policy--file-needs file access))
+        (when (equal data file)
+          (mcp-server-permission-extend operation full)
+          (mcp-server-permission-extend operation (directory-file-name full)))))
+    full))
+
 (defun mcp-server-policy-check-buffer (buffer access)
   "Return if a dedicated tool may have ACCESS to BUFFER, or else ask or refuse."
   (mcp-server-policy-require (mcp-server-policy--buffer-needs (get-buffer buffer) access))
@@ -418,7 +436,7 @@ SECRET is a value of `mcp-server-policy-buffer-secret'."
 (defun mcp-server-policy--with-slash (name)
   "Return NAME, with a final slash if the current call gives it as a directory.
 Whether a remote name is one cannot be found out without permission."
-  (let ((tree (concat name "/")))
+  (let ((tree (concat (string-remove-suffix "/" name) "/")))
     (if (and mcp-server-current-call
              (member (alist-get 'directory (mcp-server-call-arguments mcp-server-current-call))
                      (list name tree)))

@@ -452,9 +452,10 @@ Expanding a remote name can connect, so that needs permission for ACCESS."
   (when (string-search "\0" file)
     (mcp-server-fail "A file name cannot hold a NUL character."))
   (let ((path (if (file-name-absolute-p file) file (concat (mcp-server-target-directory) file))))
-    (when (file-remote-p path)
-      (mcp-server-policy-check-file path (or access 'read)))
-    (mcp-server-target--as-on-disk (expand-file-name path "/"))))
+    (mcp-server-target--as-on-disk
+     (if (file-remote-p path)
+         (mcp-server-policy-expand-remote path (or access 'read))
+       (expand-file-name path "/")))))
 
 (defun mcp-server-target-directory ()
   "Return the directory that relative names start from, ending in a slash.
