@@ -24,6 +24,9 @@
 (autoload 'mcp-server-change-preview "mcp-server-change-preview")
 (add-hook 'mcp-server-permission-preview-functions #'mcp-server-change-preview)
 (autoload 'mcp-server-tools-code-definition-edits "mcp-server-tools-code-definition")
+(autoload 'mcp-server-tools-code-definition-rehearse "mcp-server-tools-code-definition")
+(defvar mcp-server-change-preview-definitions-function)
+(setq mcp-server-change-preview-definitions-function #'mcp-server-tools-code-definition-rehearse)
 
 ;;;; Changing text
 

@@ -70,6 +70,13 @@ THEN runs in the target that BUFFER or FILE names.  EXPECTED-TICK is as for
                                  edit))
                              edits))))))
 
+(defun mcp-server-tools-code-definition-rehearse (edits)
+  "Return EDITS with the spans that the mode gives their definitions in this copy."
+  (let ((entries (mcp-server-tools-code-outline-flatten (mcp-server-tools-code-outline-imenu))))
+    (mapcar (lambda (edit)
+              (if (alist-get 'definition edit) (mcp-server-tools-code-definition--edit edit entries t) edit))
+            edits)))
+
 (defun mcp-server-tools-code-definition-files (files then)
   "Answer as THEN does, given FILES with the spans of the definitions to edit.
 Each is an alist with `buffer' or `file', `edits' and `expected-tick'."

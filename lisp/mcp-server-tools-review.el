@@ -20,6 +20,7 @@
 (require 'mcp-server-change-proposal)
 (require 'mcp-server-deftool)
 (require 'mcp-server-follow)
+(require 'mcp-server-policy)
 (require 'mcp-server-target)
 (require 'mcp-server-ui-findings)
 
@@ -89,16 +90,28 @@ An empty content counts as absent; to empty a file, give edits."))
                           (mcp-server-tools-review--patches entries))
                         (mcp-server-tools-review--text summary) save)
                        wait-seconds))))
+      (mcp-server-tools-review--check-files files)
       (cond (withdraw (mcp-server-tools-review--withdraw (mcp-server-change-proposal-find id)))
             (id (mcp-server-tools-review--await (mcp-server-change-proposal-find id) wait-seconds))
             ((seq-some (lambda (entry) (mcp-server-change-edits-definitions-p (alist-get 'edits entry))) entries)
              (mcp-server-tools-code-definition-files entries propose))
             (t (funcall propose entries))))))
 
-(defun mcp-server-tools-review--patches (entries)
-  "Return the patches that ENTRIES, alists from the client, describe."
+(defun mcp-server-tools-review--check-files (entries)
+  "Return if the closed files of ENTRIES may be written, with one question for all."
   (when (length> entries mcp-server-tools-review--max-files)
     (mcp-server-fail "A proposal holds at most %d files. Split it." mcp-server-tools-review--max-files))
+  (mcp-server-policy-check-files
+   (cl-loop with default-directory = (mcp-server-target-directory)
+            for entry in entries
+            for file = (mcp-server-tools-review--text (alist-get 'file entry))
+            for remote = (and file (mcp-server-policy-remote-name file))
+            for path = (or remote (and file (mcp-server-target-path (alist-get 'file entry))))
+            when (and path (or remote (not (get-file-buffer path)))) collect path)
+   'write))
+
+(defun mcp-server-tools-review--patches (entries)
+  "Return the patches that ENTRIES, alists from the client, describe."
   (cl-loop for entry in entries
            for patch = (mcp-server-tools-review--patch entry)
            for base = (mcp-server-target-base (mcp-server-change-patch-buffer patch))

@@ -340,6 +340,18 @@ def test_a_search_of_a_directory_is_offered_that_tree(emacs, client, host):
     assert "a.txt" in client.ok("search-buffers", pattern="needle", directory=f"{host}{top}").text
 
 
+@pytest.mark.parametrize("answer", ["once", "session", "similar"])
+def test_a_name_in_a_remote_home_is_asked_about_once(emacs, client, answer):
+    top = f"/here:localhost:~/far-{answer}"
+    for name in ("lib/a.txt", "lib/b.txt", "c.txt"):
+        emacs.write(emacs.home / f"far-{answer}/{name}", "needle\n")
+    allowed(emacs, client, answer, "search-buffers", pattern="needle", directory=f"{top}/lib/")
+    assert asked(emacs, client, "read-buffer", file=f"{top}/lib/a.txt") == (answer != "similar")
+    assert asked(emacs, client, "read-buffer", file=f"{top}/lib/../c.txt")
+    allowed(emacs, client, answer, "write-buffer", file=f"{top}/lib/b.txt", content="new\n")
+    assert asked(emacs, client, "read-buffer", file=f"{top}/c.txt")
+
+
 def test_always_keeps_the_other_entries_and_revoking_saves_too(emacs, client):
     custom = emacs.home / ".emacs.d/custom.el"
     emacs.eval("""(setq mcp-server-security-allowed-commands '(("~/project/" "make")))""")
@@ -395,6 +407,7 @@ def test_a_form_cannot_bring_an_answer_that_it_did_not_offer(emacs):
     [
         ("edit-buffer", {"edits": [edit("two", "zwei\x1b")]}, [" one", "-two é", "+zwei^[ é"]),
         ("write-buffer", {"content": "one\n"}, [" one", "-two é"]),
+        ("propose-edit", {"content": "one\n"}, [" one", "-two é"]),
         ("insert-text", {"text": "half\n", "line": 2}, [" one", "+half", " two é"]),
     ],
 )
@@ -405,6 +418,21 @@ def test_a_question_about_an_edit_shows_its_diff(emacs, client, name, tool, argu
     assert question(emacs).split(" @@\n")[1].split("\n") == [f"    | {line}" for line in lines]
     assert file.read_bytes() == b"one\r\ntwo \xe9\r\n"
     assert emacs.value(f'(find-buffer-visiting "{name}")') is None
+
+
+def test_a_proposal_for_several_files_is_one_question_with_their_diffs(emacs, client):
+    emacs.write(emacs.home / "outside/d.py", "def f():\n    return 1\n\n\ndef g():\n    pass\n")
+    files = [
+        {"file": "~/outside/d.py", "edits": [{"definition": "f", "new_text": "f = int"}]},
+        {"file": "~/outside/e.txt", "content": "fresh\n"},
+    ]
+    assert "return" not in client.error("propose-edit", files=files)
+    assert "| -def f():\n    | -    return 1\n    | +f = int\n" in question(emacs)
+    assert question(emacs).endswith("to ~/outside/e.txt:\n    | @@ -0,0 +1,1 @@\n    | +fresh")
+    assert emacs.value('(find-buffer-visiting "~/outside/d.py")') is None
+    answer_oldest(emacs, "once")
+    proposal = client.ok("propose-edit", files=files).json["proposal_id"]
+    client.ok("propose-edit", proposal_id=proposal, withdraw=True)
 
 
 def test_the_diff_is_for_the_users_eyes_alone(emacs):
