@@ -37,8 +37,8 @@ pub struct Texts {
     pub named: BTreeSet<PathBuf>,
     pub bytes: usize,
     /// Whether a name has been left out, so that a file that seems new may not be.
-    pub is_partial: bool,
-    pub rules: Rules,
+    is_partial: bool,
+    rules: Rules,
 }
 
 impl Texts {

@@ -45,7 +45,7 @@ impl Host {
     }
 
     /// What it calls itself as an MCP client, so that all its changes have one author.
-    pub fn client_name(self) -> &'static str {
+    pub const fn client_name(self) -> &'static str {
         match self {
             Self::Claude => "claude-code",
             Self::Codex => "codex-mcp-client",

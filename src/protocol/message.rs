@@ -90,6 +90,7 @@ pub enum Message {
 
 impl Message {
     pub const CANCELLED: &str = "notifications/cancelled";
+    pub const DIRECTORY: &str = "notifications/emacs-mcp/directory";
 
     pub fn notification(method: &str, params: Json) -> Self {
         Self::Notification {
@@ -100,6 +101,11 @@ impl Message {
 
     pub fn cancellation(id: &Id) -> Self {
         Self::notification(Self::CANCELLED, json!({"requestId": id}))
+    }
+
+    /// Tells the server the working directory of its client.
+    pub fn directory(directory: &str) -> Self {
+        Self::notification(Self::DIRECTORY, json!({"directory": directory}))
     }
 
     /// The id of the request that this cancels, if it does.

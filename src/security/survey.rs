@@ -21,8 +21,8 @@ const MAX_DIRECTORIES: usize = 64;
 const MAX_ENTRIES: usize = 5_000;
 /// The most sensitive files that are followed in one tree.
 const MAX_FILES: usize = 100;
-/// The most trees that are followed.
-/// Each costs time in a call. The oldest is searched again when it is needed.
+/// The most trees that are followed, since each costs time in a call.
+/// The oldest is searched again when it is needed.
 const MAX_TREES: usize = 16;
 /// The most files that are read for one output.
 const MAX_NAMED: usize = 200;

@@ -120,7 +120,7 @@ impl Server {
                 }
             }
             Selection::METHOD => drop(session.selection.set(Selection::from_params(params))),
-            "notifications/emacs-mcp/directory" => {
+            Message::DIRECTORY => {
                 let directory = params["directory"].as_str();
                 session.state().directory = directory
                     .filter(|path| {

@@ -41,8 +41,7 @@ pub fn introduction(directory: Option<&Path>, tools: Option<&Selection>) -> Vec<
 }
 
 pub fn directory_notice(directory: &Path) -> Message {
-    let params = json!({"directory": directory.to_string_lossy()});
-    Message::notification("notifications/emacs-mcp/directory", params)
+    Message::directory(&directory.to_string_lossy())
 }
 
 /// Whether `id` is that of a request made by [`Setup::replay`].

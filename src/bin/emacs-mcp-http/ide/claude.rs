@@ -10,6 +10,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use futures_util::{SinkExt, StreamExt};
+use mcp_server_native::hosts;
 use mcp_server_native::protocol::{Incoming, Json, Message, Rejected, RpcError, decode};
 use mcp_server_native::transport::framing::MAX_MESSAGE_BYTES;
 use serde::Deserialize;
@@ -27,7 +28,7 @@ use crate::serve::upstream::Upstream;
 
 const TOKEN_HEADER: &str = "x-claude-code-ide-authorization";
 
-const OPENCODE: &str = "opencode";
+const OPENCODE: &str = hosts::Host::Opencode.client_name();
 
 /// Claude Code starts to heed the selection a moment after it connects, and does not say when.
 const SETTLING: Duration = Duration::from_secs(1);
@@ -172,9 +173,7 @@ impl Protocol for Claude {
             && let Ok(directory) = fs::read_link(format!("/proc/{pid}/cwd"))
             && let Some(directory) = directory.to_str()
         {
-            let method = "notifications/emacs-mcp/directory";
-            let params = json!({"directory": directory});
-            host.editor.notify(method, params);
+            host.editor.send(Message::directory(directory));
         }
     }
 

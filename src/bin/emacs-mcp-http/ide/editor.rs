@@ -115,12 +115,9 @@ impl Editor {
             "clientInfo": client,
         });
         self.request("initialize", params).await?;
-        self.notify("notifications/initialized", Json::Null);
+        let initialized = Message::notification("notifications/initialized", Json::Null);
+        self.send(initialized);
         Ok(())
-    }
-
-    pub fn notify(&self, method: &str, params: Json) {
-        self.send(Message::notification(method, params));
     }
 
     /// The structured result of `tool`, or the text of its failure.
@@ -162,7 +159,7 @@ impl Editor {
         outcome.map_err(|error| error.message)
     }
 
-    fn send(&self, message: Message) {
+    pub fn send(&self, message: Message) {
         // This fails only once `run` has ended, and the host's connection with it.
         let _ = self.outbox.send(message);
     }

@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use axum::Router;
+use mcp_server_native::hosts;
 use mcp_server_native::protocol::Json;
 use serde_json::json;
 
@@ -46,7 +47,7 @@ async fn carry(mut link: Link, Connection { inbox, mut outbox }: Connection) {
 
 impl Protocol for Gemini {
     /// As its other connections are called, so that its changes are listed together.
-    const NAME: Option<&str> = Some("gemini-cli-mcp-client");
+    const NAME: Option<&str> = Some(hosts::Host::Gemini.client_name());
 
     fn tools() -> Vec<Json> {
         let diff = ["filePath", "newContent"];

@@ -98,7 +98,6 @@ pub fn tool(name: &str, description: &str, arguments: &[&str], required: usize) 
     let properties: Json = (arguments.iter())
         .map(|name| (*name, json!({"type": "string"})))
         .collect();
-    let properties = properties.as_object().cloned().unwrap_or_default();
     let schema =
         json!({"type": "object", "properties": properties, "required": &arguments[..required]});
     json!({"name": name, "description": description, "inputSchema": schema})
