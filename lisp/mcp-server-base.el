@@ -116,9 +116,6 @@
 
 ;;;; What every part of the MCP server shares
 
-;; The customization group, the error family, the life-cycle hooks and a few
-;; small functions.  This file depends on no other file of the package.
-
 ;;;;; Options and state
 
 (defgroup mcp-server nil

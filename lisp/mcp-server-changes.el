@@ -144,12 +144,6 @@ if it is at hand.  CREATED says that there was no file before the change."
                                      (string-to-multibyte (or text (mcp-server-changes-buffer-text)))))))
       stamp)))
 
-(defun mcp-server-changes-noting (files thunk)
-  "Call THUNK and return its value, noting what it does to FILES for this call."
-  (let ((states (mapcar #'mcp-server-changes-read files)))
-    (unwind-protect (funcall thunk)
-      (cl-mapc #'mcp-server-changes-note-since files states))))
-
 (defun mcp-server-changes-note-since (file state)
   "Note what the current call has done to FILE since it had STATE.
 That is a value of `mcp-server-changes-read'."

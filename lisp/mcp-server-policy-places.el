@@ -19,8 +19,6 @@
 
 ;;;; Which files, buffers and variables hold secrets
 
-;; This file only classifies.  mcp-server-policy.el decides what follows.
-
 ;;;;; Files
 
 (defun mcp-server-policy-true-name (file)

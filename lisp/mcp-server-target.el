@@ -353,11 +353,6 @@ FRAME-ORDER and BURIED are the selected frame's own lists."
 
 ;;;; Find the buffer or file that a tool is aimed at
 
-;; Every dedicated tool names its target by `buffer' or `file'.  This file turns
-;; those into a live, up-to-date buffer that has passed the policy, and defines
-;; what lines, columns and ticks mean.  Requiring it also gives the scope that
-;; keeps the user's place, and the functions that follow files on disk.
-
 (defconst mcp-server-target--longest-word 180
   "The length up to which a word is kept whole when text is cut.")
 

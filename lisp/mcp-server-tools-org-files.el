@@ -132,7 +132,7 @@ encrypted or decrypted. Nothing was changed. Ask the user to do it in Emacs"))))
 ;; The Org tools' way to files: every buffer that they read or change
 ;; comes from here, having passed the policy and the user's roots.
 ;;
-;; This file and the other mcp-server-org-*.el load Org, so they are
+;; This file and the other parts of the group load Org, so they are
 ;; autoloaded by the tools.  They use none of Org's macros, whose
 ;; expansions differ between Org versions.
 
