@@ -204,6 +204,19 @@ Write it for the agent that must recover: name the cause and the way out."
   "Return VALUE as a JSON boolean: t or `:false'."
   (if value t :false))
 
+(defun mcp-server-buffer-text (&optional buffer)
+  "Return all the text of BUFFER, by default the current one."
+  (with-current-buffer (or buffer (current-buffer))
+    (save-restriction
+      (widen)
+      (buffer-substring-no-properties (point-min) (point-max)))))
+
+(defun mcp-server-file-stamp (file)
+  "Return a list that differs once FILE has been written, with the time first."
+  (let ((attributes (file-attributes file)))
+    (list (file-attribute-modification-time attributes) (file-attribute-size attributes)
+          (file-attribute-inode-number attributes))))
+
 (defun mcp-server-state-file (name)
   "Return the path of NAME in the directory where the package keeps its files."
   (expand-file-name name (expand-file-name "mcp-server/" user-emacs-directory)))

@@ -18,6 +18,7 @@
 (require 'subr-x)
 (require 'mcp-server-base)
 (require 'mcp-server-change)
+(require 'mcp-server-changes)
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
 (require 'mcp-server-text)
@@ -32,7 +33,7 @@
   (creates nil :documentation "Non-nil if that file does not exist yet.")
   (sensitive nil :documentation "Non-nil if the old text is withheld from clients.")
   (given nil :documentation "The text as it came from a client that writes the file itself.")
-  (stamp nil :documentation "With that, the time and size of the file that had the old text.")
+  (stamp nil :documentation "With that, the stamp of the file that had the old text.")
   old proposed new hunks
   (comments nil :documentation "The user's comments, as an alist by anchor.")
   (draft nil :documentation "The buffer in which the user is amending the new text."))
@@ -99,18 +100,13 @@ Comments move with their lines, and a hunk that stays the same keeps its choice.
   "Return PATCH, or a copy with the amendment that the user is still typing."
   (if-let* ((draft (mcp-server-change-patch-draft patch)))
       (let ((copy (mcp-server-change-patch--copy patch)))
-        (mcp-server-change-patch-amend copy (mcp-server-change-patch-buffer-text draft))
+        (mcp-server-change-patch-amend copy (mcp-server-changes-buffer-text draft))
         copy)
     patch))
 
 (defun mcp-server-change-patch-amended-p (patch)
   "Return non-nil if the user has changed the proposed text of PATCH."
   (not (equal (mcp-server-change-patch-proposed patch) (mcp-server-change-patch-new patch))))
-
-(defun mcp-server-change-patch-buffer-text (buffer)
-  "Return all the text of BUFFER, as a multibyte string."
-  (mcp-server-with-buffer buffer
-    (string-to-multibyte (buffer-substring-no-properties (point-min) (point-max)))))
 
 (defun mcp-server-change-patch--compare (patch old new)
   "Return the diff from OLD to NEW under the name of PATCH, and its hunks' ranges."
@@ -247,16 +243,15 @@ The call is over, so nothing is read that would need a question."
             (given (and (funcall allowed) (with-current-buffer buffer (mcp-server-change-patch--disk-text))))
             (t (mcp-server-target-try-refresh buffer)
                (and (or (buffer-modified-p buffer) (not (mcp-server-target-changed-on-disk-p buffer)))
-                    (mcp-server-change-patch-buffer-text buffer)))))))
+                    (mcp-server-changes-buffer-text buffer)))))))
 
 (defun mcp-server-change-patch--disk-text ()
   "Return the text of the current buffer's file, which is empty if there is none."
   (if (file-exists-p buffer-file-name) (string-to-multibyte (mcp-server-target-disk-text)) ""))
 
 (defun mcp-server-change-patch--stamp (file)
-  "Return the time and the size of FILE."
-  (let ((attributes (file-attributes (file-truename file))))
-    (list (file-attribute-modification-time attributes) (file-attribute-size attributes))))
+  "Return the `mcp-server-file-stamp' of FILE, or of the file that it links to."
+  (mcp-server-file-stamp (file-truename file)))
 
 ;;;; What the client is told
 

@@ -169,19 +169,15 @@ TEXT is t if it is too large or cannot be read.  Nothing is decrypted."
                      (file-name-handler-alist nil)
                      (format-alist nil))
                  (insert-file-contents file))
-               (list (string-to-multibyte (buffer-substring-no-properties (point-min) (point-max)))
-                     last-coding-system-used (file-modes file)))))))
+               (list (mcp-server-changes-buffer-text) last-coding-system-used (file-modes file)))))))
 
 (defun mcp-server-changes-wrapped-p (file)
   "Return non-nil if only visiting FILE gives its text, as when it is encrypted."
   (or (file-remote-p file) (jka-compr-get-compression-info file) (string-match-p epa-file-name-regexp file)))
 
 (defun mcp-server-changes-buffer-text (&optional buffer)
-  "Return all the text of BUFFER."
-  (with-current-buffer (or buffer (current-buffer))
-    (save-restriction
-      (widen)
-      (string-to-multibyte (buffer-substring-no-properties (point-min) (point-max))))))
+  "Return all the text of BUFFER, as a multibyte string."
+  (string-to-multibyte (mcp-server-buffer-text buffer)))
 
 (defun mcp-server-changes-buffer (place)
   "Return the live buffer of PLACE, a buffer or a true file name, or nil."
@@ -204,19 +200,13 @@ TEXT is t if it is too large or cannot be read.  Nothing is decrypted."
   "Have the report that FILE has changed to what it is now ignored."
   (when (> (hash-table-count mcp-server-changes--echoes) (* 2 mcp-server-changes--max-tracks))
     (clrhash mcp-server-changes--echoes))
-  (puthash file (mcp-server-changes--file-state file) mcp-server-changes--echoes))
+  (puthash file (mcp-server-file-stamp file) mcp-server-changes--echoes))
 
 (defun mcp-server-changes--echo-p (file)
   "Return non-nil if the last write to FILE is accounted for."
   (when-let* ((state (gethash file mcp-server-changes--echoes)))
-    (or (equal state (mcp-server-changes--file-state file))
+    (or (equal state (mcp-server-file-stamp file))
         (remhash file mcp-server-changes--echoes))))
-
-(defun mcp-server-changes--file-state (file)
-  "Return a value that differs once FILE has been written."
-  (let ((attributes (file-attributes file)))
-    (list (file-attribute-modification-time attributes) (file-attribute-size attributes)
-          (file-attribute-inode-number attributes))))
 
 (defun mcp-server-changes--entry-name (file)
   "Return the true name of FILE, or if it is a link, of that link."

@@ -53,19 +53,12 @@ is kept, or `lost' once the user has been told.  COPY names it on disk."
 
 ;;;; Versions
 
-(defun mcp-server-drafts-store-buffer-text (buffer)
-  "Return all the text of BUFFER."
-  (with-current-buffer buffer
-    (save-restriction
-      (widen)
-      (buffer-substring-no-properties (point-min) (point-max)))))
-
 (defun mcp-server-drafts-store-version (buffer)
   "Return the present version of BUFFER."
   (with-current-buffer buffer
     (mcp-server-drafts-store--version-create
      :buffer buffer :name (buffer-name) :file buffer-file-name :mode major-mode :time (float-time)
-     :text (mcp-server-drafts-store-buffer-text buffer)
+     :text (mcp-server-buffer-text buffer)
      :private (mcp-server-drafts-store--private-p))))
 
 (defun mcp-server-drafts-store-text (version)

@@ -378,7 +378,7 @@ LISP is non-nil if the call ran any Lisp that it liked."
 
 (defun mcp-server-drafts--lost-p (buffer old)
   "Return non-nil if BUFFER lacks some of OLD, and undo would not bring that back."
-  (let ((new (mcp-server-drafts-store-buffer-text buffer))
+  (let ((new (mcp-server-buffer-text buffer))
         (undo (buffer-local-value 'buffer-undo-list buffer)))
     (not (or (mcp-server-drafts--grown-p old new)
              (and (consp undo) (mcp-server-drafts--undo-reaches-p undo new old))))))

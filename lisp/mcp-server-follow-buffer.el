@@ -16,7 +16,6 @@
 (require 'cl-lib)
 (require 'mcp-server-base)
 (require 'mcp-server-drafts)
-(require 'mcp-server-drafts-store)
 (require 'mcp-server-guard-effects)
 (require 'mcp-server-guard-scope)
 (require 'mcp-server-policy)
@@ -68,11 +67,8 @@ Reading any other might decrypt, connect or ask."
            (file-exists-p buffer-file-name))))
 
 (defun mcp-server-follow-buffer-stamp ()
-  "Return a list that differs once the current buffer's file has been written.
-It starts with the time of that."
-  (let ((attributes (file-attributes (file-chase-links buffer-file-name))))
-    (list (file-attribute-modification-time attributes) (file-attribute-size attributes)
-          (file-attribute-inode-number attributes))))
+  "Return the `mcp-server-file-stamp' of the current buffer's file."
+  (mcp-server-file-stamp (file-chase-links buffer-file-name)))
 
 ;;;; Bases
 
@@ -91,7 +87,7 @@ It starts with the time of that."
                 (if (buffer-modified-p)
                     (mcp-server-follow-buffer--unchanged-file)
                   (unless (mcp-server-policy-withheld-spans)
-                    (mcp-server-drafts-store-buffer-text (current-buffer))))))))))
+                    (mcp-server-buffer-text)))))))))
 
 (defun mcp-server-follow-buffer-forget ()
   "Let go of the current buffer's base and conflict."
@@ -135,7 +131,7 @@ After a conflict the buffer is as it was, and in `mcp-server-follow-conflicts'."
   (let ((stamp (mcp-server-follow-buffer-stamp)))
     (unless (mcp-server-follow-buffer--same-conflict-p stamp)
       (pcase-let* ((`(,disk . ,coding) (mcp-server-follow-buffer-read))
-                   (text (mcp-server-drafts-store-buffer-text (current-buffer)))
+                   (text (mcp-server-buffer-text))
                    (base (if (buffer-modified-p) (mcp-server-follow-buffer-base) text)))
         (cond
          ((or (not (equal stamp (mcp-server-follow-buffer-stamp)))

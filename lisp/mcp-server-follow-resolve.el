@@ -12,7 +12,6 @@
 (require 'seq)
 (require 'smerge-mode)
 (require 'mcp-server-base)
-(require 'mcp-server-drafts-store)
 (require 'mcp-server-follow-buffer)
 (require 'mcp-server-loader)
 (require 'mcp-server-target)
@@ -62,7 +61,7 @@ yours, \\[smerge-keep-lower] the disk's, \\[smerge-next] goes to the next")
   "Give the current buffer its file's changes, and return how many are in markers."
   (pcase-let* ((stamp (mcp-server-follow-buffer-stamp))
                (`(,disk . ,coding) (mcp-server-follow-buffer-read))
-               (text (mcp-server-drafts-store-buffer-text (current-buffer)))
+               (text (mcp-server-buffer-text))
                (base (if (buffer-modified-p) (mcp-server-follow-buffer-base) text))
                (`(,replacements . ,conflicts) (if base
                                                   (mcp-server-text-merge-plan base text disk)

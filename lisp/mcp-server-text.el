@@ -67,7 +67,7 @@ Where line ends are mixed and CONTENT has plain ones, lines keep their own."
 
 (defun mcp-server-text-rehearse (function)
   "Call FUNCTION on a copy of the current buffer, and return the text it leaves."
-  (let ((text (save-restriction (widen) (buffer-substring-no-properties (point-min) (point-max))))
+  (let ((text (mcp-server-buffer-text))
         (multibyte enable-multibyte-characters)
         (coding buffer-file-coding-system)
         (syntax (syntax-table)))

@@ -19,6 +19,7 @@
 (require 'mcp-server-base)
 (require 'mcp-server-base-keys)
 (require 'mcp-server-change-patch)
+(require 'mcp-server-changes)
 (require 'mcp-server-permission-answer)
 
 (declare-function ediff-diff-at-point "ediff-util" (buf-type &optional pos which-diff))
@@ -246,7 +247,7 @@ Point is at OFFSET there."
                  (draft (mcp-server-change-patch-draft patch))
                  (offset (with-current-buffer draft (1- (line-beginning-position)))))
       (when keep
-        (mcp-server-change-patch-amend patch (mcp-server-change-patch-buffer-text draft)))
+        (mcp-server-change-patch-amend patch (mcp-server-changes-buffer-text draft)))
       (setf mcp-server-ui-review-amend--open nil
             (mcp-server-change-patch-draft patch) nil)
       (mcp-server-ui-review-amend--restore-windows session draft)

@@ -26,6 +26,7 @@
 (require 'mcp-server-call)
 (require 'mcp-server-change-patch)
 (require 'mcp-server-change-proposal)
+(require 'mcp-server-changes)
 (require 'mcp-server-permission-answer)
 (require 'mcp-server-ui-review-amend)
 
@@ -204,7 +205,7 @@ An empty comment removes it."
     (pop-to-buffer buffer)
     (widen)
     (goto-char (1+ (mcp-server-change-patch-locate offset (mcp-server-change-patch-old patch)
-                                                   (mcp-server-change-patch-buffer-text buffer))))))
+                                                   (mcp-server-changes-buffer-text buffer))))))
 
 ;;;; Showing proposals
 

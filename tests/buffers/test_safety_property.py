@@ -14,7 +14,7 @@ INIT = """
 ;; The user's places to look: the buffer, its file, and each draft that recovering offers.
 (defun all-recoverable (name file)
   (concat (when-let* ((buffer (if file (get-file-buffer file) (get-buffer name))))
-            (mcp-server-drafts-store-buffer-text buffer))
+            (mcp-server-buffer-text buffer))
           (when (and file (file-exists-p file))
             (with-temp-buffer (insert-file-contents file) (buffer-string)))
           (mapconcat #'mcp-server-drafts-store-text mcp-server-drafts-store--kept "\\n")))
