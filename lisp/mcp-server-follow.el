@@ -112,6 +112,17 @@ Return nil, or what to tell the agent if that conflicts with a draft."
                 ((buffer-modified-p buffer)))
       (with-current-buffer buffer (mcp-server-follow-buffer-keep-base)))))
 
+(defun mcp-server-follow-root (directory)
+  "Return the project of a client that works in DIRECTORY, or nil if remote.
+With no DIRECTORY, any file may be its business."
+  (when-let* ((directory (mcp-server-policy-local-directory (or directory "/")))
+              (name (file-name-as-directory (mcp-server-policy-true-name directory))))
+    (let ((repository (ignore-errors (locate-dominating-file name ".git"))))
+      ;; A repository of dotfiles does not make a project of all that the user has.
+      (if (and repository (not (mcp-server-policy-too-wide-p (expand-file-name repository))))
+          (expand-file-name repository)
+        name))))
+
 ;;;; Following one file
 
 (defun mcp-server-follow--now (file &optional agent buffer patient)
@@ -315,7 +326,7 @@ buffer lacks the change. Ask the user to run M-x mcp-server-resolve."
                                     (memql (mcp-server-call-client call)
                                            (mcp-server-follow-conflict-told (cdr entry))))
                                   mcp-server-follow-conflicts))
-              (root (mcp-server-follow--root (mcp-server-call-directory call))))
+              (root (mcp-server-follow-root (mcp-server-call-directory call))))
     (seq-take (seq-filter (lambda (entry)
                             (when-let* ((file (buffer-local-value 'buffer-file-truename (car entry))))
                               (string-prefix-p root (expand-file-name file))))
@@ -416,20 +427,6 @@ buffer lacks the change. Ask the user to run M-x mcp-server-resolve."
     (buffer-stale--default-function :filter-return mcp-server-follow--leave-to-watcher))
   "The advice that goes with them, where Emacs asks or reverts and has no hook.")
 
-(defun mcp-server-follow--root (directory)
-  "Return the project of a client that works in DIRECTORY, or nil if remote.
-With no DIRECTORY, any file may be its business."
-  (when-let* ((directory (mcp-server-policy-local-directory (or directory "/")))
-              (name (file-name-as-directory (mcp-server-policy-true-name directory))))
-    (let ((repository (ignore-errors (locate-dominating-file name ".git"))))
-      (if (and repository (not (mcp-server-follow--too-wide-p (expand-file-name repository))))
-          (expand-file-name repository)
-        name))))
-
-(defun mcp-server-follow--too-wide-p (root)
-  "Return non-nil if ROOT is the home directory or above, and so is not listed."
-  (or (equal root "/") (string-prefix-p root (concat (mcp-server-policy-true-name "~") "/"))))
-
 (defun mcp-server-follow--update ()
   "Follow the projects of the clients that are connected now, and no others."
   (let* ((clients (and mcp-server-running (mcp-server-native-clients)))
@@ -440,7 +437,7 @@ With no DIRECTORY, any file may be its business."
                               clients))
          (directories (delete-dups (mapcar (lambda (client) (plist-get client :directory)) settled)))
          (roots (and mcp-server-follow-disk
-                     (sort (delete-dups (delq nil (mapcar #'mcp-server-follow--root directories))) #'string<))))
+                     (sort (delete-dups (delq nil (mapcar #'mcp-server-follow-root directories))) #'string<))))
     (unless (equal roots mcp-server-follow--roots)
       (let ((starting (not mcp-server-follow--roots)))
         (setq mcp-server-follow--roots roots)
@@ -448,7 +445,7 @@ With no DIRECTORY, any file may be its business."
         (when roots (mcp-server-follow--start-watcher))
         (mcp-server-native-disk-set-roots mcp-server-follow--watcher
                                           (vconcat (mapcar #'directory-file-name
-                                                           (seq-remove #'mcp-server-follow--too-wide-p roots))))
+                                                           (seq-remove #'mcp-server-policy-too-wide-p roots))))
         (dolist (buffer (buffer-list))
           (when (or (buffer-file-name buffer) (buffer-local-value 'mcp-server-follow--file buffer))
             (with-current-buffer buffer

@@ -144,11 +144,7 @@ Emacs merges your edits of other lines with them; to change their lines, use its
   "Return the lines that go with a prompt: the user's place, and what is unsaved."
   (when (and mcp-server-prompt-context (mcp-server-hosts--offered-p "get-context"))
     (let* ((directory (mcp-server-target-directory))
-           (repository (locate-dominating-file directory ".git"))
-           ;; A repository of dotfiles does not make a project of all that the user has.
-           (root (file-name-as-directory
-                  (mcp-server-policy-true-name
-                   (if (and repository (not (file-equal-p repository "~"))) repository directory)))))
+           (root (or (mcp-server-follow-root directory) directory)))
       (list (mcp-server-hosts--place (mcp-server-hosts--window) root)
             (mcp-server-hosts--unsaved root)))))
 

@@ -399,12 +399,14 @@ ANY-CASE ignores letter case, as some disks do."
         (setq file (mcp-server-policy-places--parent file)))
       file)))
 
+(defun mcp-server-policy-too-wide-p (directory)
+  "Return non-nil if DIRECTORY is the home directory or above, and so no project."
+  (string-prefix-p (file-name-as-directory (mcp-server-policy-true-name directory))
+                   (file-name-as-directory (mcp-server-policy-true-name "~"))))
+
 (defun mcp-server-policy-places--unless-too-wide (place)
   "Return PLACE, unless it is no file name, or the home directory or above."
-  (and (stringp place)
-       (not (string-prefix-p (file-name-as-directory (mcp-server-policy-true-name place))
-                             (file-name-as-directory (mcp-server-policy-true-name "~"))))
-       place))
+  (and (stringp place) (not (mcp-server-policy-too-wide-p place)) place))
 
 (defun mcp-server-policy-places--value (variable)
   "Return the global value of VARIABLE, or nil if its library is not loaded."
