@@ -198,6 +198,10 @@ Its change is then not taken for another program's.  A save needs no call.")
 Write it for the agent that must recover: name the cause and the way out."
   (signal 'mcp-server-error (list (apply #'format format arguments))))
 
+(defun mcp-server-error-text (failure)
+  "Return what to say of FAILURE, as `condition-case' binds it."
+  (if (eq (car failure) 'mcp-server-error) (cadr failure) (error-message-string failure)))
+
 ;;;;; Small things
 
 (defun mcp-server-bool (value)

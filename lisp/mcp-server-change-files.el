@@ -188,7 +188,7 @@ NOTE-UNDO gets a function for each step, which takes that back."
   "Record that FILE is deleted, with the text that it still has as ASIDE."
   (dolist (kept (if (mcp-server-change-files--directory-p aside) (mcp-server-change-files-below aside) (list aside)))
     (pcase-let ((`(,text . ,more) (mcp-server-changes-read kept)))
-      (when (and (file-remote-p kept) (ignore-error mcp-server-error (mcp-server-target-check-visitable kept) t))
+      (when (and (file-remote-p kept) (mcp-server-target-visitable-p kept))
         (with-temp-buffer
           (insert-file-contents kept)
           (setq more (list last-coding-system-used (file-modes kept)) text (buffer-string))))

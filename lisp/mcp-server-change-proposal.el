@@ -149,10 +149,7 @@ Return nil for any other, and for a text that cannot be sent."
       (condition-case failure
           (let ((mcp-server-current-call (mcp-server-change-proposal-call proposal)))
             (mcp-server-target-scope (lambda () (mcp-server-change-proposal--merge proposal patches))))
-        (error (list :status "failed"
-                     :message (if (eq (car failure) 'mcp-server-error)
-                                  (cadr failure)
-                                (error-message-string failure)))))
+        (error (list :status "failed" :message (mcp-server-error-text failure))))
     (setf (mcp-server-change-proposal-applying proposal) nil)))
 
 (defun mcp-server-change-proposal--merge (proposal patches)

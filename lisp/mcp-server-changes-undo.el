@@ -178,7 +178,7 @@ Return a sentence for each file in which something is left."
             (user-error "The same text has since been changed by %s"
                         (mcp-server-changes-undo-authors blockers)))))
     (error (format "%s: %s" (mcp-server-changes-undo-name (mcp-server-changes-track-place track))
-                   (if (eq (car failure) 'mcp-server-error) (cadr failure) (error-message-string failure))))))
+                   (mcp-server-error-text failure)))))
 
 (defun mcp-server-changes-undo--text (track chosen hunks)
   "Take back the CHOSEN changes in HUNKS of TRACK.

@@ -128,11 +128,15 @@ That is its project's nearest one above it, or else the nearest of the rest."
 LOOSELY takes it in any case, and as a part of another word."
   (unless (mcp-server-code-project-unsearchable root)
     (seq-filter (lambda (file)
-                  (and (not (mcp-server-code--project-copy-p file))
+                  (and (not (mcp-server-code-project-copy-p file))
                        (mcp-server-policy-file-allowed-p file 'read)))
                 (mapcar (lambda (name) (mcp-server-code--project-name root name))
                         (split-string (mcp-server-code--project-grep root word (if loosely "-i" "-w"))
                                       "\0" t)))))
+
+(defun mcp-server-code-project-copy-p (name)
+  "Return non-nil if NAME is that of a backup, an auto-save file or a lock."
+  (string-match-p "\\(?:\\`\\|/\\)\\(?:\\.#[^/]*\\|#[^/]*#\\)\\'\\|~\\'" name))
 
 (defun mcp-server-code-project-code-file-p (file)
   "Return non-nil if the name of FILE calls for the mode of a programming language."
@@ -181,14 +185,10 @@ If some files were not looked at, `mcp-server-code-project-unstamped' says so."
   "Return non-nil if the remote ROOT is connected, and the top of a git repository."
   (and (file-remote-p root nil t) (file-exists-p (concat root ".git"))))
 
-(defun mcp-server-code--project-copy-p (name)
-  "Return non-nil if NAME is that of a backup, an auto-save file or a lock."
-  (string-match-p "\\(?:\\`\\|/\\)\\.?#[^/]*\\'\\|~\\'" name))
-
 (defun mcp-server-code--project-source-p (name)
   "Return nil if the relative NAME is Emacs's own, or in a hidden directory.
 Language servers keep their own index in such a directory."
-  (not (or (mcp-server-code--project-copy-p name) (string-match-p "\\(?:\\`\\|/\\)\\.[^/]*/" name))))
+  (not (or (mcp-server-code-project-copy-p name) (string-match-p "\\(?:\\`\\|/\\)\\.[^/]*/" name))))
 
 (defun mcp-server-code--project-name (root name)
   "Return the whole name of the file that a program below ROOT calls NAME."
@@ -276,6 +276,10 @@ If it had to be opened, it stays open until the current call ends."
           (mcp-server-target-remember-place target))
       ;; Opening that timed out leaves a buffer too, which is as slow to close.
       (mapc #'mcp-server-code--lend (if target (list target) (buffer-list))))))
+
+(defun mcp-server-code-buffers (files)
+  "Return the `mcp-server-code-buffer' of each of FILES that can be visited."
+  (mapcar (lambda (file) (mcp-server-code-buffer nil file)) (seq-filter #'mcp-server-target-visitable-p files)))
 
 (defun mcp-server-code-refresh (root)
   "Bring the buffers below ROOT up to date with what was edited on disk."
@@ -412,7 +416,7 @@ If that text may not be read without asking, return nil instead."
           ((setq buffer (or buffer (find-buffer-visiting source)))
            (when (mcp-server-policy-buffer-allowed-p buffer 'read)
              (mcp-server-with-buffer buffer (goto-char (point-min)) (funcall function))))
-          ((ignore-error mcp-server-error (mcp-server-target-check-visitable source) t)
+          ((mcp-server-target-visitable-p source)
            (with-temp-buffer (insert-file-contents source) (funcall function))))))
 
 (defun mcp-server-code-locations (places limit &optional move)

@@ -209,6 +209,11 @@ REPLACING means in the place of one that the user did not decide."
   (and (eq buffer (window-buffer))
        (buffer-local-value 'mcp-server-permission-answer--chosen buffer)))
 
+(defun mcp-server-permission-answer-active-p ()
+  "Return non-nil if the window that is being drawn takes the answer keys."
+  (and (eq (selected-window) (old-selected-window))
+       (mcp-server-permission-answer-visiting-p (current-buffer))))
+
 (defun mcp-server-permission-answer-close (buffer)
   "Kill BUFFER and its windows.  A user who is still in it is taken back."
   (let ((visiting (mcp-server-permission-answer-visiting-p buffer)))

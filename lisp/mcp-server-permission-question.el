@@ -589,17 +589,12 @@ Call ANSWER-FUNCTION with it and the answer, if the user gives one."
   "Make WINDOW as high as its question, up to half of the selected frame."
   (fit-window-to-buffer window (max 5 (/ (frame-height) 2)) 4))
 
-(defun mcp-server-permission-question--window-active-p ()
-  "Return non-nil if the window that is being drawn takes the answer keys."
-  (and (eq (selected-window) (old-selected-window))
-       (mcp-server-permission-answer-visiting-p (current-buffer))))
-
 (defun mcp-server-permission-question--window-directions ()
   "Return the header line of the question's window."
   (let ((key (mcp-server-permission-answer-key-text))
         (more (when (< (window-end) (point-max))
                 (propertize "  More below" 'face 'warning))))
-    (if (mcp-server-permission-question--window-active-p)
+    (if (mcp-server-permission-answer-active-p)
         (mcp-server-base-keys-fit
          (concat " Press an answer's key, or q for later." more (and more ": SPC"))
          (concat " q later" more (and more ": SPC")))
@@ -630,7 +625,7 @@ Call ANSWER-FUNCTION with it and the answer, if the user gives one."
   (let ((question mcp-server-permission-question--window-question))
     (propertize
      (concat (propertize (string (nth 1 choice))
-                         'face (if (mcp-server-permission-question--window-active-p)
+                         'face (if (mcp-server-permission-answer-active-p)
                                    'mcp-server-ask-key 'bold))
              label)
      'mouse-face 'mode-line-highlight

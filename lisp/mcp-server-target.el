@@ -137,6 +137,10 @@ The policy has to allow that, unless it is FOR-USER and not for a client."
 Ask the user to open it, or to raise large-file-warning-threshold."
                             file (file-size-human-readable size))))))
 
+(defun mcp-server-target-visitable-p (file)
+  "Return non-nil if `mcp-server-target-check-visitable' passes FILE."
+  (ignore-error mcp-server-error (mcp-server-target-check-visitable file) t))
+
 ;;;;; Internals
 
 (defun mcp-server-target--disk-check-reread (&optional for-user)

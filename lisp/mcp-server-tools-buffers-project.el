@@ -90,7 +90,7 @@ number of files that are left then."
   "Return non-nil if the file NAME may be read, given that DIRECTORY may.
 Emacs's backups, auto-saves and locks only repeat other files, and never are."
   (let ((file (concat directory name)))
-    (and (not (string-match-p "\\(?:\\`\\|/\\)\\(?:\\.#[^/]*\\|#[^/]*#\\)\\'\\|~\\'" name))
+    (and (not (mcp-server-code-project-copy-p name))
          (not (mcp-server-code-secret-p file))
          (let ((true (mcp-server-policy-true-name file)))
            (or (string-prefix-p (file-name-as-directory (mcp-server-policy-true-name directory)) true)

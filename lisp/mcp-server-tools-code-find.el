@@ -126,9 +126,7 @@ callee's that of its definition."
       (unless (memq server (mcp-server-tools-code-lsp-servers))
         (mcp-server-fail "No language server manages %s. Give the file and line of a use of %s." file symbol))
       ;; Some servers point at the start of the whole definition.
-      (goto-char (mcp-server-tools-code-lsp-position (list :line (1- line) :character character)
-                                                     (mcp-server-tools-code-lsp-mover
-                                                      (mcp-server-tools-code-lsp-encoding server))))
+      (mcp-server-tools-code-lsp-go server line character)
       (mcp-server-tools-code-find--at
        server what (or (mcp-server-code-search (mcp-server-code-bare-name symbol) (line-end-position 5)) (point))
        limit))))

@@ -436,6 +436,12 @@ CHARACTER is for the function that `mcp-server-tools-code-lsp-mover' returns."
     (funcall move (plist-get place :character))
     (point)))
 
+(defun mcp-server-tools-code-lsp-go (server line character)
+  "Go to LINE, counted from 1, and CHARACTER as SERVER counts it."
+  (goto-char (mcp-server-tools-code-lsp-position
+              (list :line (1- line) :character character)
+              (mcp-server-tools-code-lsp-mover (mcp-server-tools-code-lsp-encoding server)))))
+
 (defun mcp-server-tools-code-lsp-locator (encoding)
   "Return a function from a place in ENCODING to its position in this buffer.
 It is quick for places that are near each other.  The text must not change."

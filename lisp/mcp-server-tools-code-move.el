@@ -59,10 +59,7 @@ A final slash means a directory to move into, unless it is FROM's new name."
          (examples (or (mcp-server-code-project-examples moved)
                        ;; Code imports data too.
                        (mcp-server-code-project-examples (mcp-server-tools-code-move--mentions from root)))))
-    (mapcan (lambda (file)
-              (and (ignore-error mcp-server-error (mcp-server-target-check-visitable file) t)
-                   (list (mcp-server-code-buffer nil file))))
-            (seq-take examples mcp-server-tools-code-move--most-languages))))
+    (mcp-server-code-buffers (seq-take examples mcp-server-tools-code-move--most-languages))))
 
 (defun mcp-server-tools-code-move--mentions (from root)
   "Return the files below ROOT that hold the name of FROM, less its type."

@@ -66,9 +66,7 @@ project, as for a library's symbol, answer as OTHERWISE does."
            (funcall otherwise)
          (mcp-server-with-buffer (mcp-server-code-buffer nil file 'write)
            (mcp-server-tools-code-lsp-start)
-           (goto-char (mcp-server-tools-code-lsp-position (list :line (1- line) :character character)
-                                                          (mcp-server-tools-code-lsp-mover
-                                                           (mcp-server-tools-code-lsp-encoding server))))
+           (mcp-server-tools-code-lsp-go server line character)
            (mcp-server-tools-code-rename (or (mcp-server-code-search old-name (line-end-position)) (point))
                                          new-name save)))))))
 
@@ -90,10 +88,7 @@ Nothing was changed. Try again when it has caught up."))
 (defun mcp-server-tools-code-rename--show (server files then)
   "Let SERVER read FILES, which its index may lack, and answer as THEN does."
   (let ((awaited 0)
-        (buffers (mapcan (lambda (file)
-                           (and (ignore-error mcp-server-error (mcp-server-target-check-visitable file) t)
-                                (list (mcp-server-code-buffer nil file))))
-                         files)))
+        (buffers (mcp-server-code-buffers files)))
     (mcp-server-tools-code-lsp-gather (list (current-buffer)) (mcp-server-code-project-root default-directory))
     (dolist (buffer (seq-intersection buffers (mcp-server-tools-code-server-buffers server)))
       (with-current-buffer buffer

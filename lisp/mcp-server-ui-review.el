@@ -348,8 +348,7 @@ With REPLACING, the user's next key may still be meant for another."
   "Return the hints that say how to go on from where the user is."
   (let ((waiting (1- (length (mcp-server-change-proposal-pending))))
         (decided (cl-count-if #'mcp-server-change-hunk-choice mcp-server-ui-review--hunks :key #'car)))
-    (append (if (and (eq (selected-window) (old-selected-window))
-                     (mcp-server-permission-answer-visiting-p (current-buffer)))
+    (append (if (mcp-server-permission-answer-active-p)
                 (mcp-server-ui-review--keys (mcp-server-ui-review--narrow-p))
               (list (concat (mcp-server-permission-answer-key-text) " to review")))
             (when (> decided 0)
