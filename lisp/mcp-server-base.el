@@ -145,6 +145,27 @@ An unmodified buffer takes the change at once, and unsaved text is merged
 with it.  If nil, nothing is watched or merged."
   :type 'boolean)
 
+(defcustom mcp-server-code-timeout 5
+  "Seconds that a code tool waits for a language server or a checker."
+  :type 'number)
+
+(defcustom mcp-server-http-port 8627
+  "The port on 127.0.0.1 where `mcp-server-start-http' listens.
+0 takes any free port; `mcp-server-http-url' then tells which."
+  :type 'integer)
+
+(defcustom mcp-server-cargo-program nil
+  "The cargo that builds the module.
+When nil, look on the variable `exec-path', then where rustup and
+Homebrew put it."
+  :type '(choice (const :tag "Find it" nil) file))
+
+(defcustom mcp-server-build-directory nil
+  "Where cargo keeps intermediate files, which make upgrades quicker.
+When nil, use a directory under `user-emacs-directory'.  It is safe to
+delete."
+  :type '(choice (const :tag "Under `user-emacs-directory'" nil) directory))
+
 (defconst mcp-server-version "1.0.0"
   "The version of the package.")
 

@@ -17,21 +17,7 @@
 (require 'mcp-server-base)
 (require 'mcp-server-loader)
 
-;;;; Options
-
-(defcustom mcp-server-cargo-program nil
-  "The cargo that builds the module.
-When nil, look on the variable `exec-path', then where rustup and
-Homebrew put it."
-  :type '(choice (const :tag "Find it" nil) file)
-  :group 'mcp-server)
-
-(defcustom mcp-server-build-directory nil
-  "Where cargo keeps intermediate files, which make upgrades quicker.
-When nil, use a directory under `user-emacs-directory'.  It is safe to
-delete."
-  :type '(choice (const :tag "Under `user-emacs-directory'" nil) directory)
-  :group 'mcp-server)
+;;;; Finding cargo
 
 (defvar mcp-server-build--cargo-directories
   '("~/.cargo/bin" "/opt/homebrew/bin" "/opt/homebrew/opt/rustup/bin"

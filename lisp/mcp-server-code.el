@@ -249,11 +249,6 @@ OPTION is one more for grep."
 ;; Emacs goes on meanwhile.  This file opens their target for that long, waits,
 ;; and turns places in files into results that the policy allows.
 
-(defcustom mcp-server-code-timeout 5
-  "Seconds that a code tool waits for a language server or a checker."
-  :type 'number
-  :group 'mcp-server)
-
 (defconst mcp-server-code--poll-seconds 0.05
   "How often a waiting call looks whether its answer has come.")
 

@@ -20,12 +20,6 @@
 ;; the server's socket like any other.  This file starts and stops it.  The
 ;; bearer token never passes through Lisp.
 
-(defcustom mcp-server-http-port 8627
-  "The port on 127.0.0.1 where `mcp-server-start-http' listens.
-0 takes any free port; `mcp-server-http-url' then tells which."
-  :type 'integer
-  :group 'mcp-server)
-
 (defvar mcp-server-setup--http-port nil
   "The port that was asked for, from then until the gateway is stopped.")
 

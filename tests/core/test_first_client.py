@@ -1,8 +1,10 @@
 """Starting only listens. The tools and the guard come with the first client."""
 
+import re
+
 import pytest
 
-from support import LispError, wait_until
+from support import ROOT, LispError, wait_until
 
 LOADED = "(vconcat (mapcar #'featurep '(mcp-server-dispatch mcp-server-guard mcp-server-change)))"
 PROCESS = '(shell-command-to-string (concat "touch " "~/ran"))'
@@ -68,3 +70,9 @@ def test_a_server_that_cannot_get_ready_stops_and_says_why(fresh):
     fresh.connect("2026-07-28", directory=None, initialize=False)
     wait_until(lambda: not fresh.value("mcp-server-running"))
     assert "Out of luck" in fresh.value('(set-buffer "*Warnings*") (buffer-string)')
+
+
+def test_every_option_can_be_customized_before_any_client(fresh):
+    sources = "".join(file.read_text() for file in ROOT.glob("lisp/mcp-server*.el"))
+    options = " ".join(re.findall(r"(?m)^\(defcustom (\S+)", sources))
+    assert fresh.value(f"(vconcat (seq-remove #'custom-variable-p '({options})))") == []
