@@ -82,6 +82,25 @@ The files in a directory are checked only when it is."
             (mcp-server-permission-require 'discard-changes buffer-file-name
                                            (format "Delete %s, which has unsaved changes" buffer-file-name))))))))
 
+(defun mcp-server-change-files-move (from to &optional note-undo)
+  "Rename FROM to TO with its buffers, and tell NOTE-UNDO how to take that back.
+This checks nothing.  A buffer keeps its name if another has the new one."
+  (let* ((taken (mcp-server-change-files--visitors to))
+         (visitors (mapcar (lambda (visitor) (cons (verify-visited-file-modtime (car visitor)) visitor))
+                           (seq-remove (lambda (visitor) (rassoc (cdr visitor) taken))
+                                       (mcp-server-change-files--visitors from)))))
+    (rename-file from to)
+    (when note-undo (funcall note-undo (lambda () (mcp-server-change-files-move to from))))
+    (dolist (file (list from to)) (run-hook-with-args 'mcp-server-own-write-functions file))
+    (pcase-dolist (`(,current ,buffer . ,rest) visitors)
+      ;; The file has moved, whatever a hook of the user's makes of that.
+      (with-demoted-errors "MCP server: %S"
+        (with-current-buffer buffer
+          (mcp-server-change-files--follow (mcp-server-change-files--as-visited (concat to rest)) current))))
+    (dolist (buffer (seq-filter #'buffer-live-p (mapcar #'cdr (bound-and-true-p dired-buffers))))
+      (with-demoted-errors "MCP server: %S"
+        (with-current-buffer buffer (mcp-server-change-files--follow-listing from to))))))
+
 (defun mcp-server-change-files-exists-p (file)
   "Return non-nil if the name FILE is taken, if only by a link to nothing."
   (let ((remote-file-name-inhibit-cache t))
@@ -173,12 +192,12 @@ NOTE-UNDO gets a function for each step, which takes that back."
          (lambda () (mcp-server-changes-note-disk file nil "" (mcp-server-changes-caller))))
         (`(move ,from ,to)
          (mcp-server-change-files--make-parents to note-undo)
-         (mcp-server-change-files--move from to note-undo)
+         (mcp-server-change-files-move from to note-undo)
          (lambda () (mcp-server-changes-note-move from to)))
         (`(delete ,file)
          ;; Under a backup's name it is guarded as the file is.
          (let ((aside (format "%s.~%d~" file (+ 1000000 (random 9000000)))))
-           (mcp-server-change-files--move file aside note-undo)
+           (mcp-server-change-files-move file aside note-undo)
            (lambda ()
              (unwind-protect (mcp-server-change-files--note-deleted file aside)
                (mcp-server-change-files--remove aside))))))
@@ -220,22 +239,6 @@ NOTE-UNDO gets a function for each step, which takes that back."
       (let ((kill-buffer-query-functions nil)) (kill-buffer))))
   (if (mcp-server-change-files--directory-p file) (delete-directory file t) (delete-file file))
   (run-hook-with-args 'mcp-server-own-write-functions file))
-
-(defun mcp-server-change-files--move (from to note-undo)
-  "Rename FROM to TO with its buffers, and tell NOTE-UNDO how to take that back."
-  (let ((visitors (mapcar (lambda (visitor) (cons (verify-visited-file-modtime (car visitor)) visitor))
-                          (mcp-server-change-files--visitors from))))
-    (rename-file from to)
-    (funcall note-undo (lambda () (mcp-server-change-files--move to from #'ignore)))
-    (dolist (file (list from to)) (run-hook-with-args 'mcp-server-own-write-functions file))
-    (pcase-dolist (`(,current ,buffer . ,rest) visitors)
-      ;; The file has moved, whatever a hook of the user's makes of that.
-      (with-demoted-errors "MCP server: %S"
-        (with-current-buffer buffer
-          (mcp-server-change-files--follow (mcp-server-change-files--as-visited (concat to rest)) current))))
-    (dolist (buffer (seq-filter #'buffer-live-p (mapcar #'cdr (bound-and-true-p dired-buffers))))
-      (with-demoted-errors "MCP server: %S"
-        (with-current-buffer buffer (mcp-server-change-files--follow-listing from to))))))
 
 ;;;; Buffers
 

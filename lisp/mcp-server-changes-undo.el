@@ -15,6 +15,7 @@
 (require 'subr-x)
 (require 'mcp-server-base)
 (require 'mcp-server-change)
+(require 'mcp-server-change-files)
 (require 'mcp-server-change-save)
 (require 'mcp-server-changes)
 (require 'mcp-server-changes-weave)
@@ -336,24 +337,12 @@ What CODING leaves open is as the file first had it."
       ;; Where case does not count, a file can have both names.
       (unless (and (string= (downcase now) (downcase earlier)) (file-name-case-insensitive-p now))
         (mcp-server-changes-undo--make-way earlier))
-      (rename-file now earlier)
+      (mcp-server-change-files-move now earlier)
       (pop (mcp-server-changes-track-moves track))
       (setf (mcp-server-changes-stamp-undone stamp) t
             mcp-server-changes-undo--moved t)
       (mcp-server-changes-rename now earlier)
-      (mcp-server-changes-undo--revisit now earlier)
-      (mapc #'mcp-server-changes-undo--written (list now earlier)))))
-
-(defun mcp-server-changes-undo--revisit (from to)
-  "Have the buffers of FROM, or of the files in it, follow it to TO."
-  (dolist (buffer (buffer-list))
-    (with-current-buffer buffer
-      (when-let* ((buffer-file-name)
-                  (file (expand-file-name (or buffer-file-truename buffer-file-name)))
-                  ((or (equal file from) (string-prefix-p (file-name-as-directory from) file)))
-                  (name (concat to (substring file (length from))))
-                  ((not (mcp-server-changes-buffer name))))
-        (set-visited-file-name name t t)))))
+      (mapc #'mcp-server-changes-expect-echo (list now earlier)))))
 
 (provide 'mcp-server-changes-undo)
 ;;; mcp-server-changes-undo.el ends here

@@ -90,7 +90,6 @@ A replacement is (START END TEXT), and they descend.  TICKS is as for
 TICKS, from `mcp-server-tools-code-edit-ticks', is what their server has seen.
 Return the plist of `mcp-server-change', with :files and :operations too."
   (pcase-let* ((`(,operations . ,documents) (mcp-server-tools-code-edit--plan steps))
-               (mcp-server-change-files-leave-function #'mcp-server-tools-code-edit--leave)
                (opened nil)
                (change (mcp-server-change-files
                         operations
@@ -231,6 +230,9 @@ Nothing was changed." (buffer-name buffer)))))))))
               (rejoin (mcp-server-tools-code-lsp-talk server (lambda () (mcp-server-tools-code-server-leave server)))))
     ;; The hooks of another mode choose its server.
     (lambda () (when (eq major-mode mode) (mcp-server-code-bounded rejoin)))))
+
+;; Not only for a call: the user may take a move back.
+(setq mcp-server-change-files-leave-function #'mcp-server-tools-code-edit--leave)
 
 ;;;; Changing text
 

@@ -37,6 +37,20 @@ def test_a_directory_moves_with_its_buffers_drafts_and_auto_saves(emacs, client)
     ]
 
 
+def test_a_move_that_is_taken_back_brings_its_buffers_along_as_they_were(emacs, client):
+    file = emacs.write("cups/mug.py", "mug = 1\n")
+    emacs.eval(f"""(mcp-server-changes-accept-all) (setq listing (dired-noselect "{file.parent}"))
+                   (with-current-buffer (find-file-noselect "{file}") (text-mode))""")
+    client.ok("move-file", file="cups", new_file="shelf")
+    emacs.eval("""(with-current-buffer "mug.py" (read-only-mode))""")
+    assert emacs.value("(vconcat (mcp-server-changes-undo-all))") == []
+    state = """(with-current-buffer "mug.py"
+                 (vector buffer-file-name major-mode buffer-read-only))"""
+    assert emacs.value(state) == [str(file), "text-mode", True]
+    listed = "(expand-file-name (buffer-local-value 'default-directory listing))"
+    assert emacs.value(listed) == f"{file.parent}/"
+
+
 def test_a_new_type_brings_its_mode_and_a_slash_means_a_directory(emacs, client):
     emacs.write("plain.txt", "x = 1\n")
     client.ok("open-file", file="plain.txt")

@@ -186,6 +186,18 @@ def test_a_move_mends_the_imports_in_drafts_and_closed_files_or_does_nothing(ema
     assert errors(client, "deep/pan/lid.ts") == []
 
 
+def test_the_server_follows_a_move_that_is_taken_back(emacs, client):
+    emacs.write("jar.ts", 'import { total } from "./a";\ntotal([1]);\n')
+    client.ok("open-file", file="jar.ts")
+    emacs.eval("(mcp-server-changes-accept-all)")
+    client.ok("move-file", file="jar.ts", new_file="cellar/")
+    assert emacs.value("(vconcat (mcp-server-changes-undo-all))") == []
+    assert errors(client, "jar.ts") == []
+    edit(client, "jar.ts", "[1]", "[true]", save=False)
+    assert errors(client, "jar.ts") == [2]
+    edit(client, "jar.ts", "[true]", "[1]", save=True)
+
+
 def test_a_move_through_a_link_mends_the_moved_files_own_imports(emacs, client):
     emacs.write("real/cup.ts", 'import { clear } from "../a";\nclear();\n')
     (emacs.project / "link").symlink_to("real")
