@@ -235,9 +235,6 @@ EMPTY is nil unless the buffer was, and then a list of the file it visited.")
 (defvar mcp-server-activity--watch-resumptions nil
   "The functions that end the undo steps of the copied buffers.")
 
-(defvar mcp-server-activity--watch-functions nil
-  "Like `mcp-server-change-functions', for the changes of watched calls.")
-
 ;;;;; Public interface
 
 (defun mcp-server-activity--watch-begin (call)
@@ -331,7 +328,7 @@ EMPTY is nil unless the buffer was, and then a list of the file it visited.")
   (pcase-let ((`(,buffer ,call ,_ ,record) copy))
     (when-let* (((< (buffer-size buffer) mcp-server-activity--watch-max-chars))
                 (edits (cdr (mcp-server-change-record-describe record))))
-      (run-hook-with-args 'mcp-server-activity--watch-functions call buffer edits))))
+      (mcp-server-activity--changed call buffer edits))))
 
 ;;;; Remember the latest calls, and pause them
 
@@ -517,7 +514,6 @@ A host's own tool makes no call, so it gets one that stands for it."
 (add-hook 'mcp-server-change-functions #'mcp-server-activity--reported)
 (add-hook 'mcp-server-changes-noted-functions #'mcp-server-activity--noted)
 (add-hook 'mcp-server-changes-lisp-saving-hook #'mcp-server-activity--watch-saving)
-(add-hook 'mcp-server-activity--watch-functions #'mcp-server-activity--changed)
 
 (provide 'mcp-server-activity)
 ;;; mcp-server-activity.el ends here
