@@ -63,6 +63,7 @@ def test_every_option_is_listed_with_its_default(loaded):
         "mcp-server-ide-mode-hook",
         "mcp-server-mode",
         "mcp-server-mode-hook",
+        "mcp-server-review-amend-mode-hook",
     }
     literal = {
         name: cell.strip("`") for name, cell in rows.items() if re.fullmatch("`[^`]*`", cell)
