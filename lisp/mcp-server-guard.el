@@ -163,6 +163,21 @@ A dedicated tool's, such as a language server, are the user's to keep."
     (process-put process 'mcp-server-clients mcp-server-guard-process-count))
   process)
 
+;;;;; The profilers
+
+(defconst mcp-server-guard--profiler-advice
+  (and (= emacs-major-version 30)
+       `((profiler-memory-log . ,(lambda ()
+                                   (when (and mcp-server-guard-scope (not (profiler-memory-running-p)))
+                                     (profiler-memory-start)
+                                     (profiler-memory-stop))))
+         ,@(and (fboundp 'profiler-cpu-log)
+                `((profiler-cpu-log . ,(lambda ()
+                                         (when (and mcp-server-guard-scope (not (profiler-cpu-running-p)))
+                                           (profiler-cpu-start 1000000000)
+                                           (profiler-cpu-stop))))))))
+  "Emacs 30 crashes when asked for a log that it lacks, so this advice makes one.")
+
 ;;;;; The policy
 
 (defconst mcp-server-guard--pinned
@@ -236,7 +251,9 @@ A dedicated tool's, such as a language server, are the user's to keep."
     (apply #'mcp-server-guard-advise advice))
   (mcp-server-without-trampolines
     (dolist (maker mcp-server-guard--process-makers)
-      (advice-add maker :filter-return #'mcp-server-guard--adopt-process)))
+      (advice-add maker :filter-return #'mcp-server-guard--adopt-process))
+    (pcase-dolist (`(,function . ,advice) mcp-server-guard--profiler-advice)
+      (mcp-server-guard-advise function :before advice)))
   (dolist (variable mcp-server-guard--pinned)
     (add-variable-watcher variable #'mcp-server-guard--watch)))
 
@@ -245,7 +262,7 @@ A dedicated tool's, such as a language server, are the user's to keep."
   (mcp-server-guard--release)
   (mcp-server-guard-effects-uninstall)
   (remove-hook 'kill-emacs-hook #'mcp-server-guard--stand-down)
-  (dolist (advice mcp-server-guard--advice)
+  (dolist (advice (append mcp-server-guard--advice mcp-server-guard--profiler-advice))
     (mcp-server-guard-unadvise (car advice)))
   (mcp-server-without-trampolines
     (dolist (maker mcp-server-guard--process-makers)

@@ -48,6 +48,11 @@ def test_a_profile_says_where_the_time_went(shared_emacs, shared_client):
     assert not shared_emacs.value("(profiler-cpu-running-p)")
 
 
+def test_asking_for_a_log_that_is_not_there_does_not_end_emacs(shared_client):
+    for log in ("(profiler-cpu-log)", "(profiler-memory-log)"):
+        assert shared_client.ok("eval-elisp", expression=f"{log} {log} 1").text == "1"
+
+
 def test_the_users_profiler_is_left_running(shared_emacs, shared_client):
     shared_emacs.eval("(profiler-cpu-start 1000000)")
     assert "profiler-stop" in shared_client.error("eval-elisp", expression="1", profile=True)
