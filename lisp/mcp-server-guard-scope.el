@@ -207,7 +207,8 @@ running has merely interrupted the call, as a process filter does."
   '(jka-compr-handler native--compile-async comp-subr-trampoline-install
                       org-id-locations-save org-persist-load org-persist-load-all org-persist-read
                       org-persist-register org-persist-write-all-buffer org-persist-unregister
-                      project-remember-project)
+                      project-remember-project undo-tree-load-history-from-hook
+                      undo-tree-save-history-from-hook)
   "Functions whose files and processes are Emacs's own business.")
 
 (defconst mcp-server-guard-scope--lookups

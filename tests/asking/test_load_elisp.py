@@ -156,3 +156,14 @@ def test_tests_made_by_a_macro_run_and_no_exit_of_theirs_ends_the_run(emacs, cli
     assert (result["passed"], len(values)) == (1, 3)
     for word, value in zip(("nowhere", "Sure?", "why"), values, strict=True):
         assert word in value
+
+
+def test_undo_trees_history_files_need_no_permission(start_emacs):
+    init = """(setq undo-tree-history-directory-alist '(("." . "~/undo/")))
+              (require 'undo-tree) (global-undo-tree-mode)"""
+    emacs = start_emacs(init, packages=["undo-tree"])
+    client = emacs.connect()
+    emacs.write("a.el", "(defvar loaded t)\n")
+    client.ok("load-elisp", file="a.el")
+    emacs.eval('(with-current-buffer (find-file-noselect "a.el") (insert " ") (save-buffer))')
+    client.ok("eval-elisp", expression='(kill-buffer "a.el")')
