@@ -195,6 +195,16 @@ fn read(file: &Path) -> Option<String> {
         .take(MAX_BYTES)
         .read_to_end(&mut bytes)
         .ok()?;
+    let unit = match bytes[..] {
+        [0xff, 0xfe, ..] => Some(u16::from_le_bytes as fn(_) -> _),
+        [0xfe, 0xff, ..] => Some(u16::from_be_bytes as _),
+        _ => None,
+    };
+    if let Some(unit) = unit {
+        let pairs = bytes[2..].chunks_exact(2);
+        let units: Vec<u16> = pairs.map(|pair| unit([pair[0], pair[1]])).collect();
+        return Some(String::from_utf16_lossy(&units));
+    }
     let latin_1 = |bytes: Vec<u8>| bytes.into_iter().map(char::from).collect();
     (!bytes.contains(&0))
         .then(|| String::from_utf8(bytes).unwrap_or_else(|error| latin_1(error.into_bytes())))

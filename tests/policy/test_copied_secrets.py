@@ -84,6 +84,13 @@ def test_a_file_that_the_users_shell_command_names_is_known(desk, secret):
     assert desk.lines(buffer="*Shell Command Output*") == ["1\tDB_PASSWORD=[REDACTED:sensitive]"]
 
 
+@pytest.mark.parametrize("coding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_closed_file_with_a_signature_is_known(desk, secret, coding):
+    desk.write(".env", f"\ufeffDB_PASSWORD={secret}\r\n".encode(coding))
+    desk.visit("notes.txt", f"it is {secret}\n")
+    assert desk.lines(buffer="notes.txt") == ["1\tit is [REDACTED:sensitive]"]
+
+
 def test_prose_that_occur_took_from_a_shell_is_withheld(desk):
     desk.emacs.eval("""(with-current-buffer (get-buffer-create "*shell*")
                          (insert "before the door\\nthe door code is nine\\n") (occur "code" 1))""")
