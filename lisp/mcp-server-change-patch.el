@@ -36,7 +36,8 @@
   (stamp nil :documentation "With that, the stamp of the file that had the old text.")
   old proposed new hunks
   (comments nil :documentation "The user's comments, as an alist by anchor.")
-  (draft nil :documentation "The buffer in which the user is amending the new text."))
+  (draft nil :documentation "The buffer in which the user is amending the new text.")
+  (on-disk nil :documentation "Non-nil if Emacs is to write a file that exists."))
 
 (cl-defstruct (mcp-server-change-hunk (:constructor mcp-server-change-patch--hunk (range diff)) (:copier nil))
   "A hunk with the text DIFF.  RANGE is (OLD-START OLD-END NEW-START NEW-END).
@@ -64,6 +65,7 @@ CHOICE is `accepted', `rejected' or nil."
          (patch (apply #'mcp-server-change-patch--create
                        :buffer (current-buffer) :name (or file (buffer-name)) :file-p (and file t)
                        :creates (and file (equal old "") (not (file-exists-p file)))
+                       :on-disk (and file (not (plist-get slots :given)) (file-exists-p file))
                        :sensitive (or (mcp-server-policy-sensitive-buffer-p (current-buffer))
                                       (mcp-server-policy-withheld-spans))
                        :old (string-to-multibyte old) :proposed new :new new slots)))
@@ -220,6 +222,10 @@ If that cannot be, return a list of the reason.  Call this in a tool's scope."
         (result (mcp-server-change-patch-result patch)))
     (pcase (mcp-server-change-patch--present-text patch)
       ('nil (list (format "%s has been closed or replaced" name)))
+      ;; Saving would bring back a file that somebody has deleted or renamed.
+      ((guard (and (mcp-server-change-patch-on-disk patch)
+                   (mcp-server-target-deleted-p (mcp-server-change-patch-buffer patch))))
+       (list (format "%s has been deleted or moved since the proposal was made" name)))
       ((pred (equal old)) result)
       (present
        (pcase (mcp-server-text-merge-plan old present result)
