@@ -112,6 +112,7 @@ That is FILE's true name, unless FILE is a backup or has other links."
 
 (defvar-local mcp-server-policy-for-user-only nil
   "Non-nil if this buffer shows the user text that a client may not read.")
+(put 'mcp-server-policy-for-user-only 'permanent-local t)
 
 (defun mcp-server-policy-buffer-secret (buffer)
   "Return why the text of BUFFER is secret, or nil if it is not.

@@ -21,6 +21,7 @@
 (require 'mcp-server-change-patch)
 (require 'mcp-server-changes)
 (require 'mcp-server-permission-answer)
+(require 'mcp-server-policy-places)
 
 (declare-function ediff-diff-at-point "ediff-util" (buf-type &optional pos which-diff))
 (declare-function ediff-jump-to-difference "ediff-util" (difference-number))
@@ -139,6 +140,7 @@ Return its name, or nil if there was no amendment."
     (with-current-buffer (generate-new-buffer
                           (format "%s*mcp-amended %s*" (if (mcp-server-change-patch-sensitive patch) " " "")
                                   (mcp-server-ui-review-amend--name patch)))
+      (setq mcp-server-policy-for-user-only (and (mcp-server-change-patch-sensitive patch) t))
       (insert (mcp-server-change-patch-new patch))
       (goto-char (point-min))
       (buffer-name))))
@@ -174,6 +176,7 @@ Point is at OFFSET there."
               (with-demoted-errors "MCP server: %S" (delay-mode-hooks (funcall mode))))
             (setq delayed-mode-hooks nil)))
         (mcp-server-ui-review-amend--copy-layout model))
+      (setq mcp-server-policy-for-user-only (and (mcp-server-change-patch-sensitive patch) t))
       (let ((buffer-undo-list t)) (insert text))
       (set-buffer-modified-p nil)
       (when global-font-lock-mode (font-lock-mode))

@@ -28,6 +28,7 @@
 (require 'mcp-server-change-proposal)
 (require 'mcp-server-changes)
 (require 'mcp-server-permission-answer)
+(require 'mcp-server-policy-places)
 (require 'mcp-server-ui-review-amend)
 
 (defface mcp-server-review-accepted '((t :inherit success))
@@ -252,8 +253,9 @@ An amendment that the user is making keeps the window."
   "Make this the buffer of PROPOSAL.
 With REPLACING, the user's next key may still be meant for another."
   (let ((sensitive (seq-some #'mcp-server-change-patch-sensitive (mcp-server-change-proposal-patches proposal))))
-    ;; The policy withholds hidden buffers, and refining writes temporary files.
+    ;; Lisp may read a hidden buffer, so this one is marked too.  Refining writes temporary files.
     (rename-buffer (if sensitive " *mcp-proposal*" "*mcp-proposal*") t)
+    (setq mcp-server-policy-for-user-only (and sensitive t))
     (setq-local diff-refine (and (not sensitive) (default-value 'diff-refine))))
   (setq mcp-server-ui-review--proposal proposal)
   (mcp-server-ui-review--draw)

@@ -94,6 +94,15 @@ def test_an_overlap_in_one_file_changes_none(desk, path):
     assert not (desk.directory / "new").exists()
 
 
+def test_a_file_that_has_gone_meanwhile_is_not_brought_back(desk, path):
+    call = propose(desk, file=path, edits=EDITS)
+    path.rename(path.with_name("renamed.txt"))
+    review(desk, "C-c", "C-c")
+    verdict = desk.client.result(call).json
+    assert (verdict["status"], path.exists()) == ("stale", False)
+    assert "deleted or moved" in verdict["message"]
+
+
 def test_amending_in_place_keeps_marks_and_comments(desk, path):
     call = propose(desk, file=path, edits=EDITS)
     review(desk, "n")
@@ -287,6 +296,29 @@ def test_a_draft_runs_no_hook_and_is_closed_to_the_agent(desk):
     assert windows(desk)[0] == DRAFT
     desk.emacs.keys("C-c", "C-k", "a")
     assert desk.client.result(call).json["status"] == "accepted"
+
+
+def test_lisp_cannot_read_a_sensitive_file_in_its_review(desk):
+    path = desk.write(".env", "NOTE=plain\nA=1\n")
+    desk.grant("write-sensitive-file")
+    call = propose(desk, file=path, edits=[edit("A=1", "A=2")])
+    desk.emacs.eval("(mcp-server-security-clear-permissions)")
+
+    def refused(buffer):
+        lisp = f'(with-current-buffer "{buffer}" (buffer-string))'
+        return "sensitive" in desk.error("eval-elisp", expression=lisp)
+
+    assert refused(f" {PROPOSAL}")
+    review(desk, "e")
+    amend(desk, "B")
+    assert refused(DRAFT)
+    desk.emacs.keys("C-c", "C-c")
+    sees(desk, "Amended by you")
+    desk.client.notify("notifications/cancelled", {"requestId": call})
+    wait_until(lambda: desk.is_open(" *mcp-amended .env*"))
+    assert refused(" *mcp-amended .env*")
+    desk.emacs.eval('(kill-buffer " *mcp-amended .env*")')
+    desk.emacs.keys("C-l")
 
 
 def test_a_sensitive_file_stays_out_of_ediff_and_is_not_quoted(desk):
