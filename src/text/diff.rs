@@ -46,11 +46,11 @@ pub struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     pub fn new(old: &'a str, new: &'a str) -> Self {
-        let deadline = Instant::now() + SEARCH_TIME;
         let (old, new) = (
             Pieces::lines(old, 0..old.len()),
             Pieces::lines(new, 0..new.len()),
         );
+        let deadline = Instant::now() + SEARCH_TIME;
         let changes = compare(&old, &new, deadline);
         Self {
             old,
@@ -222,6 +222,7 @@ impl<'a> Pieces<'a> {
 
 /// The changes between two sequences of pieces, ascending.
 pub(super) fn compare(old: &Pieces, new: &Pieces, deadline: Instant) -> Vec<Change> {
+    let started = Instant::now();
     let shorter = old.len().min(new.len());
     let head = (0..shorter)
         .take_while(|&i| old.get(i) == new.get(i))
@@ -232,6 +233,8 @@ pub(super) fn compare(old: &Pieces, new: &Pieces, deadline: Instant) -> Vec<Chan
     let (old_end, new_end) = (old.len() - tail, new.len() - tail);
     let [old_shared, new_shared] = shared_pieces(old, head..old_end, new, head..new_end);
 
+    // What came so far takes linear time, and must leave a long text time for an easy search.
+    let deadline = deadline + started.elapsed();
     let mut matches = Matches(Vec::new());
     let Ok(()) = myers::diff_deadline_raw(
         &mut matches,
