@@ -12,12 +12,13 @@ TEXT = "".join(f"line {number}\n" for number in range(1, 31))
 def test_stepping_jumping_and_taking_back(start_emacs, evil):
     init = "(require 'evil) (evil-mode)" if evil else ""
     emacs = start_emacs(init, kind="terminal", packages=["evil"])
+    # With a client connected, these would be changes of unknown origin.
+    a, b = emacs.write("a.txt", TEXT), emacs.write("b.txt", "b\n")
     client = emacs.connect()
 
     def sees(text):
         wait_until(lambda: text in emacs.screen(), what=f"{text} on the screen")
 
-    a, b = emacs.write("a.txt", TEXT), emacs.write("b.txt", "b\n")
     edits = [edit("line 2\n", "two\n"), edit("line 15\n", "mid\n"), edit("line 29\n", "end\n")]
     client.ok("edit-buffer", file="a.txt", edits=edits)
     emacs.keys("M-x")

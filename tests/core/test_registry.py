@@ -124,7 +124,7 @@ def test_changes_are_announced_in_both_forms(emacs, client):
 def test_the_built_in_tools_suit_every_host(start_emacs):
     listing = start_emacs(packages=["org-roam"]).connect().request("tools/list")["result"]
     assert len(json.dumps(listing, separators=(",", ":"))) <= 36_000
-    assert len(listing["tools"]) == 45
+    assert len(listing["tools"]) == 50
     for tool in listing["tools"]:
         assert re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", tool["name"])
         assert tool["title"] and tool["description"]

@@ -240,8 +240,17 @@ def test_a_file_changed_on_both_sides_keeps_both(org):
     org.write(FAMILY)
     org.visit('(insert "* Draft\\n")')
     org.write(FAMILY + "* Disk\n")
+    org.client.ok("org-update-node", **org.node("Next"), title="Later", save=True)
+    text = org.read()
+    assert text.startswith("* Draft\n") and "* Later\n" in text and text.endswith("* Disk\n")
+
+
+def test_a_conflict_leaves_both_versions_as_they_are(org):
+    org.write(FAMILY)
+    org.visit('(insert "* Draft\\n")')
+    org.write("* Disk\n" + FAMILY)
     org.client.error("org-update-node", **org.node("Next"), title="Later", save=True)
-    assert org.read() == FAMILY + "* Disk\n"
+    assert org.read() == "* Disk\n" + FAMILY
     assert org.emacs.value("(buffer-string)") == "* Draft\n" + FAMILY
 
 
@@ -276,7 +285,7 @@ def test_a_refused_change_leaves_the_clock_as_it_was(org):
     org.error("update-node", **org.node("Child"), todo_state="DONE", deadline="soon")
     assert org.ok("clock", action="out")["clocked_title"] == "Child"
     org.visit('(insert "* Draft\\n")')
-    org.write(FAMILY + "* Disk\n")
+    org.write("* Disk\n" + FAMILY)
     org.client.error("org-clock", action="in", **org.node("Child"), save=True)
     assert org.emacs.value("(org-clocking-p)") is None
 
