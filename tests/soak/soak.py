@@ -22,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import soak_agent
 from soak_agent import SoakAgent
 from soak_client import Ledger, SoakClient, SoakError
-from soak_native import check_native, compile_natively
+from soak_native import check_native, compile_natively, linker_environment
 from soak_requests import DEADLINE_SECONDS, DRAFT, DRAFT_TEXT, FILES, INIT, MAKERS, REPL, written
 
 from support import Emacs, wait_until
@@ -152,9 +152,9 @@ class Soak:
 
 def soak(calls: int, seed: int = 1, clients: int = 64, native: bool = False) -> Counter[str]:
     """Run the soak, and return how often each thing happened."""
-    early_init = compile_natively() if native else ""
+    early_init, env = (compile_natively(), linker_environment()) if native else ("", {})
     # Module assertions keep every value ever made, which would look like a leak.
-    with Emacs(INIT, kind="terminal", assertions=False, early_init=early_init) as emacs:
+    with Emacs(INIT, kind="terminal", assertions=False, early_init=early_init, env=env) as emacs:
         run = Soak(emacs, seed, clients)
         run.warm_up()
         if native:

@@ -23,6 +23,13 @@ NOT_NATIVE = """
 """
 
 
+def linker_environment() -> dict[str, str]:
+    """Where the C compiler has the start files, which conda-forge's Emacs does not find."""
+    commands = [["cc", f"-print-file-name={name}"] for name in ("crti.o", "crtbeginS.o")]
+    files = [Path(subprocess.check_output(command, text=True).strip()) for command in commands]
+    return {"LIBRARY_PATH": ":".join(str(file.parent) for file in files)}
+
+
 def compile_natively() -> str:
     """Compile the server's Lisp, and return the form that makes Emacs load the result."""
     files = sorted(ROOT.glob("lisp/mcp-server*.el"))
@@ -35,7 +42,7 @@ def compile_natively() -> str:
     def compile_file(file: Path) -> None:
         command = [emacs_program(), "-Q", "--batch", "-L", file.parent, "--eval", use_cache]
         command += ["-f", "batch-native-compile", file]
-        subprocess.run(command, env=environment(cache), check=True)
+        subprocess.run(command, env=environment(cache) | linker_environment(), check=True)
 
     if not (cache / "done").exists():
         print(f"Compiling {len(files)} files natively", flush=True)
