@@ -118,6 +118,29 @@ def test_the_policy_refuses_with_an_error_that_leaves_the_terminal_to_ask(desk, 
     assert reviews(desk.emacs) == 0
 
 
+def test_an_answer_in_the_terminal_ends_the_policys_question(desk, claude, gemini):
+    desk.set("mcp-server-security-prompt-for-permissions", "t")
+    # Longer than a test waits.
+    desk.set("mcp-server-security-answer-seconds", "600")
+    secret = desk.write(".env", "A=1\n")
+
+    def await_questions(count):
+        wait_until(
+            lambda: desk.emacs.value("(length mcp-server-permission-ask-questions)") == count
+        )
+
+    call = open_diff(claude, secret, "A=2\n")
+    await_questions(1)
+    claude.call("close_tab", tab_name="tab")
+    assert claude.texts(call) == REJECTED
+    await_questions(0)
+    gemini.call("openDiff", filePath=secret, newContent="A=2\n")
+    await_questions(1)
+    assert json.loads(*gemini.call("closeDiff", filePath=secret)) == {"content": None}
+    await_questions(0)
+    assert reviews(desk.emacs) == 0
+
+
 def test_gemini_gets_the_amended_text_wherever_the_user_accepts(desk, gemini, file):
     amended = EDITED.replace("two", "my two")
     for in_emacs in (True, False):

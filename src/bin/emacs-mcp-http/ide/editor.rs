@@ -131,6 +131,12 @@ impl Editor {
         Ok(result["structuredContent"].take())
     }
 
+    /// Returns once Emacs has taken up all earlier calls. A ping would not get as far as Lisp.
+    pub async fn catch_up(&self) {
+        let params = json!({"uri": "emacs://ide/selection"});
+        let _ = self.request("resources/read", params).await;
+    }
+
     /// Subscribes to a part of `emacs://ide/`.
     pub async fn watch(&self, part: &str) -> Watch<'_> {
         let uri = format!("emacs://ide/{part}");

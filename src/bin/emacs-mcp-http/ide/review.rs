@@ -1,5 +1,7 @@
 //! A host's own edit, put before the user. The host writes the file, and Emacs does not.
 
+use std::time::Duration;
+
 use mcp_server_native::protocol::{Id, Json};
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -12,6 +14,9 @@ const TOOL: &str = "propose-edit";
 
 /// The longest that the tool waits in one call.
 const WAIT_SECONDS: u64 = 86_400;
+
+/// How long the reply to a call that Emacs has run may take to follow that to a later one.
+const STRAGGLING: Duration = Duration::from_secs(1);
 
 pub enum Verdict {
     /// With the text to write.
@@ -50,7 +55,7 @@ impl Reviews {
         file: &str,
         content: &str,
     ) -> Result<Verdict, String> {
-        let (close, closed) = oneshot::channel();
+        let (close, mut closed) = oneshot::channel();
         self.close_where(|open| open.name == name || open.close.is_closed());
         self.0.lock().push(Open {
             name: name.to_owned(),
@@ -59,8 +64,18 @@ impl Reviews {
         });
         let proposal =
             json!({"file": file, "content": content, "external": true, "wait_seconds": 0});
-        let id = editor.call(TOOL, proposal).await?["proposal_id"].take();
-        let withdraw = json!({"proposal_id": id, "withdraw": true});
+        let mut proposing = std::pin::pin!(editor.call(TOOL, proposal));
+        let id = tokio::select! {
+            biased;
+            result = &mut proposing => result?["proposal_id"].take(),
+            // The policy may be asking the user, who has meanwhile answered in the terminal.
+            closer = &mut closed => {
+                drop(closer);
+                abandon(editor, proposing).await;
+                return Ok(Verdict::Closed);
+            }
+        };
+        let withdraw = withdrawal(&id);
         // Dropping the wait withdraws the proposal too, even in a pause, but gives no text back.
         let mut decided = std::pin::pin!(decision(editor, &id));
         tokio::select! {
@@ -99,6 +114,27 @@ impl Reviews {
 
     fn close_where(&self, wanted: impl Fn(&Open) -> bool) {
         self.0.lock().retain(|open| !wanted(open));
+    }
+}
+
+fn withdrawal(id: &Json) -> Json {
+    json!({"proposal_id": id, "withdraw": true})
+}
+
+/// Withdraws what `proposing` makes, unless that waits for a permission and is best cancelled.
+///
+/// To cancel at once could lose the id of a proposal that Emacs is just making.
+async fn abandon(editor: &Editor, proposing: impl Future<Output = Result<Json, String>>) {
+    let waits = async {
+        editor.catch_up().await;
+        tokio::time::sleep(STRAGGLING).await;
+    };
+    tokio::select! {
+        biased;
+        result = proposing => if let Ok(made) = result {
+            let _ = editor.call(TOOL, withdrawal(&made["proposal_id"])).await;
+        },
+        () = waits => {}
     }
 }
 
