@@ -63,6 +63,7 @@ class Host:
     program: Path
     api: type
     stdin = subprocess.DEVNULL
+    request = None
 
     def __init__(self, emacs, prompt="go", directory=None, server=None, hooks=False):
         interfaces = [name for _, name in socket.if_nameindex()]
@@ -131,8 +132,12 @@ class Host:
 
     def learn(self, call):
         """Like `use`, with the notes that a host puts beside the result."""
+        return self.learnt_by(lambda: self.use(call))
+
+    def learnt_by(self, step):
+        """All the text that is new in the request to which the function STEP leads."""
         known = collections.Counter(strings_in(self.request))
-        self.use(call)
+        step()
         return "\n".join(collections.Counter(strings_in(self.request)) - known)
 
     def call(self, tool, /, **arguments):

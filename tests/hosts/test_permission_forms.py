@@ -1,36 +1,10 @@
 """Questions for the user, as the two hosts with elicitation really put them."""
 
-import subprocess
-
 import pytest
-from agent_hosts import PATIENCE, ClaudeCode, Codex
+from agent_hosts import Codex
+from terminal_hosts import ClaudeInTerminal
 
 from support import wait_until
-
-
-class ClaudeInTerminal(ClaudeCode):
-    """Claude Code as a person runs it, in a terminal of 80 columns by 24 lines."""
-
-    def configure(self, setup):
-        super().configure(setup)
-        self.tmux = ["tmux", "-u", "-S", f"{self.env['TMPDIR']}/tmux"]
-        self.claude, self.program = self.program, self.tmux[0]
-
-    def arguments(self, prompt):
-        claude = [self.claude, prompt, "--allowedTools", "mcp__emacs"]
-        session = ["new-session", "-d", "-x", "80", "-y", "24", *claude]
-        return [*self.tmux[1:], *session, ";", "wait-for", "the-end"]
-
-    def close(self):
-        self.terminal("kill-server")
-        super().close()
-
-    def terminal(self, *command):
-        return subprocess.check_output([*self.tmux, *command], env=self.env, text=True)
-
-    def await_screen(self, text):
-        wait_until(lambda: text in self.terminal("capture-pane", "-p"), PATIENCE, text)
-        return self.terminal("capture-pane", "-p")
 
 
 class CodexWithoutApprovals(Codex):
