@@ -54,6 +54,9 @@ Keys wait as long if it took the place of one that you did not decide."
 (defvar-local mcp-server-permission-answer--strict nil
   "Non-nil if moving between windows does not count as choosing this buffer.")
 
+(defvar-local mcp-server-permission-answer--command nil
+  "The command that comes to this buffer whatever else waits, or nil.")
+
 (defvar-local mcp-server-permission-answer--chosen nil
   "Non-nil if the user chose to come to this buffer.")
 
@@ -126,11 +129,13 @@ A RANK of nil takes the offer back."
   "Return non-nil if anything waits for the user."
   (and mcp-server-permission-answer--offers t))
 
-(defun mcp-server-permission-answer-key-text ()
-  "Return what the user types to run `mcp-server-answer'."
-  (propertize (if mcp-server-permission-answer--key
-                  (key-description mcp-server-permission-answer--key)
-                "M-x mcp-server-answer")
+(defun mcp-server-permission-answer-key-text (&optional command)
+  "Return what the user types to run `mcp-server-answer'.
+With COMMAND, return that command's name if they would get elsewhere."
+  (propertize (cond ((and command (not (eq command (caar mcp-server-permission-answer--offers))))
+                     (format "M-x %s" command))
+                    (mcp-server-permission-answer--key (key-description mcp-server-permission-answer--key))
+                    (t "M-x mcp-server-answer"))
               'face 'help-key-binding))
 
 (defun mcp-server-permission-answer--read-option ()
@@ -238,11 +243,13 @@ REPLACING means in the place of one that the user did not decide."
 
 ;;;; Whose keys these are
 
-(defun mcp-server-permission-answer-guard (&optional strict)
+(defun mcp-server-permission-answer-guard (&optional strict command)
   "Let no stray key decide anything in this buffer.
 The user chooses it with `mcp-server-answer' or a click, and unless
-STRICT with any command that selects its window."
-  (setq mcp-server-permission-answer--strict strict)
+STRICT with any command that selects its window.  COMMAND comes here
+even when something more urgent waits."
+  (setq mcp-server-permission-answer--strict strict
+        mcp-server-permission-answer--command command)
   (add-hook 'pre-command-hook #'mcp-server-permission-answer--before-command nil t)
   (add-hook 'post-command-hook #'mcp-server-permission-answer--after-command nil t))
 
@@ -272,7 +279,7 @@ STRICT with any command that selects its window."
                (cond (executing-kbd-macro "A keyboard macro cannot decide this")
                      ((not mcp-server-permission-answer--chosen)
                       (format "Nothing was decided.  To decide, first type %s"
-                              (mcp-server-permission-answer-key-text)))
+                              (mcp-server-permission-answer-key-text mcp-server-permission-answer--command)))
                      ((not (mcp-server-permission-answer--long-ago-p mcp-server-permission-answer--wary-since))
                       "This has just changed.  Read it, then press the key again"))))
     (setq this-command (lambda () (interactive) (user-error "%s" objection)))))

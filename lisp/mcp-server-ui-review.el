@@ -88,12 +88,14 @@ Killing the buffer rejects it; \\[mcp-server-review-later] leaves it for later.
   (setq buffer-read-only t)
   (buffer-disable-undo)
   (setq-local revert-buffer-function #'ignore)
+  ;; The end of a line is accepted too, so it has to show.
+  (setq-local truncate-lines nil truncate-partial-width-windows nil)
   (setq-local minor-mode-overriding-map-alist nil)
   ;; The other settings would have `diff-mode' read the file by itself.
   (setq-local diff-font-lock-syntax (and diff-font-lock-syntax 'hunk-only))
   (setq-local diff-font-lock-prettify nil)
   (mcp-server-ui-review--show-invisible-characters)
-  (mcp-server-permission-answer-guard)
+  (mcp-server-permission-answer-guard nil #'mcp-server-review)
   (mcp-server-base-keys-show-hints #'mcp-server-ui-review--hints)
   (add-hook 'kill-buffer-hook #'mcp-server-ui-review--killed nil t))
 
@@ -320,10 +322,11 @@ With REPLACING, the user's next key may still be meant for another."
 (defun mcp-server-ui-review--heading (proposal)
   "Return lines that say who makes PROPOSAL and why, and cannot pass for a hunk."
   (let* ((files (length (mcp-server-change-proposal-patches proposal)))
-         (text (format "%s proposes%s: %s"
+         (summary (mcp-server-change-proposal-summary proposal))
+         (text (format "%s proposes%s%s"
                        (or (mcp-server-call-client-name (mcp-server-change-proposal-call proposal)) "An agent")
                        (if (> files 1) (format ", in %d files" files) "")
-                       (or (mcp-server-change-proposal-summary proposal) "this edit"))))
+                       (cond (summary (concat ": " summary)) ((> files 1) ", this edit") (t " this edit")))))
     (mapconcat (lambda (line) (concat "# " line "\n"))
                (split-string (truncate-string-to-width text 2000 nil nil t) "\n" t)
                "")))
@@ -352,7 +355,7 @@ With REPLACING, the user's next key may still be meant for another."
         (decided (cl-count-if #'mcp-server-change-hunk-choice mcp-server-ui-review--hunks :key #'car)))
     (append (if (mcp-server-permission-answer-active-p)
                 (mcp-server-ui-review--keys (mcp-server-ui-review--narrow-p))
-              (list (concat (mcp-server-permission-answer-key-text) " to review")))
+              (list (concat (mcp-server-permission-answer-key-text #'mcp-server-review) " to review")))
             (when (> decided 0)
               (list (format "(%d of %d decided)" decided (length mcp-server-ui-review--hunks))))
             (when (> waiting 0) (list (format "(%d more waiting)" waiting))))))
@@ -538,7 +541,8 @@ ACCEPT is nil if they reject all.  Comments are reason enough."
   (mcp-server-audit-check-user "decide on a proposal")
   (cond ((not mcp-server-ui-review--proposal) (user-error "This buffer shows no proposed edit"))
         ((mcp-server-ui-review-amend-open-p)
-         (user-error "Finish your amendment first; %s goes there" (mcp-server-permission-answer-key-text)))))
+         (user-error "Finish your amendment first; %s goes there"
+                     (mcp-server-permission-answer-key-text #'mcp-server-review)))))
 
 (provide 'mcp-server-ui-review)
 ;;; mcp-server-ui-review.el ends here

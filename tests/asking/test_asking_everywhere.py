@@ -275,6 +275,20 @@ def test_a_click(start_emacs):
     await_buffer(emacs, "draft")
 
 
+def test_a_review_names_the_chord_only_while_that_goes_there(start_emacs):
+    emacs = start_emacs(TOOLS, kind="terminal")
+    client = emacs.connect()
+    propose(emacs, client)
+    await_screen(emacs, f"{CHORD} to review")
+    ask(emacs, client)
+    await_screen(emacs, "M-x mcp-server-review to review", without=f"{CHORD} to review")
+    emacs.keys(CHORD, "y")
+    await_screen(emacs, f"{CHORD} to review")
+    ask(emacs, client, "b")
+    emacs.keys("M-x", *"mcp-server-review", "Enter")
+    await_buffer(emacs, PROPOSAL)
+
+
 @pytest.mark.parametrize("width", [32, 45])
 def test_the_hints_are_whole_in_a_narrow_frame(start_emacs, width):
     emacs = start_emacs(TOOLS, kind="terminal")
@@ -282,7 +296,7 @@ def test_the_hints_are_whole_in_a_narrow_frame(start_emacs, width):
     client = emacs.connect()
     propose(emacs, client)
     ask(emacs, client)
-    await_screen(emacs, f"{CHORD} to review", f"{CHORD} to answer", "touch a")
+    await_screen(emacs, "M-x mcp-server-review", f"{CHORD} to answer", "touch a")
     await_screen(emacs, "y once", "! session", "n no", "N never")
     emacs.keys(CHORD, "y", CHORD, "n")
     await_screen(

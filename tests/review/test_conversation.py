@@ -58,7 +58,7 @@ def three_files(desk, path):
 def host_edit(desk, path, content):
     """Open a host's edit; return its id and the call that waits for the verdict."""
     opened = desk.ok("propose-edit", file=path, content=content, external=True, wait_seconds=0)
-    sees(desk, "proposes: this edit")
+    sees(desk, "proposes this edit")
     identity = {"proposal_id": opened.json["proposal_id"]}
     return identity, desk.client.start("propose-edit", **identity, wait_seconds=86400)
 
@@ -335,3 +335,9 @@ def test_a_sensitive_file_stays_out_of_ediff_and_is_not_quoted(desk):
     assert desk.client.result(call).json["comments"] == [
         {"file": str(path), "line": 1, "removed": True, "comment": "needed"}
     ]
+
+
+def test_a_long_line_shows_to_its_end(desk, path):
+    desk.set("truncate-lines", "t")
+    propose(desk, file=path, edits=[edit("line 2\n", "long " * 30 + "TheEnd\n")])
+    sees(desk, "TheEnd")
