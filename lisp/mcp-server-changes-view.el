@@ -78,7 +78,8 @@
   :interactive nil
   :after-hook (mcp-server-base-keys-take mcp-server-changes-mode-map)
   (setq buffer-read-only t
-        buffer-undo-list t)
+        buffer-undo-list t
+        mcp-server-policy-records-in-text t)
   (setq-local revert-buffer-function (lambda (&rest _) (mcp-server-changes-view--draw t)))
   (setq-local minor-mode-overriding-map-alist nil)
   ;; The other settings would have `diff-mode' read the file by itself.

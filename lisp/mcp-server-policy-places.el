@@ -114,6 +114,10 @@ That is FILE's true name, unless FILE is a backup or has other links."
   "Non-nil if this buffer shows the user text that a client may not read.")
 (put 'mcp-server-policy-for-user-only 'permanent-local t)
 
+(defvar-local mcp-server-policy-records-in-text nil
+  "Non-nil if the properties of this buffer's text have more than it shows.
+Lisp would print them with that text.")
+
 (defun mcp-server-policy-buffer-secret (buffer)
   "Return why the text of BUFFER is secret, or nil if it is not.
 The value is (file . NAME) if BUFFER visits the sensitive file NAME,

@@ -404,7 +404,8 @@ Lisp can take text apart, so a buffer with a secret in it counts as a whole."
                (mcp-server-policy--admit buffer)
                (mcp-server-policy-known-release name)
                nil)
-              ((mcp-server-policy-holds-secret-p buffer)
+              ((or (buffer-local-value 'mcp-server-policy-records-in-text buffer)
+                   (mcp-server-policy-holds-secret-p buffer))
                (mcp-server-policy--secret-needs (cons 'buffer name) access))))))
 
 (defun mcp-server-policy--secret-needs (secret access)

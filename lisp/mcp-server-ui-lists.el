@@ -55,7 +55,8 @@ A very long line would slow the list's display.")
   "Parent mode of the MCP server's lists."
   :interactive nil
   :after-hook (mcp-server-base-keys-take (current-local-map) mcp-server-table-mode-map)
-  (setq tabulated-list-padding 1)
+  (setq tabulated-list-padding 1
+        mcp-server-policy-records-in-text t)
   (setq-local bidi-paragraph-direction 'left-to-right)
   (add-hook 'window-buffer-change-functions
             (lambda (window) (mcp-server-ui-lists--table-refresh (window-buffer window)))
@@ -233,11 +234,20 @@ If that is gone, point is on none, lest the next key act on another."
 (defun mcp-server-activity-diff ()
   "Show what the call at point changed."
   (interactive nil mcp-server-activity-mode)
-  (mcp-server-ui-lists--table-details
-   "*MCP Diff*"
-   (mapconcat #'mcp-server-activity-change-diff
-              (reverse (mcp-server-ui-lists--activity-list-changes (mcp-server-ui-lists--table-entry))) "")
-   #'diff-mode))
+  (let ((changes (reverse (mcp-server-ui-lists--activity-list-changes (mcp-server-ui-lists--table-entry)))))
+    (mcp-server-ui-lists--table-details
+     "*MCP Diff*" (mapconcat #'mcp-server-activity-change-diff changes "")
+     (lambda ()
+       (diff-mode)
+       (setq mcp-server-policy-for-user-only (seq-some #'mcp-server-ui-lists--activity-list-secret-p changes))))))
+
+(defun mcp-server-ui-lists--activity-list-secret-p (change)
+  "Return non-nil if CHANGE may be of a sensitive buffer.
+A diff of a file says so itself, by the name in its header."
+  (let ((buffer (mcp-server-activity-change-buffer change)))
+    (and (not (mcp-server-activity-change-file change))
+         (or (not (buffer-live-p buffer)) (mcp-server-policy-sensitive-buffer-p buffer)
+             (mcp-server-policy-hidden-buffer-p buffer)))))
 
 (defun mcp-server-activity-undo ()
   "Take back what the call at point changed, and keep later edits.

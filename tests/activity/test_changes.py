@@ -307,11 +307,30 @@ def test_no_secret_is_in_the_view_and_no_call_decides(desk):
     desk.grant("write-sensitive-file")
     change(desk, ".env", ("B=1", "B=2"))
     assert "sensitive, so not shown" in view(desk) and "canary" not in view(desk)
+    desk.emacs.eval("(mcp-server-security-clear-permissions) (mcp-server-activity)")
+    for buffer in ("*mcp-changes*", desk.emacs.value("(buffer-name)")):
+        desk.ok("read-buffer", buffer=buffer)
+        lisp = f'(with-current-buffer "{buffer}" (buffer-string))'
+        assert "sensitive" in desk.error("eval-elisp", expression=lisp)
     desk.error("eval-elisp", expression="(mcp-server-changes-accept-all)")
     desk.error("run-command", command="mcp-server-changes-undo-all")
     assert "B=2" in file.read_text()
     at(desk, ".env", "u")
     assert "B=1" in file.read_text()
+
+
+def test_the_diff_of_a_sensitive_buffer_is_sensitive(desk):
+    desk.emacs.eval(
+        '(with-current-buffer (get-buffer-create "*shell*") (insert "canary\\nold\\n"))'
+    )
+    desk.grant("write-sensitive-buffer")
+    desk.ok("edit-buffer", buffer="*shell*", edits=[edit("old", "new")])
+    desk.emacs.eval("(mcp-server-security-clear-permissions)")
+    press(desk.emacs, "d")
+    assert "sensitive" in desk.error("read-buffer", buffer="*MCP Diff*")
+    desk.ok("write-buffer", file="a.txt", content="plain\n")
+    press(desk.emacs, "d")
+    assert "+plain" in desk.ok("read-buffer", buffer="*MCP Diff*").text
 
 
 def test_a_long_history_and_a_large_file_are_taken_back(desk):
