@@ -31,7 +31,7 @@
   buffer name
   (file-p nil :documentation "Non-nil if NAME is a file's.")
   (creates nil :documentation "Non-nil if that file does not exist yet.")
-  (sensitive nil :documentation "Non-nil if the old text is withheld from clients.")
+  (sensitive nil :documentation "Non-nil if the old text is withheld, and `decrypted' if a part is.")
   (given nil :documentation "The text as it came from a client that writes the file itself.")
   (stamp nil :documentation "With that, the stamp of the file that had the old text.")
   old proposed new hunks
@@ -66,8 +66,9 @@ CHOICE is `accepted', `rejected' or nil."
                        :buffer (current-buffer) :name (or file (buffer-name)) :file-p (and file t)
                        :creates (and file (equal old "") (not (file-exists-p file)))
                        :on-disk (and file (not (plist-get slots :given)) (file-exists-p file))
-                       :sensitive (or (mcp-server-policy-sensitive-buffer-p (current-buffer))
-                                      (mcp-server-policy-withheld-spans))
+                       :sensitive (if (mcp-server-policy-withheld-spans)
+                                      'decrypted
+                                    (mcp-server-policy-sensitive-buffer-p (current-buffer)))
                        :old (string-to-multibyte old) :proposed new :new new slots)))
     (mcp-server-change-check-diff
      (mapconcat #'mcp-server-change-hunk-diff
@@ -267,10 +268,12 @@ The call is over, so nothing is read that would need a question."
 
 (defun mcp-server-change-patch-amendments (patch)
   "Return the diff from the proposed text of PATCH to the new one."
-  (if (mcp-server-change-patch-amended-p patch)
-      (car (mcp-server-change-patch--compare
-            patch (mcp-server-change-patch-proposed patch) (mcp-server-change-patch-new patch)))
-    ""))
+  (cond ((not (mcp-server-change-patch-amended-p patch)) "")
+        ((eq (mcp-server-change-patch-sensitive patch) 'decrypted)
+         (format "The user amended %s, which has a decrypted entry, so no diff is given.\n"
+                 (mcp-server-change-patch-name patch)))
+        (t (car (mcp-server-change-patch--compare
+                 patch (mcp-server-change-patch-proposed patch) (mcp-server-change-patch-new patch))))))
 
 (defun mcp-server-change-patch-describe-comments (patch)
   "Return a plist for each comment on PATCH, from the top down."

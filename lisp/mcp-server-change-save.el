@@ -20,6 +20,7 @@
 (require 'mcp-server-call)
 (require 'mcp-server-drafts-store)
 (require 'mcp-server-output)
+(require 'mcp-server-policy)
 (require 'mcp-server-target)
 (require 'mcp-server-text)
 (require 'mcp-server-watchdog)
@@ -167,7 +168,7 @@ Merge them with edit-buffer, then use save-buffer with on_conflict. From the dis
       (let ((disk (mcp-server-target-disk-text))
             (text (buffer-substring-no-properties (point-min) (point-max))))
         (unless (equal disk text)
-          (car (mcp-server-text-compare disk text)))))))
+          (mcp-server-policy-visible-diff (car (mcp-server-text-compare disk text))))))))
 
 (defun mcp-server-change-check-lock ()
   "Fail if another Emacs has locked the current buffer's file."

@@ -161,7 +161,7 @@ EDITS is as for `mcp-server-change-functions'."
                   (if (equal new (car foreseen))
                       (cdr foreseen)
                     (mcp-server-text-compare old new (line-number-at-pos start)))))
-      (cons diff (mcp-server-text-edits offsets old new start)))))
+      (cons (mcp-server-policy-visible-diff diff) (mcp-server-text-edits offsets old new start)))))
 
 ;;;; Notice new code in an Org file
 

@@ -14,6 +14,7 @@
 
 ;;; Code:
 
+(require 'cl-lib)
 (require 'seq)
 (require 'subr-x)
 (require 'mcp-server-audit)
@@ -58,6 +59,34 @@
 (defun mcp-server-policy-visible-text (beg end)
   "Return the text from BEG to END, with a marker for each line of a secret."
   (mcp-server-policy--text-marking (mcp-server-policy--text-secrets beg end) beg end))
+
+(defun mcp-server-policy-visible-diff (diff)
+  "Return DIFF, which leads to this buffer's text, without its decrypted lines.
+Redaction knows only the long ones by their text, so this goes by their places."
+  (if-let* ((diff)
+            (spans (mapcar (pcase-lambda (`(,beg . ,end))
+                             (save-restriction
+                               (widen)
+                               (cons (line-number-at-pos beg) (line-number-at-pos (1- end)))))
+                           (mcp-server-policy-withheld-spans))))
+      (save-match-data
+        (let ((lines (split-string diff "\n"))
+              number added)
+          (cl-flet ((withhold (rest) (setcar rest (concat (substring (car rest) 0 1) "[REDACTED:encrypted]"))))
+            (cl-loop for rest on lines
+                     for line = (car rest)
+                     do (cond ((string-match "\\`@@ [^+]*\\+\\([0-9]+\\)" line)
+                               (setq number (string-to-number (match-string 1 line))))
+                              ((and number (memq (string-to-char line) '(?\s ?+)))
+                               (when (and (length> line 1)
+                                          (seq-some (lambda (span) (<= (car span) number (cdr span))) spans))
+                                 (when (eq (aref line 0) ?+) (push (concat "-" (substring line 1)) added))
+                                 (withhold rest))
+                               (cl-incf number))))
+            ;; These have only moved.
+            (cl-loop for rest on lines when (member (car rest) added) do (withhold rest)))
+          (string-join lines "\n")))
+    diff))
 
 (defun mcp-server-policy-visible-output (text)
   "Return TEXT, from a program run here, without the lines of sensitive files."

@@ -21,6 +21,7 @@
 (require 'mcp-server-permission-answer)
 (require 'mcp-server-permission-question)
 (require 'mcp-server-policy-places)
+(require 'mcp-server-policy-secrets)
 
 (mcp-server-declare-module)
 
@@ -242,12 +243,15 @@ If that is gone, point is on none, lest the next key act on another."
        (setq mcp-server-policy-for-user-only (seq-some #'mcp-server-ui-lists--activity-list-secret-p changes))))))
 
 (defun mcp-server-ui-lists--activity-list-secret-p (change)
-  "Return non-nil if CHANGE may be of a sensitive buffer.
-A diff of a file says so itself, by the name in its header."
-  (let ((buffer (mcp-server-activity-change-buffer change)))
-    (and (not (mcp-server-activity-change-file change))
-         (or (not (buffer-live-p buffer)) (mcp-server-policy-sensitive-buffer-p buffer)
-             (mcp-server-policy-hidden-buffer-p buffer)))))
+  "Return non-nil if CHANGE may be of a sensitive buffer or decrypted text.
+A diff of a sensitive file says so itself, by the name in its header."
+  (let ((buffer (mcp-server-activity-change-buffer change))
+        (file (mcp-server-activity-change-file change)))
+    (if (not (buffer-live-p buffer))
+        (not file)
+      (or (with-current-buffer buffer (and (mcp-server-policy-withheld-spans) t))
+          (and (not file)
+               (or (mcp-server-policy-sensitive-buffer-p buffer) (mcp-server-policy-hidden-buffer-p buffer)))))))
 
 (defun mcp-server-activity-undo ()
   "Take back what the call at point changed, and keep later edits.

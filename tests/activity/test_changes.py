@@ -328,6 +328,10 @@ def test_the_diff_of_a_sensitive_buffer_is_sensitive(desk):
     desk.emacs.eval("(mcp-server-security-clear-permissions)")
     press(desk.emacs, "d")
     assert "sensitive" in desk.error("read-buffer", buffer="*MCP Diff*")
+    desk.visit("a.org", "* Bank :crypt:\nnine\n* Open\n", "(require 'org-crypt)")
+    change(desk, "a.org", ("Open", "Shut"))
+    press(desk.emacs, "d")
+    assert "sensitive" in desk.error("read-buffer", buffer="*MCP Diff*")
     desk.ok("write-buffer", file="a.txt", content="plain\n")
     press(desk.emacs, "d")
     assert "+plain" in desk.ok("read-buffer", buffer="*MCP Diff*").text

@@ -321,6 +321,21 @@ def test_lisp_cannot_read_a_sensitive_file_in_its_review(desk):
     desk.emacs.keys("C-l")
 
 
+def test_no_diff_has_a_short_line_of_a_decrypted_entry(desk):
+    path = desk.visit("a.org", "* Bank :crypt:\n4471\n* Open\ntext\n", "(require 'org-crypt)")
+    diff = desk.ok("edit-buffer", file=path, edits=[edit("text", "words")]).json["diff"]
+    assert " * Bank :crypt:\n [REDACTED:encrypted]\n * Open\n-text\n+words\n" in diff
+    call = propose(desk, file=path, edits=[edit("words", "prose")])
+    review(desk, "e")
+    amend(desk, "my ")
+    desk.emacs.keys("C-c", "C-c", "C-c", "C-c")
+    verdict = desk.client.result(call)
+    assert "+my prose" in verdict.json["diff"] and "4471\\n" not in verdict.text
+    desk.within("a.org", '(goto-char (point-max)) (insert "mine\\n")')
+    path.write_text("* Bank :crypt:\n* Other\n")
+    assert "\n+[REDACTED:encrypted]\n+* Open" in desk.error("save-buffer", file=path)
+
+
 def test_a_sensitive_file_stays_out_of_ediff_and_is_not_quoted(desk):
     path = desk.write(".env", "A=plum-harbour\n")
     desk.emacs.eval(
