@@ -6,6 +6,7 @@
 
 ;;; Code:
 
+(defvar comp-files-queue)
 (defvar json-false)
 (defvar native-comp-deferred-compilation)
 (defvar native-comp-eln-load-path)
@@ -26,6 +27,10 @@
       inhibit-startup-screen t
       native-comp-deferred-compilation nil
       native-comp-jit-compilation nil)
+
+;; A frame's start-up comes before this file, and has already set some compiling going.
+(setq comp-files-queue nil)
+(mapc #'delete-process (process-list))
 
 ;; Each trampoline takes half a second to compile, so all test homes share them.
 (when (boundp 'native-comp-eln-load-path)
