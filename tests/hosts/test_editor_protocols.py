@@ -42,7 +42,7 @@ class Selections:
             host.await_place(held=False)
             yield desk
 
-    def check_selection(self, host, desk):
+    def test_the_selection_reaches_the_model(self, host, desk):
         unsaved = '(save-excursion (forward-line) (insert "unsaved "))'
         file = desk.visit(new_name(), TEXT, unsaved + SELECT)
         host.await_place()
@@ -50,9 +50,6 @@ class Selections:
         assert self.selection.format(file) in learnt
         assert "unsaved second\nthird\n" in learnt.replace("\\n", "\n")
         assert "fourth" not in learnt
-
-    def test_the_selection_reaches_the_model(self, host, desk):
-        self.check_selection(host, desk)
 
     def test_a_sensitive_selection_does_not(self, host, desk):
         desk.visit(new_name(), TEXT, SELECT)
@@ -64,13 +61,17 @@ class Selections:
         request = json.dumps(host.request)
         assert "made-up-words" not in request and f"{desk.directory.name}/.env" not in request
 
-    def test_the_host_comes_back_after_a_restart(self, host):
-        host.emacs.eval("(mcp-server-stop) (mcp-server-start-unix)")
-        ide.lock(host.emacs)
+    def test_the_host_comes_back_after_a_restart(self, host, desk):
+        desk.emacs.eval("(mcp-server-stop) (mcp-server-start-unix)")
+        ide.lock(desk.emacs)
         host.reconnect()
-        with Desk(host.emacs) as desk:
-            host.await_place(held=False)
-            self.check_selection(host, desk)
+
+        def heard():
+            # For 2.5 s Gemini CLI retries its old session, and forgets the selection each time.
+            desk.visit(new_name(), "first\nafter the restart\n", SELECT)
+            return "after the restart" in host.chat()
+
+        wait_until(heard, what="the selection to reach the model")
 
 
 class Mentions:
