@@ -46,8 +46,8 @@ class Selections:
         unsaved = '(save-excursion (forward-line) (insert "unsaved "))'
         file = desk.visit(new_name(), TEXT, unsaved + SELECT)
         host.await_place()
-        learnt = host.chat()
-        assert self.selection.format(file) in learnt
+        # The screen does not say which file the host holds, so a prompt can come too early.
+        learnt = wait_until(lambda: self.selection.format(file) in (it := host.chat()) and it)
         assert "unsaved second\nthird\n" in learnt.replace("\\n", "\n")
         assert "fourth" not in learnt
 

@@ -25,8 +25,9 @@
 
 (setq load-prefer-newer t
       inhibit-startup-screen t
-      native-comp-deferred-compilation nil
       native-comp-jit-compilation nil)
+(with-suppressed-warnings ((obsolete native-comp-deferred-compilation))
+  (setq native-comp-deferred-compilation nil))
 
 ;; A frame's start-up comes before this file, and has already set some compiling going.
 (setq comp-files-queue nil)
