@@ -73,9 +73,10 @@ The files in a directory are checked only when it is."
       (unless (mcp-server-change-files-exists-p file)
         (mcp-server-fail "There is no file %s. Check the path, or save its buffer first." file))
       (when to (mcp-server-change-files--check-destination file to))
-      (pcase-dolist (`(,buffer . ,_) (mcp-server-change-files--visitors file))
+      (pcase-dolist (`(,buffer . ,rest) (mcp-server-change-files--visitors file))
         (mcp-server-policy-check-buffer buffer 'write)
         (with-current-buffer buffer
+          (when to (mcp-server-change-files--check-encryption (concat to rest)))
           (mcp-server-change-check-lock)
           (mcp-server-change-check-auto-save)
           (when (and (not to) (buffer-modified-p))
@@ -158,6 +159,14 @@ This checks nothing.  A buffer keeps its name if another has the new one."
                                          (mcp-server-change-files-true-name from) "")
          (mcp-server-fail "%s cannot move into itself." from))
         (t (mcp-server-change-files--check-free to))))
+
+(defun mcp-server-change-files--check-encryption (file)
+  "Fail if the name FILE would have the current buffer saved in clear."
+  (let ((encrypted "\\.\\(?:gpg\\|age\\)\\'"))
+    (when (and (string-match-p encrypted (file-name-sans-versions buffer-file-name))
+               (not (string-match-p encrypted file)))
+      (mcp-server-fail "%s is open and decrypted, and as %s it would be saved in clear. Nothing was changed. \
+Keep the name's ending." buffer-file-name file))))
 
 (defun mcp-server-change-files--check-below (directory &optional to)
   "Ask for what is below DIRECTORY, which moves to TO or with nil is deleted."
@@ -272,11 +281,17 @@ CURRENT says that the file had not changed behind the buffer."
         ;; A mode that the user has chosen stays, unless the name calls for another.
         (change-major-mode-with-file-name
          (and change-major-mode-with-file-name
+              ;; Another mode would lack the hook that encrypts them.
+              (not (mcp-server-policy-withheld-spans))
               (not (equal (assoc-default file auto-mode-alist #'string-match-p)
                           (assoc-default buffer-file-name auto-mode-alist #'string-match-p))))))
     (mcp-server-drafts-renaming
      (lambda ()
-       (set-visited-file-name file t t)
+       ;; Emacs would turn these on again, though they are off to keep secrets from the disk.
+       (let ((auto-save-default (and buffer-auto-save-file-name auto-save-default))
+             (no-backups backup-inhibited))
+         (set-visited-file-name file t t)
+         (when no-backups (setq-local backup-inhibited t)))
        ;; A move to another disk makes a copy.
        (when (and current (file-exists-p file)) (set-visited-file-modtime))))
     (setq buffer-read-only read-only)

@@ -156,3 +156,24 @@ def test_a_source_block_is_withheld_where_it_is_edited_or_exported(user, shared_
     for buffer in (name, "export"):
         assert_clean(shared_client.ok("read-buffer", buffer=buffer).text)
     user.eval(f"(with-current-buffer {lisp_string(name)} (org-edit-src-abort))")
+
+
+@pytest.mark.parametrize("suffix", [".moved.org", ".txt"])
+def test_a_move_leaves_it_encrypted_on_disk(user, shared_client, notes, suffix):
+    moved = notes.with_suffix(suffix)
+    user.eval("""(setq auto-save-default t) (auto-save-mode -1) (setq-local backup-inhibited t)
+                 (add-hook 'before-save-hook #'org-encrypt-entries nil t)""")
+    shared_client.ok("move-file", file=str(notes), new_file=str(moved))
+    assert user.value("(list buffer-auto-save-file-name backup-inhibited)") == [None, True]
+    user.eval(f"""(goto-char (point-max)) (insert "Buy tea.") (do-auto-save t t) (save-buffer)
+                  (rename-buffer "{notes.name}")""")
+    assert "BEGIN PGP MESSAGE" in moved.read_text() and "Buy tea." in moved.read_text()
+
+
+def test_an_open_encrypted_file_keeps_a_name_that_encrypts(user, shared_client):
+    user.eval("""(find-file "~/project/diary.gpg") (insert "walnut")
+      (setq-local epa-file-encrypt-to '("user@example.invalid")) (save-buffer)
+      (mcp-server-security-grant-permission 'write-sensitive-file)""")
+    assert "in clear" in shared_client.error("move-file", file="diary.gpg", new_file="diary.old")
+    shared_client.ok("move-file", file="diary.gpg", new_file="old.gpg")
+    user.eval("(kill-buffer) (mcp-server-security-clear-permissions)")
