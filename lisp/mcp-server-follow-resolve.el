@@ -14,6 +14,7 @@
 (require 'mcp-server-base)
 (require 'mcp-server-follow-buffer)
 (require 'mcp-server-loader)
+(require 'mcp-server-policy)
 (require 'mcp-server-target)
 (require 'mcp-server-text)
 
@@ -37,10 +38,19 @@ is known.  Nothing is saved."
       (re-search-forward "^<<<<<<< your unsaved text$")
       (forward-line 0)
       (if ediff
-          (smerge-ediff)
+          (mcp-server-follow-resolve--ediff)
         (message (substitute-command-keys "Conflicts: %d.  \\<smerge-mode-map>\\[smerge-keep-upper] keeps \
 yours, \\[smerge-keep-lower] the disk's, \\[smerge-next] goes to the next")
                  count)))))
+
+(defun mcp-server-follow-resolve--ediff ()
+  "Show the current buffer's conflicts in ediff."
+  (let ((secret (mcp-server-policy-source-of-secrets-p (current-buffer))))
+    (smerge-ediff)
+    ;; The merge would be auto-saved under a name that nothing guards.
+    (when-let* ((secret)
+                (merge (bound-and-true-p ediff-buffer-C)))
+      (with-current-buffer merge (auto-save-mode -1)))))
 
 (defun mcp-server-follow-resolve--needed-p (buffer)
   "Return non-nil if BUFFER and its file may both have changed."

@@ -135,8 +135,32 @@ and (buffer . NAME) if it has the text of the sensitive buffer NAME."
      ((or (minibufferp base)
           (mcp-server-policy-places--sensitive-name-p name)
           (buffer-local-value 'mcp-server-policy-for-user-only base)
+          (and (not file) (mcp-server-policy-places--compares-secret-p base))
           (mcp-server-policy-terminal-mode-p (buffer-local-value 'major-mode base)))
       (cons 'buffer name)))))
+
+(defun mcp-server-policy-places--compares-secret-p (buffer)
+  "Return non-nil if BUFFER is part of an Ediff session on secret text.
+Ediff and smerge copy the text to buffers that do not say where it is from."
+  (seq-some
+   (lambda (control)
+     (when (buffer-live-p control)
+       (let* ((value (lambda (variable) (and (boundp variable) (buffer-local-value variable control))))
+              (texts (mapcar value '( ediff-buffer-A ediff-buffer-B ediff-buffer-C ediff-ancestor-buffer
+                                      smerge-ediff-buf)))
+              (diffs (mapcar value '(ediff-diff-buffer ediff-fine-diff-buffer ediff-custom-diff-buffer))))
+         (and (or (memq buffer texts) (memq buffer diffs))
+              (dlet ((ediff-session-registry nil))
+                (seq-some #'mcp-server-policy-source-of-secrets-p (seq-filter #'buffer-live-p texts)))))))
+   (bound-and-true-p ediff-session-registry)))
+
+(declare-function mcp-server-policy-withheld-spans "mcp-server-policy-secrets" ())
+
+(defun mcp-server-policy-source-of-secrets-p (buffer)
+  "Return non-nil if BUFFER is sensitive, or has a decrypted entry."
+  (or (mcp-server-policy-buffer-secret buffer)
+      (and (fboundp 'mcp-server-policy-withheld-spans)
+           (with-current-buffer buffer (mcp-server-policy-withheld-spans)))))
 
 (defun mcp-server-policy-hidden-buffer-p (buffer)
   "Return non-nil if BUFFER is internal, and so may hold any file's text."
