@@ -310,6 +310,7 @@ Unless FORCE is non-nil, a look of a moment ago will do."
 
 (defconst mcp-server-policy-secrets--known-hooks
   '((after-change-major-mode-hook . mcp-server-policy-secrets--known-note-buffer)
+    (after-change-major-mode-hook . mcp-server-policy-secrets--known-note-export)
     (find-file-hook . mcp-server-policy-secrets--known-note-file))
   "The hooks that tell what is new, each with its function.")
 
@@ -347,6 +348,17 @@ Unless FORCE is non-nil, a look of a moment ago will do."
       (setq mcp-server-policy-secrets--known-pending
             (cons buffer (seq-filter #'buffer-live-p mcp-server-policy-secrets--known-pending))))))
 
+(defun mcp-server-policy-secrets--known-note-export ()
+  "Make the current buffer sensitive if it may be Org's export of a secret.
+An export rewrites the lines, and does not say which buffer it is from."
+  (when (and (string-match-p "\\`\\*Org .* Export\\*" (buffer-name))
+             (seq-some (lambda (buffer)
+                         (and (not (eq buffer (current-buffer)))
+                              (provided-mode-derived-p (buffer-local-value 'major-mode buffer) 'org-mode)
+                              (mcp-server-policy-source-of-secrets-p buffer)))
+                       (buffer-list)))
+    (setq mcp-server-policy-for-user-only t)))
+
 (defun mcp-server-policy-secrets--known-note-file ()
   "Learn at once from a file that a call or the user opens, who may soon close it."
   (mcp-server-policy-secrets--known-take-in (current-buffer)))
@@ -363,6 +375,7 @@ Unless FORCE is non-nil, a look of a moment ago will do."
   "Learn the secrets in BUFFER, and follow its changes if it is a place for them."
   (when (and (buffer-live-p buffer) (not (eq (aref (buffer-name buffer) 0) ?\s)))
     (with-current-buffer buffer
+      (mcp-server-policy-secrets--known-note-export)
       ;; As envrc gives each project.
       (when (local-variable-p 'process-environment) (mcp-server-audit-redaction-update))
       (when (or buffer-file-name (derived-mode-p 'org-mode))

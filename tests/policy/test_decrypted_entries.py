@@ -145,6 +145,8 @@ def test_emacs_does_not_write_it_for_lisp_either(user, shared_client, notes, exp
                     (mcp-server-security-grant-permission operation))""")
     text = shared_client.call("eval-elisp", buffer=notes.name, expression=expression).text
     assert "in clear" in text or "in clear" in user.value(WARNINGS)
+    user.eval(f"""(when-let* ((archive (get-buffer "{notes.name}_archive")))
+                    (with-current-buffer archive (set-buffer-modified-p nil) (kill-buffer)))""")
     user.eval("(mcp-server-security-clear-permissions)")
 
 
@@ -177,3 +179,16 @@ def test_an_open_encrypted_file_keeps_a_name_that_encrypts(user, shared_client):
     assert "in clear" in shared_client.error("move-file", file="diary.gpg", new_file="diary.old")
     shared_client.ok("move-file", file="diary.gpg", new_file="old.gpg")
     user.eval("(kill-buffer) (mcp-server-security-clear-permissions)")
+
+
+@pytest.mark.parametrize("export", ["org-ascii-export-as-ascii", "org-html-export-as-html"])
+def test_an_export_is_sensitive(user, shared_client, notes, export):
+    run = f"""(require 'ox-ascii) (require 'ox-html)
+              (with-current-buffer "{notes.name}" (buffer-name ({export})))"""
+    shared_client.ok("list-buffers")
+    name = user.value(run)
+    user.eval(f'(with-current-buffer "{notes.name}" (org-encrypt-entries))')
+    assert "sensitive" in shared_client.error("read-buffer", buffer=name)
+    user.eval(f"(kill-buffer {lisp_string(name)})")
+    assert "Buy milk" in shared_client.ok("read-buffer", buffer=user.value(run)).text
+    user.eval(f"(kill-buffer {lisp_string(name)})")
