@@ -90,6 +90,13 @@
   (when (and (eq operation 'write-region) (featurep 'org-crypt) (listp (mcp-server-guard-callers)))
     (let ((mcp-server-guard-scope nil))
       (mcp-server-policy-check-write (nth 0 arguments) (nth 1 arguments) (nth 2 arguments))))
+  ;; Only a save visits what it writes.  Auto-saves must go on, for the drafts' sake.
+  (when-let* (((eq operation 'write-region))
+              (kill-ring)
+              (file (pcase (nth 4 arguments) ('t (nth 2 arguments)) ((and (pred stringp) name) name)))
+              ((listp (mcp-server-guard-callers))))
+    (let ((mcp-server-guard-scope nil))
+      (mcp-server-policy-check-save (file-name-sans-versions file))))
   (when (and (mcp-server-guard-effects-p) (mcp-server-guard-effects--changes-p operation arguments))
     (mcp-server-guard-check-effect 'file operation arguments)))
 

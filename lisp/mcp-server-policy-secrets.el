@@ -23,6 +23,9 @@
 (defvar org-file-tags)
 (defvar mcp-server-guard-scope)
 
+(defconst mcp-server-policy-secrets--known-max-key-chars 20000
+  "The most characters that a private key has.")
+
 ;;;; Keep decrypted Org entries in their buffer
 
 ;; org-crypt puts secret text into an ordinary buffer.  That text is known in
@@ -159,6 +162,31 @@ Text that FILE has in clear already is no secret from it."
     (mcp-server-fail "Refused: that would write a decrypted org-crypt entry to %s in clear. \
 Ask the user to encrypt it first, with M-x org-encrypt-entries." file)))
 
+(defun mcp-server-policy-check-save (file)
+  "Fail if saving the current buffer would add a yanked secret to FILE.
+Redaction hides it from the client, whose own tools could read the file."
+  (when-let* ((secrets (seq-filter (lambda (secret)
+                                     (mcp-server-policy-secrets--crypt-from-top
+                                       (let ((case-fold-search nil)) (search-forward secret nil t))))
+                                   (mcp-server-policy-secrets--killed)))
+              ((not (mcp-server-policy-sensitive-file-p file)))
+              ((not (mcp-server-policy-secrets--crypt-file-has-p file secrets))))
+    (mcp-server-fail "Refused: that would write a secret from the kill ring to %s in clear. \
+Take it out, or ask the user to save the file." file)))
+
+(defun mcp-server-policy-secrets--killed ()
+  "Return the lines of the known values and private keys in the kill ring."
+  (delete-dups
+   (mapcan (lambda (kill)
+             (when (and (stringp kill) (length< kill mcp-server-policy-secrets--known-max-key-chars))
+               (mapcan (pcase-lambda (`(,from ,to ,kind))
+                         (and (member kind '("sensitive" "private-key"))
+                              ;; A shorter one may be in the text by chance.
+                              (seq-filter (lambda (line) (length> line 5))
+                                          (split-string (substring-no-properties kill from to) "\n"))))
+                       (mcp-server-native-secrets-in kill))))
+           kill-ring)))
+
 (defun mcp-server-policy-secrets--crypt-written (start end)
   "Return the decrypted texts among what `write-region' writes for START and END."
   (if (stringp start)
@@ -202,9 +230,6 @@ Ask the user to encrypt it first, with M-x org-encrypt-entries." file)))
 
 (defconst mcp-server-policy-secrets--known-max-deletions 200
   "The most deletions from a sensitive buffer whose secrets are learned.")
-
-(defconst mcp-server-policy-secrets--known-max-key-chars 20000
-  "The most characters that a private key has.")
 
 (defvar mcp-server-policy-secrets--known-rules nil
   "The path rules under which the module has learned what it knows.")

@@ -2,6 +2,8 @@
 
 import pytest
 
+from support.desk import edit
+
 INIT = """
 (setq mcp-server-security-prompt-for-permissions nil
       auto-save-default t
@@ -21,3 +23,19 @@ def test_a_conflict_in_ediff(start_emacs, name, secret):
     for buffer in ["*ediff-merge*", "*ediff-diff*", f"*{name} UPPER=your unsaved text*"]:
         assert ("walrus" in client.call("read-buffer", buffer=buffer).text) != secret
     assert bool(list(emacs.project.glob("#*ediff-merge*"))) != secret
+
+
+@pytest.mark.parametrize("precious", ["nil", "t"])
+def test_a_yanked_secret_is_saved_only_by_the_user(start_emacs, precious):
+    emacs = start_emacs(INIT + f"(setq file-precious-flag {precious})")
+    emacs.write(".env", "DB_PASSWORD=plum-harbour-77\n")
+    path = emacs.write("a.txt", "text\n")
+    emacs.eval("""(find-file "~/project/.env") (kill-new (buffer-string))
+                  (find-file "~/project/a.txt")""")
+    client = emacs.connect()
+    client.ok("eval-elisp", buffer="a.txt", expression="(yank)")
+    assert "in clear" in client.error("save-buffer", buffer="a.txt")
+    assert path.read_text() == "text\n"
+    emacs.eval("(save-buffer)")
+    client.ok("edit-buffer", buffer="a.txt", edits=[edit("text", "more")])
+    assert path.read_text() == "DB_PASSWORD=plum-harbour-77\nmore\n"
