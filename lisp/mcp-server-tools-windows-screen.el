@@ -123,8 +123,9 @@
               ((not (eq format 'none))))
     (format "-- %s: %s"
             (string-replace "-" " " (string-remove-suffix "-format" (symbol-name variable)))
-            ;; It may name the heading at point.
-            (if (mcp-server-policy-withheld-p (window-point window))
+            ;; It may name the heading at point, or the one that has scrolled out.
+            (if (or (mcp-server-policy-withheld-p (window-point window))
+                    (mcp-server-policy-withheld-p (max 1 (1- (window-start window)))))
                 (mcp-server-tools-windows-screen--withhold)
               (string-trim (mcp-server-tools-windows-screen--clean
                             (mcp-server-tools-windows-screen--string
@@ -230,10 +231,21 @@ If LONGEST is a number, skip the rest of a line after so many characters."
       (when (memq (overlay-get overlay 'window) (list nil window))
         (let ((starts (= (overlay-start overlay) position)))
           (when (= (overlay-end overlay) position)
-            (push (overlay-get overlay 'after-string) (if starts before after)))
-          (when starts (push (overlay-get overlay 'before-string) before)))))
+            (push (mcp-server-tools-windows-screen--overlay-string overlay 'after-string) (if starts before after)))
+          (when starts (push (mcp-server-tools-windows-screen--overlay-string overlay 'before-string) before)))))
     (mapconcat #'mcp-server-tools-windows-screen--string
                (seq-filter #'stringp (nconc (nreverse after) before)) "")))
+
+(defun mcp-server-tools-windows-screen--overlay-string (overlay property)
+  "Return the string in PROPERTY of OVERLAY, unless that covers a secret.
+A popup such as Company's is drawn into a copy of the lines that it covers."
+  (when-let* ((string (overlay-get overlay property)))
+    (if (and (or (overlay-get overlay 'invisible) (overlay-get overlay 'display))
+             (let ((start (overlay-start overlay)) (end (overlay-end overlay)))
+               (not (equal (mcp-server-policy-visible-text (max start (point-min)) (min end (point-max)))
+                           (buffer-substring-no-properties (max start (point-min)) (min end (point-max)))))))
+        (mcp-server-tools-windows-screen--withhold)
+      string)))
 
 (defun mcp-server-tools-windows-screen--string (string)
   "Return STRING as it is displayed."

@@ -192,3 +192,20 @@ def test_an_export_is_sensitive(user, shared_client, notes, export):
     user.eval(f"(kill-buffer {lisp_string(name)})")
     assert "Buy milk" in shared_client.ok("read-buffer", buffer=user.value(run)).text
     user.eval(f"(kill-buffer {lisp_string(name)})")
+
+
+@pytest.mark.parametrize(
+    "decoration",
+    [
+        """(let ((popup (make-overlay (line-end-position 4) (point-max))))
+             (overlay-put popup 'invisible t)
+             (overlay-put popup 'before-string "\\nwalnut  candidate"))""",
+        """(search-forward "pin") (set-window-start nil (line-beginning-position))
+           (goto-char (point-max)) (setq header-line-format "Bank > quince")""",
+    ],
+)
+def test_a_popup_or_a_sticky_header_does_not_show_it(user, shared_client, notes, decoration):
+    user.eval(f"(delete-other-windows) (goto-char 1) {decoration} nil")
+    text = shared_client.ok("get-screen").text
+    assert notes.name in text
+    assert_clean(text)
