@@ -79,7 +79,7 @@ The files in a directory are checked only when it is."
           (when to (mcp-server-change-files--check-encryption (concat to rest)))
           (mcp-server-change-check-lock)
           (mcp-server-change-check-auto-save)
-          (when (and (not to) (buffer-modified-p))
+          (when (and (not to) (or (buffer-modified-p) (mcp-server-target-open-edits buffer)))
             (mcp-server-permission-require 'discard-changes buffer-file-name
                                            (format "Delete %s, which has unsaved changes" buffer-file-name))))))))
 
@@ -290,7 +290,7 @@ CURRENT says that the file had not changed behind the buffer."
        ;; Emacs would turn these on again, though they are off to keep secrets from the disk.
        (let ((auto-save-default (and buffer-auto-save-file-name auto-save-default))
              (no-backups backup-inhibited))
-         (set-visited-file-name file t t)
+         (let ((mcp-server-changes-moving t)) (set-visited-file-name file t t))
          (when no-backups (setq-local backup-inhibited t)))
        ;; A move to another disk makes a copy.
        (when (and current (file-exists-p file)) (set-visited-file-modtime))))

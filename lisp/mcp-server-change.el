@@ -311,6 +311,8 @@ a hook or a formatter that ran after saving."
   (with-current-buffer buffer
     (when buffer-read-only
       (mcp-server-fail "%s is read-only. Ask the user to make it writable." (buffer-name)))
+    (when (mcp-server-target-replacing-p buffer)
+      (mcp-server-fail "The user is in the middle of query-replace in %s. Try again in a moment." (buffer-name)))
     (when (and expected-tick (/= expected-tick (mcp-server-target-tick)))
       (mcp-server-fail "%s has changed since tick %d, and is now at tick %d. Read it again."
                        (buffer-name) expected-tick (mcp-server-target-tick)))

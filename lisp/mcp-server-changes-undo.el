@@ -102,6 +102,8 @@ With REFRESH, first have buffers take in what has happened to their files."
     (let* ((deleted (mcp-server-changes-track-deleted track))
            (wanted (or deleted (mcp-server-changes-track-text track) (mcp-server-changes-track-queue track)))
            (text (cond (buffer (or (not wanted) (> (buffer-size buffer) mcp-server-changes-max-text)
+                                   ;; A hex dump is not something that the user has typed.
+                                   (eq (buffer-local-value 'major-mode buffer) 'hexl-mode)
                                    (mcp-server-changes-buffer-text buffer)))
                        ((bufferp place) (mcp-server-changes-drop track) nil)
                        (deleted (nth 1 deleted))
@@ -212,6 +214,8 @@ A file that they created is removed if that leaves nothing in it."
 (defun mcp-server-changes-undo--in-buffer (track buffer text chosen hunks)
   "Give BUFFER, that of TRACK, the TEXT that it has without the CHOSEN HUNKS.
 A draft stays unsaved, and its file loses those changes too."
+  (when (eq (buffer-local-value 'major-mode buffer) 'hexl-mode)
+    (user-error "Leave Hexl mode first"))
   (unless (equal (mcp-server-changes-buffer-text buffer) (mcp-server-changes-track-text track))
     (user-error "It has changed meanwhile; look at it again"))
   (let* ((file (buffer-file-name buffer))
@@ -320,6 +324,8 @@ What CODING leaves open is as the file first had it."
         (buffer (mcp-server-changes-undo--buffer track)))
     (when (and buffer (mcp-server-target-changed-on-disk-p buffer))
       (user-error "Its file and its buffer have both changed"))
+    (when (and buffer (mcp-server-target-open-edits buffer))
+      (user-error "A block of it is being edited in another buffer"))
     (delete-file file t)
     (mcp-server-changes-drop track)
     (setq mcp-server-changes-undo--moved t)

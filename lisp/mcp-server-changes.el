@@ -66,6 +66,9 @@ name, `moved' and the old name.")
 (defvar mcp-server-changes-forgotten 0
   "How many files that agents changed have been dropped to stay within the limits.")
 
+(defvar mcp-server-changes-moving nil
+  "Non-nil while a buffer follows a move that the record hears of in another way.")
+
 (defvar mcp-server-changes--tracks (make-hash-table :test #'equal)
   "The tracks, by place.  One beneath a buffer is under a list of its place.")
 
@@ -289,6 +292,17 @@ With nil for TEXT, the user has made none."
               ((not (equal place from)) (mcp-server-changes-relocate track (funcall renamed place)))
               ((not (mcp-server-changes-track-deleted track)) (mcp-server-changes-relocate track to))))))
   (mapc #'mcp-server-changes-expect-echo (list from to)))
+
+(defun mcp-server-changes-follow-rename (set-name &rest arguments)
+  "Apply SET-NAME to ARGUMENTS, which gives the current buffer another file.
+If the user has renamed its file, as in Dired, its track goes along."
+  (let ((from (and buffer-file-name (not mcp-server-current-call) (not mcp-server-changes-moving)
+                   (mcp-server-changes--place))))
+    (prog1 (apply set-name arguments)
+      (when-let* ((track (and from buffer-file-name (gethash from mcp-server-changes--tracks)))
+                  ((not (or (mcp-server-changes-track-deleted track) (file-remote-p from) (file-exists-p from)))))
+        (mcp-server-changes--recording
+          (mcp-server-changes-rename from (mcp-server-changes--place)))))))
 
 (defun mcp-server-changes-join (track)
   "Have the main track of its file take over TRACK, once the buffer has its writes."

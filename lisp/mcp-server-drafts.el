@@ -23,6 +23,7 @@
 (require 'mcp-server-guard-scope)
 (require 'mcp-server-permission)
 (require 'mcp-server-policy)
+(require 'mcp-server-target)
 
 (mcp-server-declare-module)
 
@@ -473,10 +474,13 @@ The size is part of it, since `buffer-swap-text' swaps the counts too."
              (mcp-server-drafts--note-typed (current-buffer))
              (mcp-server-drafts--drop entry)
              (setq mcp-server-drafts--stale t))))
-  (when (and (mcp-server-guard-effects-p) (mcp-server-drafts--unsent-input-p)
-             (listp (mcp-server-guard-callers)))
-    (mcp-server-permission-require 'discard-changes (buffer-name)
-                                   (format "Kill %s, which has unsent input" (buffer-name))))
+  (when-let* (((mcp-server-guard-effects-p))
+              (loss (cond ((mcp-server-drafts--unsent-input-p) "unsent input")
+                          ((mcp-server-target-open-edits (current-buffer))
+                           "a block that is being edited in another buffer")))
+              ((listp (mcp-server-guard-callers))))
+    (mcp-server-permission-require 'discard-changes (or buffer-file-name (buffer-name))
+                                   (format "Kill %s, which has %s" (buffer-name) loss)))
   t)
 
 (defun mcp-server-drafts--unsent-input-p ()

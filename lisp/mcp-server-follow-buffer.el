@@ -140,6 +140,9 @@ After a conflict the buffer is as it was, and in `mcp-server-follow-conflicts'."
          ((or (equal disk base) (equal disk text))
           (mcp-server-follow-buffer-agree disk coding stamp)
           nil)
+         ((when-let* ((position (mcp-server-follow-buffer--edited-elsewhere base text disk)))
+            (not (mcp-server-follow-buffer--conflict stamp position)))
+          nil)
          ((not (buffer-modified-p))
           (mcp-server-follow-buffer--revert text disk coding stamp)
           text)
@@ -222,6 +225,16 @@ They are one step of undo, or on an error are not made."
     (with-demoted-errors "MCP server: in after-revert-hook: %S"
       (save-excursion (run-hooks 'after-revert-hook)))
     (setq mcp-server-follow-buffer--followed t)))
+
+(defun mcp-server-follow-buffer--edited-elsewhere (base text disk)
+  "Return where DISK changes a part of TEXT that another buffer edits, or nil.
+Both grew from BASE.  That buffer would write its text over the change."
+  (when-let* ((base)
+              (edits (mcp-server-target-open-edits (current-buffer))))
+    (cl-loop for (from to) on (car (mcp-server-text-merge-plan base text disk)) by #'cddddr
+             thereis (cl-loop for (nil start end) in edits
+                              when (and (<= start (1+ to)) (<= (1+ from) end))
+                              return (marker-position start)))))
 
 (defun mcp-server-follow-buffer--cut-short-p (old new)
   "Return non-nil if the text NEW stops at a place where OLD has more lines."

@@ -96,7 +96,8 @@ Return nil, or what to tell the agent if that conflicts with a draft."
   (when-let* ((file (mcp-server-follow--true-name file)))
     (let ((buffer (mcp-server-follow--buffer file)))
       (mcp-server-follow--now file agent (or buffer (and mcp-server-follow--roots (get-file-buffer file))))
-      (when agent
+      ;; A write that has to wait is still this agent's.
+      (when (and agent (not (and buffer (mcp-server-target-replacing-p buffer))))
         (setq mcp-server-follow--expected (assoc-delete-all file mcp-server-follow--expected))
         (mcp-server-follow--name file))
       (when-let* ((entry (assq (or buffer (get-file-buffer file)) mcp-server-follow-conflicts)))
@@ -158,6 +159,9 @@ in place of a text that must not be kept."
         (when (buffer-modified-p) (mcp-server-follow-buffer-keep-base))
         nil)
        ((not (mcp-server-follow--fit-p file)) 'unfit)
+       ((mcp-server-target-replacing-p (current-buffer)) 'later)
+       ;; The file may come back.
+       ((file-directory-p file) nil)
        (t (let* ((secret (mcp-server-policy-withheld-spans))
                  (age (float-time (time-since (car (mcp-server-follow-buffer-stamp)))))
                  (outcome (mcp-server-follow-buffer-take-in
@@ -267,6 +271,15 @@ The system tells nothing of a network disk, where that verdict is the news."
                (mcp-server-follow-buffer-keep-base))
       (mcp-server-native-disk-remind mcp-server-follow--watcher mcp-server-follow--file 20)
       t)))
+
+(defun mcp-server-follow--after-edit ()
+  "Look again at the conflicts of a buffer if this one, being killed, edits it."
+  (when-let* ((start (bound-and-true-p org-src--beg-marker))
+              (source (marker-buffer start))
+              (entry (assq (mcp-server-target-base source) mcp-server-follow-conflicts))
+              (file (buffer-local-value 'mcp-server-follow--file (car entry))))
+    (setf (mcp-server-follow-conflict-tick (cdr entry)) nil)
+    (mcp-server-native-disk-remind mcp-server-follow--watcher file 20)))
 
 (defun mcp-server-follow--save (save &rest arguments)
   "Apply SAVE to ARGUMENTS once the current buffer has what its file has."
@@ -418,11 +431,13 @@ buffer lacks the change. Ask the user to run M-x mcp-server-resolve."
     (after-save-hook . mcp-server-follow--after-save)
     (after-revert-hook . mcp-server-follow-buffer-forget)
     (kill-buffer-hook . mcp-server-follow--before-kill)
+    (kill-buffer-hook . mcp-server-follow--after-edit)
     (mcp-server-target-follow-functions . mcp-server-follow--for-tool))
   "The hooks that are in place while files are followed.")
 
 (defconst mcp-server-follow--advice
   '((basic-save-buffer :around mcp-server-follow--save)
+    (set-visited-file-name :around mcp-server-changes-follow-rename)
     (ask-user-about-supersession-threat :before-until mcp-server-follow--let-user-type)
     (buffer-stale--default-function :filter-return mcp-server-follow--leave-to-watcher))
   "The advice that goes with them, where Emacs asks or reverts and has no hook.")

@@ -57,13 +57,33 @@ A deleted file does not count, since the buffer has the only text left."
          (file (buffer-file-name buffer)))
     (and file (not (verify-visited-file-modtime buffer)) (file-exists-p file))))
 
+(defun mcp-server-target-replacing-p (buffer)
+  "Return non-nil if `query-replace' is asking the user about text of BUFFER.
+It keeps its match as numbers, so after a change it would replace other text."
+  (when-let* ((overlay (bound-and-true-p replace-overlay))
+              (shown (overlay-buffer overlay)))
+    (and (eq (mcp-server-target-base shown) (mcp-server-target-base buffer))
+         (backtrace-frame 0 'perform-replace))))
+
+(defun mcp-server-target-open-edits (buffer)
+  "Return (EDITOR START END) for each buffer that edits a part of the Org BUFFER.
+An editor writes its text back over that part, and cannot once BUFFER is gone."
+  (when (and (featurep 'org-src) (with-current-buffer buffer (derived-mode-p 'org-mode)))
+    (cl-loop for editor in (buffer-list)
+             for start = (and (local-variable-p 'org-src--beg-marker editor)
+                              (buffer-local-value 'org-src--beg-marker editor))
+             for source = (and start (marker-buffer start))
+             when (and source (memq buffer (list source (buffer-base-buffer source))))
+             collect (list editor start (buffer-local-value 'org-src--end-marker editor)))))
+
 (defun mcp-server-target-refresh (buffer)
   "Give BUFFER what has changed in its file, and return BUFFER.
 A draft is merged with it where that can be done, and else left as it is."
   (let ((base (mcp-server-target-base buffer))
         (modified (buffer-modified-p buffer)))
     (when (and (or (not modified) (and mcp-server-target-follow-functions (mcp-server-target-local-p base)))
-               (mcp-server-target-changed-on-disk-p base))
+               (mcp-server-target-changed-on-disk-p base)
+               (not (mcp-server-target-replacing-p base)))
       (or (and (mcp-server-policy-file-allowed-p (buffer-file-name base) 'read)
                (run-hook-with-args-until-success 'mcp-server-target-follow-functions base))
           modified
@@ -89,13 +109,19 @@ This is for tools that pass by a buffer without being aimed at it."
     (mcp-server-target--disk-check-reread)
     (let* ((buffer-read-only buffer-read-only)
            (deactivate-mark nil)
+           ;; Hexl mode reverts in a way of its own, which forgets not to ask.
+           (revert-without-query '(""))
            (insert-file revert-buffer-insert-file-contents-function)
            (revert-buffer-insert-file-contents-function
             (lambda (file auto-save)
               (mcp-server-target--disk-approach-file)
               (funcall insert-file file auto-save)))
            (resume (mcp-server-text-undo-interrupt)))
-      (unwind-protect (save-restriction (revert-buffer t t t))
+      (unwind-protect (if (derived-mode-p 'hexl-mode)
+                          ;; It would also ask before it discards the undo list.
+                          (progn (setq buffer-undo-list nil)
+                                 (let ((buffer-undo-list t)) (revert-buffer t t t)))
+                        (save-restriction (revert-buffer t t t)))
         (funcall resume)))))
 
 (defun mcp-server-target--undo-startup ()
@@ -283,6 +309,7 @@ After the last one, CLOSE gets it, by default `mcp-server-target-release'."
   "Kill BUFFER, unless it is on display or has unsaved text."
   (when (and (buffer-live-p buffer)
              (not (get-buffer-window buffer t))
+             (not (mcp-server-target-open-edits buffer))
              (not (and (buffer-modified-p buffer) (> (buffer-size buffer) 0))))
     (let ((kill-buffer-query-functions nil)
           (undo-tree-auto-save-history nil)
