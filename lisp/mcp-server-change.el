@@ -296,7 +296,7 @@ a hook or a formatter that ran after saving."
            (value (mcp-server-change--atomically
                    parts
                    (lambda ()
-                     (prog1 (mcp-server-change--under-policy buffers thunk)
+                     (prog1 (mcp-server-change--sparing-edits buffers thunk)
                        (setq warnings (mcp-server-change--check-and-save parts))))
                    (or accepted #'ignore)))
            (diffs (mapcar #'mcp-server-change--announce parts)))
@@ -311,8 +311,7 @@ a hook or a formatter that ran after saving."
   (with-current-buffer buffer
     (when buffer-read-only
       (mcp-server-fail "%s is read-only. Ask the user to make it writable." (buffer-name)))
-    (when (mcp-server-target-replacing-p buffer)
-      (mcp-server-fail "The user is in the middle of query-replace in %s. Try again in a moment." (buffer-name)))
+    (when (mcp-server-target-replacing-p buffer) (mcp-server-target-refuse-replacing))
     (when (and expected-tick (/= expected-tick (mcp-server-target-tick)))
       (mcp-server-fail "%s has changed since tick %d, and is now at tick %d. Read it again."
                        (buffer-name) expected-tick (mcp-server-target-tick)))
@@ -343,6 +342,19 @@ Nothing was changed. Use edit-buffer on the text around them."))))))
               "[The diff is truncated; the change is whole. read-buffer shows it.]\n"))))
 
 ;;;;; Checking and saving
+
+(defun mcp-server-change--sparing-edits (buffers thunk)
+  "Call THUNK in BUFFERS, and fail if it changes a part that another buffer edits.
+Org guards that only in the clone where the edit began, and only by hooks."
+  (let* ((edits (mapcan #'mcp-server-target-open-edits (mapcar #'mcp-server-target-base buffers)))
+         (text (pcase-lambda (`(,_ ,start ,end))
+                 (mcp-server-with-buffer (marker-buffer start) (buffer-substring-no-properties start end))))
+         (before (mapcar text edits)))
+    (prog1 (mcp-server-change--under-policy buffers thunk)
+      (dolist (edit edits)
+        (unless (equal (pop before) (funcall text edit))
+          (mcp-server-fail "The user is editing that block in %s. Nothing was changed."
+                           (buffer-name (car edit))))))))
 
 (defun mcp-server-change--under-policy (buffers thunk)
   "Call THUNK in the first of BUFFERS, and fail if what it wrote is not allowed."

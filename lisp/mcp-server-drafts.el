@@ -109,7 +109,7 @@ The drafts are on disk before, and what it does to them can be got back."
           (let ((mcp-server-drafts--running t))
             (when (mcp-server-drafts--lisp-p)
               (mcp-server-drafts--map-latest #'mcp-server-drafts--hold-auto-save))
-            (funcall function call))
+            (mcp-server-target-sparing-replace function call))
         (mcp-server-drafts--resume-auto-saving)
         (with-demoted-errors "MCP server: cannot check the drafts: %S"
           (mcp-server-drafts--review-latest (mcp-server-drafts--lisp-p))

@@ -145,7 +145,7 @@ Return nil if BUFFER is not one that can follow, or has yet to."
         ;; The write that caused a conflict was reported then.
         (when (or rewrite (and (stringp outcome) (not in-conflict)))
           (with-demoted-errors "MCP server: cannot record a change: %S"
-            (save-match-data (mcp-server-follow--report file agent rewrite buffer outcome))))))
+            (save-match-data (mcp-server-follow--report file agent rewrite buffer outcome in-conflict))))))
     (not (memq outcome '(unfit later)))))
 
 (defun mcp-server-follow--take-in (file patient)
@@ -181,10 +181,11 @@ A link to some other file may have taken its name."
        (equal file (mcp-server-policy-true-name buffer-file-name))
        (equal file (expand-file-name (or buffer-file-truename buffer-file-name)))))
 
-(defun mcp-server-follow--report (file agent rewrite buffer before)
+(defun mcp-server-follow--report (file agent rewrite buffer before late)
   "Tell the record that AGENT, or whoever was expected, has written FILE.
 REWRITE has its bytes before and after.  If the module has not kept those,
-BEFORE is the text that BUFFER had until it took the change in."
+BEFORE is the text that BUFFER had until it took the change in.  LATE says
+that it has taken in earlier writes with it, which were in conflict."
   (pcase-let* ((entry (assoc file mcp-server-follow--expected))
                (`(,_ ,expected ,deadline ,modes) entry)
                (agent (or agent (and entry (< (float-time) deadline) expected))))
@@ -195,6 +196,9 @@ BEFORE is the text that BUFFER had until it took the change in."
           (string-prefix-p (concat (mcp-server-policy-true-name (mcp-server-state-file "")) "/") file)))
      ((not rewrite)
       (mcp-server-changes-note-disk file before (mcp-server-buffer-text buffer) agent))
+     ;; Only the draft's own texts tell the write from what is typed in it later.
+     ((and (stringp before) (not late) (car rewrite) (cdr rewrite) (buffer-modified-p buffer))
+      (mcp-server-changes-note-disk file before (mcp-server-buffer-text buffer) agent nil modes))
      (t (pcase-let ((`(,old . ,coding) (mcp-server-follow--decode (car rewrite) file buffer)))
           (mcp-server-changes-note-disk file old (car (mcp-server-follow--decode (cdr rewrite) file buffer))
                                         agent coding modes))

@@ -14,6 +14,7 @@
 (require 'seq)
 (require 'mcp-server-base)
 (require 'mcp-server-call)
+(require 'mcp-server-guard-scope)
 (require 'mcp-server-policy)
 (require 'mcp-server-text)
 
@@ -64,6 +65,23 @@ It keeps its match as numbers, so after a change it would replace other text."
               (shown (overlay-buffer overlay)))
     (and (eq (mcp-server-target-base shown) (mcp-server-target-base buffer))
          (backtrace-frame 0 'perform-replace))))
+
+(defun mcp-server-target-refuse-replacing ()
+  "Fail because `query-replace' is asking the user about the current buffer."
+  (mcp-server-fail "The user is in the middle of query-replace in %s. Try again in a moment." (buffer-name)))
+
+(defun mcp-server-target-sparing-replace (function argument)
+  "Call FUNCTION with ARGUMENT, and fail it if it edits under `query-replace'."
+  (if-let* ((overlay (bound-and-true-p replace-overlay))
+            (buffer (overlay-buffer overlay))
+            ((mcp-server-target-replacing-p buffer)))
+      ;; An error in `before-change-functions' would empty that hook.
+      (let ((fence (make-overlay 1 (1+ (buffer-size buffer)) buffer)))
+        (dolist (hooks '(modification-hooks insert-in-front-hooks))
+          (overlay-put fence hooks (list (lambda (&rest _)
+                                           (when mcp-server-guard-scope (mcp-server-target-refuse-replacing))))))
+        (unwind-protect (funcall function argument) (delete-overlay fence)))
+    (funcall function argument)))
 
 (defun mcp-server-target-open-edits (buffer)
   "Return (EDITOR START END) for each buffer that edits a part of the Org BUFFER.

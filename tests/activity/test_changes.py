@@ -109,6 +109,18 @@ def test_one_diff_has_tools_lisp_and_host_but_no_typing(desk):
     assert desk.within("a.txt", "(save-buffer) (buffer-modified-p)") is None
 
 
+def test_a_write_that_the_user_has_typed_in_is_taken_back_on_disk_too(desk):
+    file = desk.visit("a.txt", TEXT, '(forward-line 14) (insert "mine\\n")')
+    first = TEXT.replace("line 2\n", "the host wrote\n")
+    write_as(desk, "host", "a.txt", first)
+    desk.within("a.txt", '(goto-char 1) (search-forward "host ") (insert "ME ")')
+    write_as(desk, "other", "a.txt", first.replace("line 25\n", ""))
+    assert undo_all(desk) == []
+    assert file.read_text() == TEXT
+    mine = TEXT.replace("line 15\n", "mine\nline 15\n").replace("line 2\n", "line 2ME \n")
+    assert desk.text("a.txt") == mine
+
+
 def test_lisp_that_writes_beneath_a_draft_is_credited(desk):
     file = desk.visit("a.txt", TEXT, '(insert "mine\\n")')
     lisp(desk, '(write-region "lisp\\n" nil "a.txt" t nil "elsewhere")')

@@ -30,6 +30,8 @@ def test_query_replace_replaces_the_text_that_it_asked_about(desk):
     desk.emacs.keys("M-%", *"four", "Enter", "4", "Enter")
     wait_until(lambda: "Query replacing" in desk.emacs.screen())
     assert "query-replace" in str(desk.error("edit-buffer", file="a.txt", edits=[edit("one", "1")]))
+    lisp = '(with-current-buffer "a.txt" (save-excursion (goto-char 1) (insert "lisp")))'
+    assert "query-replace" in str(desk.error("eval-elisp", expression=lisp))
     path.write_text("zero\n" + TEXT)
     desk.ok("read-buffer", file="a.txt")
     desk.emacs.keys(".")
@@ -54,6 +56,14 @@ def test_a_write_beside_an_open_block_is_followed_at_once(desk):
     shows(desk, "a.org", "new\n" + ORG)
     desk.emacs.eval("(org-edit-src-exit) nil")
     assert desk.text("a.org") == "new\n" + ORG.replace("three", "three mine")
+
+
+def test_a_tool_leaves_a_block_that_was_opened_from_a_clone(desk):
+    desk.visit("a.org", ORG, f'(switch-to-buffer (clone-indirect-buffer "clone" nil)) {EDIT}')
+    assert "editing" in str(desk.error("edit-buffer", file="a.org", edits=[edit("one", "agent")]))
+    desk.ok("edit-buffer", file="a.org", edits=[edit("* a", "* b")])
+    desk.emacs.eval("(org-edit-src-exit) nil")
+    assert desk.text("a.org") == ORG.replace("three", "three mine").replace("* a", "* b")
 
 
 def test_a_buffer_with_an_open_block_is_not_killed(desk):

@@ -349,4 +349,4 @@ def test_a_checkout_of_a_thousand_open_files(desk):
     git("checkout", "--quiet", "theirs")
     texts = "(mapcar (lambda (buffer) (with-current-buffer buffer (buffer-string))) many)"
     wait_until(lambda: desk.emacs.value(texts) == [MERGED] * 50 + [THEIRS] * 950)
-    assert len({name for name, _, after, _ in reports(desk) if after == THEIRS}) == 1000
+    assert len({name for name, _, after, _ in reports(desk) if after in (THEIRS, MERGED)}) == 1000
