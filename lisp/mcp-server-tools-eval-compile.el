@@ -365,7 +365,9 @@ If there are too many, errors come before warnings."
                    :buffer (buffer-name buffer)
                    :unsaved_files (mcp-server-tools-eval-compile--unsaved
                                    (mcp-server-tools-eval-compile--compile-directory build)))
-             (mcp-server-tools-eval-compile--output-summary process)))))
+             ;; The guard would refuse all the output for a few lines that the summary withholds.
+             (let ((mcp-server-guard-scope (and (mcp-server-policy-buffer-secret buffer) mcp-server-guard-scope)))
+               (mcp-server-tools-eval-compile--output-summary process))))))
 
 (defun mcp-server-tools-eval-compile--exit-code (process)
   "Return the exit code of PROCESS, counting a signal as a shell does."

@@ -39,3 +39,14 @@ def test_a_yanked_secret_is_saved_only_by_the_user(start_emacs, precious):
     emacs.eval("(save-buffer)")
     client.ok("edit-buffer", buffer="a.txt", edits=[edit("text", "more")])
     assert path.read_text() == "DB_PASSWORD=plum-harbour-77\nmore\n"
+
+
+def test_a_build_that_prints_a_sensitive_diff_is_reported_without_it(start_emacs):
+    emacs = start_emacs(
+        INIT + """(setq mcp-server-security-allowed-commands '(("~/project/" "diff")))"""
+    )
+    for side, word in [("old", "walnut"), ("new", "walrus")]:
+        emacs.write(f"{side}/.env", f"HOST={word}\n")
+        emacs.write(f"{side}/plain.txt", f"{side} text\n")
+    tail = emacs.connect().ok("compile", command="diff -ru old new").json["tail"]
+    assert "+new text" in tail and "wal" not in tail
