@@ -336,12 +336,19 @@ Unless FORCE is non-nil, a look of a moment ago will do."
 (defconst mcp-server-policy-secrets--known-hooks
   '((after-change-major-mode-hook . mcp-server-policy-secrets--known-note-buffer)
     (after-change-major-mode-hook . mcp-server-policy-secrets--known-note-export)
+    (completion-setup-hook . mcp-server-policy-secrets--known-note-completions)
     (find-file-hook . mcp-server-policy-secrets--known-note-file))
   "The hooks that tell what is new, each with its function.")
 
 (defun mcp-server-policy-secrets--known-start ()
   "Take in every buffer, and watch for more if a client is connected."
   (setq mcp-server-policy-secrets--known-pending (buffer-list))
+  ;; Nobody saw what this list was made for, unless its prompt is still open.
+  (when-let* ((completions (get-buffer "*Completions*")))
+    (with-current-buffer completions
+      (setq mcp-server-policy-for-user-only
+            (or (not (and (active-minibuffer-window) (get-buffer-window completions t)))
+                (and (mcp-server-policy-source-of-secrets-p (mcp-server-user-buffer)) t)))))
   (when (mcp-server-native-clients)
     (setq mcp-server-policy-secrets--known-watching t)
     (pcase-dolist (`(,hook . ,function) mcp-server-policy-secrets--known-hooks)
@@ -383,6 +390,14 @@ An export rewrites the lines, and does not say which buffer it is from."
                               (mcp-server-policy-source-of-secrets-p buffer)))
                        (buffer-list)))
     (setq mcp-server-policy-for-user-only t)))
+
+(defun mcp-server-policy-secrets--known-note-completions ()
+  "Make the list of completions as sensitive as the buffer that it is for."
+  (when (buffer-live-p standard-output)
+    (let ((secret (mcp-server-policy-source-of-secrets-p
+                   (if (minibufferp) (mcp-server-user-buffer) (current-buffer)))))
+      (with-current-buffer standard-output
+        (setq mcp-server-policy-for-user-only (and secret t))))))
 
 (defun mcp-server-policy-secrets--known-note-file ()
   "Learn at once from a file that a call or the user opens, who may soon close it."

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support import wait_until
 from support.desk import edit
 
 INIT = """
@@ -50,3 +51,23 @@ def test_a_build_that_prints_a_sensitive_diff_is_reported_without_it(start_emacs
         emacs.write(f"{side}/plain.txt", f"{side} text\n")
     tail = emacs.connect().ok("compile", command="diff -ru old new").json["tail"]
     assert "+new text" in tail and "wal" not in tail
+
+
+@pytest.mark.parametrize("watching", [False, True])
+def test_completions_are_as_sensitive_as_their_buffer(start_emacs, watching):
+    emacs = start_emacs(INIT, kind="terminal")
+    client = emacs.connect()
+    if watching:
+        client.ok("list-buffers")
+    for name, secret in [(".env", True), ("plain.txt", False)]:
+        emacs.write(name, "walnut\nwalrus\n")
+        emacs.eval(f"""(find-file "~/project/{name}")
+          (run-at-time 0 nil #'completing-read "Line: " (split-string (upcase (buffer-string))))
+          nil""")
+        wait_until(lambda: "Line:" in emacs.screen())
+        emacs.keys("?")
+        wait_until(lambda: "WALRUS" in emacs.screen())
+        assert ("WALRUS" in client.ok("get-screen").text) != secret
+        emacs.keys("C-]")
+        wait_until(lambda: "Line:" not in emacs.screen())
+        assert ("WALRUS" in client.call("read-buffer", buffer="*Completions*").text) != secret
