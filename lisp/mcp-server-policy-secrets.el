@@ -159,6 +159,10 @@ Text that FILE has in clear already is no secret from it."
               (texts (mcp-server-policy-secrets--crypt-written start end))
               ((not (mcp-server-policy-secrets--crypt-encrypted-file-p file)))
               ((not (mcp-server-policy-secrets--crypt-file-has-p (file-name-sans-versions file) texts))))
+    ;; Emacs would soon auto-save a copy, such as an archive, that no tag encrypts.
+    (when (and (not (stringp start)) (mcp-server-policy-secrets--crypt-marked)
+               (not (mcp-server-policy-secrets--crypt-tagged)))
+      (setq buffer-auto-save-file-name nil))
     (mcp-server-fail "Refused: that would write a decrypted org-crypt entry to %s in clear. \
 Ask the user to encrypt it first, with M-x org-encrypt-entries." file)))
 

@@ -146,7 +146,8 @@ def test_emacs_does_not_write_it_for_lisp_either(user, shared_client, notes, exp
     text = shared_client.call("eval-elisp", buffer=notes.name, expression=expression).text
     assert "in clear" in text or "in clear" in user.value(WARNINGS)
     user.eval(f"""(when-let* ((archive (get-buffer "{notes.name}_archive")))
-                    (with-current-buffer archive (set-buffer-modified-p nil) (kill-buffer)))""")
+                    (with-current-buffer archive
+                      (do-auto-save t t) (set-buffer-modified-p nil) (kill-buffer)))""")
     user.eval("(mcp-server-security-clear-permissions)")
 
 
