@@ -289,6 +289,8 @@ If there are too many, errors come before warnings."
          (next-error-last-buffer next-error-last-buffer)
          (compilation-auto-jump-to-first-error nil)
          (compilation-disable-input t)
+         ;; A pager would wait for a key.  Emacs 29 turns only the first off, and 28 neither.
+         (compilation-environment (append compilation-environment '("PAGER=cat" "GIT_PAGER=cat")))
          ;; It can hold a build's output, and so the build, to one read every 10 ms.
          (process-adaptive-read-buffering nil)
          (start (lambda ()

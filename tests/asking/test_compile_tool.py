@@ -41,6 +41,11 @@ def test_errors_are_found_and_the_users_windows_stay(emacs, client):
     assert emacs.eval(place) == before
 
 
+def test_no_pager_waits_for_a_key(emacs, client):
+    result = run(client, "git -c core.pager='echo paged' --paginate version; echo $PAGER")
+    assert result["tail"].startswith("git version") and result["tail"].endswith("\ncat\n")
+
+
 def test_a_location_below_its_message_is_understood(emacs, client):
     emacs.write(
         "rustc.txt",
