@@ -58,13 +58,19 @@ A deleted file does not count, since the buffer has the only text left."
          (file (buffer-file-name buffer)))
     (and file (not (verify-visited-file-modtime buffer)) (file-exists-p file))))
 
+(defun mcp-server-target--replacing-buffer ()
+  "Return the buffer in which `query-replace', or evil's kind, is asking, or nil."
+  (cond ((and replace-overlay (overlay-buffer replace-overlay) (backtrace-frame 0 'perform-replace))
+         (overlay-buffer replace-overlay))
+        ((or (and (not query-replace-highlight) (backtrace-frame 0 'perform-replace))
+             (and (featurep 'evil) (backtrace-frame 0 'evil-ex-substitute)))
+         (window-buffer (mcp-server-user-window)))))
+
 (defun mcp-server-target-replacing-p (buffer)
   "Return non-nil if `query-replace' is asking the user about text of BUFFER.
 It keeps its match as numbers, so after a change it would replace other text."
-  (when-let* ((overlay (bound-and-true-p replace-overlay))
-              (shown (overlay-buffer overlay)))
-    (and (eq (mcp-server-target-base shown) (mcp-server-target-base buffer))
-         (backtrace-frame 0 'perform-replace))))
+  (when-let* ((shown (mcp-server-target--replacing-buffer)))
+    (eq (mcp-server-target-base shown) (mcp-server-target-base buffer))))
 
 (defun mcp-server-target-refuse-replacing ()
   "Fail because `query-replace' is asking the user about the current buffer."
@@ -72,9 +78,7 @@ It keeps its match as numbers, so after a change it would replace other text."
 
 (defun mcp-server-target-sparing-replace (function argument)
   "Call FUNCTION with ARGUMENT, and fail it if it edits under `query-replace'."
-  (if-let* ((overlay (bound-and-true-p replace-overlay))
-            (buffer (overlay-buffer overlay))
-            ((mcp-server-target-replacing-p buffer)))
+  (if-let* ((buffer (mcp-server-target--replacing-buffer)))
       ;; An error in `before-change-functions' would empty that hook.
       (let ((fence (make-overlay 1 (1+ (buffer-size buffer)) buffer)))
         (dolist (hooks '(modification-hooks insert-in-front-hooks))

@@ -7,6 +7,7 @@ from support import wait_until
 from support.desk import edit
 
 KIND = "terminal"
+PACKAGES = ["evil"]
 INIT = LISTEN + "(add-to-list 'mcp-server-security-allowed-dangerous-functions 'kill-buffer)"
 TEXT = "one\ntwo\nthree\nfour\nfive\n"
 ORG = "* a\n#+begin_src emacs-lisp\n(one)\n(two)\n(three)\n#+end_src\n"
@@ -25,16 +26,28 @@ def undo_all(desk):
     return desk.emacs.value("(vconcat (mcp-server-changes-undo-all))")
 
 
-def test_query_replace_replaces_the_text_that_it_asked_about(desk):
-    path = desk.visit("a.txt", TEXT)
-    desk.emacs.keys("M-%", *"four", "Enter", "4", "Enter")
-    wait_until(lambda: "Query replacing" in desk.emacs.screen())
+QUERY_REPLACE = ["M-%", *"four", "Enter", "4", "Enter"], "Query replacing"
+
+
+@pytest.mark.parametrize(
+    ("set_up", "keys", "prompt"),
+    [
+        ("", *QUERY_REPLACE),
+        ("(setq-local query-replace-highlight nil)", *QUERY_REPLACE),
+        ("(require 'evil) (evil-local-mode)", [*":%s/four/4/c", "Enter"], "Replace four with 4"),
+    ],
+    ids=["plain", "no highlight", "evil"],
+)
+def test_query_replace_replaces_the_text_that_it_asked_about(desk, set_up, keys, prompt):
+    path = desk.visit("a.txt", TEXT, set_up)
+    desk.emacs.keys(*keys)
+    wait_until(lambda: prompt in desk.emacs.screen())
     assert "query-replace" in str(desk.error("edit-buffer", file="a.txt", edits=[edit("one", "1")]))
     lisp = '(with-current-buffer "a.txt" (save-excursion (goto-char 1) (insert "lisp")))'
     assert "query-replace" in str(desk.error("eval-elisp", expression=lisp))
     path.write_text("zero\n" + TEXT)
     desk.ok("read-buffer", file="a.txt")
-    desk.emacs.keys(".")
+    desk.emacs.keys("y")
     shows(desk, "a.txt", "zero\n" + TEXT.replace("four", "4"))
 
 
