@@ -23,6 +23,7 @@
 (require 'mcp-server-permission)
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
+(require 'mcp-server-under-way)
 (require 'mcp-server-watchdog)
 
 (declare-function dired-advertise "dired" ())
@@ -79,7 +80,7 @@ The files in a directory are checked only when it is."
           (when to (mcp-server-change-files--check-encryption (concat to rest)))
           (mcp-server-change-check-lock)
           (mcp-server-change-check-auto-save)
-          (when (and (not to) (or (buffer-modified-p) (mcp-server-target-open-edits buffer)))
+          (when (and (not to) (or (buffer-modified-p) (mcp-server-under-way-open-edits buffer)))
             (mcp-server-permission-require 'discard-changes buffer-file-name
                                            (format "Delete %s, which has unsaved changes" buffer-file-name))))))))
 

@@ -20,6 +20,7 @@
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
 (require 'mcp-server-text)
+(require 'mcp-server-under-way)
 (require 'mcp-server-watchdog)
 
 (mcp-server-declare-module)
@@ -311,7 +312,7 @@ a hook or a formatter that ran after saving."
   (with-current-buffer buffer
     (when buffer-read-only
       (mcp-server-fail "%s is read-only. Ask the user to make it writable." (buffer-name)))
-    (when (mcp-server-target-replacing-p buffer) (mcp-server-target-refuse-replacing))
+    (when (mcp-server-under-way-replacing-p buffer) (mcp-server-under-way-refuse-replacing))
     (when (and expected-tick (/= expected-tick (mcp-server-target-tick)))
       (mcp-server-fail "%s has changed since tick %d, and is now at tick %d. Read it again."
                        (buffer-name) expected-tick (mcp-server-target-tick)))
@@ -346,7 +347,7 @@ Nothing was changed. Use edit-buffer on the text around them."))))))
 (defun mcp-server-change--sparing-edits (buffers thunk)
   "Call THUNK in BUFFERS, and fail if it changes a part that another buffer edits.
 Org guards that only in the clone where the edit began, and only by hooks."
-  (let* ((edits (mapcan #'mcp-server-target-open-edits (mapcar #'mcp-server-target-base buffers)))
+  (let* ((edits (mapcan #'mcp-server-under-way-open-edits (mapcar #'mcp-server-target-base buffers)))
          (text (pcase-lambda (`(,_ ,start ,end))
                  (mcp-server-with-buffer (marker-buffer start) (buffer-substring-no-properties start end))))
          (before (mapcar text edits)))

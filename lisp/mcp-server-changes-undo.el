@@ -21,6 +21,7 @@
 (require 'mcp-server-changes-weave)
 (require 'mcp-server-target)
 (require 'mcp-server-text)
+(require 'mcp-server-under-way)
 
 (cl-defstruct (mcp-server-changes-summary (:constructor mcp-server-changes-undo--summary) (:copier nil))
   "What the CHOSEN STAMPS have done to the file of TRACK.
@@ -324,7 +325,7 @@ What CODING leaves open is as the file first had it."
         (buffer (mcp-server-changes-undo--buffer track)))
     (when (and buffer (mcp-server-target-changed-on-disk-p buffer))
       (user-error "Its file and its buffer have both changed"))
-    (when (and buffer (mcp-server-target-open-edits buffer))
+    (when (and buffer (mcp-server-under-way-open-edits buffer))
       (user-error "A block of it is being edited in another buffer"))
     (delete-file file t)
     (mcp-server-changes-drop track)

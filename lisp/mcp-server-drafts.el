@@ -23,7 +23,7 @@
 (require 'mcp-server-guard-scope)
 (require 'mcp-server-permission)
 (require 'mcp-server-policy)
-(require 'mcp-server-target)
+(require 'mcp-server-under-way)
 
 (mcp-server-declare-module)
 
@@ -109,7 +109,7 @@ The drafts are on disk before, and what it does to them can be got back."
           (let ((mcp-server-drafts--running t))
             (when (mcp-server-drafts--lisp-p)
               (mcp-server-drafts--map-latest #'mcp-server-drafts--hold-auto-save))
-            (mcp-server-target-sparing-replace function call))
+            (mcp-server-under-way-sparing-replace function call))
         (mcp-server-drafts--resume-auto-saving)
         (with-demoted-errors "MCP server: cannot check the drafts: %S"
           (mcp-server-drafts--review-latest (mcp-server-drafts--lisp-p))
@@ -476,7 +476,7 @@ The size is part of it, since `buffer-swap-text' swaps the counts too."
              (setq mcp-server-drafts--stale t))))
   (when-let* (((mcp-server-guard-effects-p))
               (loss (cond ((mcp-server-drafts--unsent-input-p) "unsent input")
-                          ((mcp-server-target-open-edits (current-buffer))
+                          ((mcp-server-under-way-open-edits (current-buffer))
                            "a block that is being edited in another buffer")))
               ((listp (mcp-server-guard-callers))))
     (mcp-server-permission-require 'discard-changes (or buffer-file-name (buffer-name))

@@ -22,6 +22,7 @@
 (require 'mcp-server-target)
 (require 'mcp-server-text)
 (require 'mcp-server-ui-indicator)
+(require 'mcp-server-under-way)
 (require 'mcp-server-watchdog)
 
 (defconst mcp-server-follow-buffer--max-chars 64000000
@@ -230,7 +231,7 @@ They are one step of undo, or on an error are not made."
   "Return where DISK changes a part of TEXT that another buffer edits, or nil.
 Both grew from BASE.  That buffer would write its text over the change."
   (when-let* ((base)
-              (edits (mcp-server-target-open-edits (current-buffer))))
+              (edits (mcp-server-under-way-open-edits (current-buffer))))
     (cl-loop for (from to) on (car (mcp-server-text-merge-plan base text disk)) by #'cddddr
              thereis (cl-loop for (nil start end) in edits
                               when (and (<= start (1+ to)) (<= (1+ from) end))

@@ -24,6 +24,7 @@
 (require 'mcp-server-policy)
 (require 'mcp-server-registry)
 (require 'mcp-server-target)
+(require 'mcp-server-under-way)
 (require 'mcp-server-watchdog)
 
 (mcp-server-declare-module)
@@ -97,7 +98,7 @@ Return nil, or what to tell the agent if that conflicts with a draft."
     (let ((buffer (mcp-server-follow--buffer file)))
       (mcp-server-follow--now file agent (or buffer (and mcp-server-follow--roots (get-file-buffer file))))
       ;; A write that has to wait is still this agent's.
-      (when (and agent (not (and buffer (mcp-server-target-replacing-p buffer))))
+      (when (and agent (not (and buffer (mcp-server-under-way-replacing-p buffer))))
         (setq mcp-server-follow--expected (assoc-delete-all file mcp-server-follow--expected))
         (mcp-server-follow--name file))
       (when-let* ((entry (assq (or buffer (get-file-buffer file)) mcp-server-follow-conflicts)))
@@ -159,7 +160,7 @@ in place of a text that must not be kept."
         (when (buffer-modified-p) (mcp-server-follow-buffer-keep-base))
         nil)
        ((not (mcp-server-follow--fit-p file)) 'unfit)
-       ((mcp-server-target-replacing-p (current-buffer)) 'later)
+       ((mcp-server-under-way-replacing-p (current-buffer)) 'later)
        ;; The file may come back.
        ((file-directory-p file) nil)
        (t (let* ((secret (mcp-server-policy-withheld-spans))
@@ -278,7 +279,7 @@ The system tells nothing of a network disk, where that verdict is the news."
 
 (defun mcp-server-follow--after-edit ()
   "Look again at the conflicts of a buffer if this one, being killed, edits it."
-  (when-let* ((start (bound-and-true-p org-src--beg-marker))
+  (when-let* ((start (mcp-server-under-way-edit-start))
               (source (marker-buffer start))
               (entry (assq (mcp-server-target-base source) mcp-server-follow-conflicts))
               (file (buffer-local-value 'mcp-server-follow--file (car entry))))

@@ -154,13 +154,13 @@ Ediff and smerge copy the text to buffers that do not say where it is from."
                 (seq-some #'mcp-server-policy-source-of-secrets-p (seq-filter #'buffer-live-p texts)))))))
    (bound-and-true-p ediff-session-registry)))
 
-(declare-function mcp-server-policy-withheld-spans "mcp-server-policy-secrets" ())
+(defvar mcp-server-policy-secret-parts-function #'ignore
+  "Returns non-nil if parts of the current buffer are secret.")
 
 (defun mcp-server-policy-source-of-secrets-p (buffer)
   "Return non-nil if BUFFER is sensitive, or has a decrypted entry."
   (or (mcp-server-policy-buffer-secret buffer)
-      (and (fboundp 'mcp-server-policy-withheld-spans)
-           (with-current-buffer buffer (mcp-server-policy-withheld-spans)))))
+      (with-current-buffer buffer (funcall mcp-server-policy-secret-parts-function))))
 
 (defun mcp-server-policy-hidden-buffer-p (buffer)
   "Return non-nil if BUFFER is internal, and so may hold any file's text."

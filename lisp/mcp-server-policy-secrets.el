@@ -15,6 +15,7 @@
 (require 'mcp-server-base)
 (require 'mcp-server-call)
 (require 'mcp-server-policy-places)
+(require 'mcp-server-under-way)
 
 (mcp-server-declare-module)
 (declare-function org-end-of-meta-data "org" (&optional full))
@@ -55,7 +56,7 @@ children, and any copy of such text.  The list must not be changed."
 
 (defun mcp-server-policy-secrets--crypt-edits-block-p ()
   "Return non-nil if the current buffer edits a block of a decrypted entry."
-  (when-let* ((marker (bound-and-true-p org-src--beg-marker))
+  (when-let* ((marker (mcp-server-under-way-edit-start))
               (source (marker-buffer marker))
               ((not (eq source (current-buffer)))))
     (with-current-buffer source (mcp-server-policy-withheld-p marker))))
@@ -575,6 +576,7 @@ Its output does not say where it comes from."
                   (point-min) (min (point-max) (+ (point-min) mcp-server-policy-secrets--known-max-chars))))
                "settings" origin))))))))
 
+(setq mcp-server-policy-secret-parts-function #'mcp-server-policy-withheld-spans)
 (add-hook 'mcp-server-call-started-functions #'mcp-server-policy-secrets--known-update)
 (add-hook 'mcp-server-call-finished-functions #'mcp-server-policy-secrets--known-withhold)
 (add-hook 'mcp-server-clients-changed-hook #'mcp-server-policy-secrets--known-stop-if-alone)

@@ -17,6 +17,7 @@
 (require 'mcp-server-guard-scope)
 (require 'mcp-server-policy)
 (require 'mcp-server-text)
+(require 'mcp-server-under-way)
 
 (autoload 'ucs-normalize-NFC-string "ucs-normalize")
 (autoload 'ucs-normalize-NFD-string "ucs-normalize")
@@ -58,46 +59,6 @@ A deleted file does not count, since the buffer has the only text left."
          (file (buffer-file-name buffer)))
     (and file (not (verify-visited-file-modtime buffer)) (file-exists-p file))))
 
-(defun mcp-server-target--replacing-buffer ()
-  "Return the buffer in which `query-replace', or evil's kind, is asking, or nil."
-  (cond ((and replace-overlay (overlay-buffer replace-overlay) (backtrace-frame 0 'perform-replace))
-         (overlay-buffer replace-overlay))
-        ((or (and (not query-replace-highlight) (backtrace-frame 0 'perform-replace))
-             (and (featurep 'evil) (backtrace-frame 0 'evil-ex-substitute)))
-         (window-buffer (mcp-server-user-window)))))
-
-(defun mcp-server-target-replacing-p (buffer)
-  "Return non-nil if `query-replace' is asking the user about text of BUFFER.
-It keeps its match as numbers, so after a change it would replace other text."
-  (when-let* ((shown (mcp-server-target--replacing-buffer)))
-    (eq (mcp-server-target-base shown) (mcp-server-target-base buffer))))
-
-(defun mcp-server-target-refuse-replacing ()
-  "Fail because `query-replace' is asking the user about the current buffer."
-  (mcp-server-fail "The user is in the middle of query-replace in %s. Try again in a moment." (buffer-name)))
-
-(defun mcp-server-target-sparing-replace (function argument)
-  "Call FUNCTION with ARGUMENT, and fail it if it edits under `query-replace'."
-  (if-let* ((buffer (mcp-server-target--replacing-buffer)))
-      ;; An error in `before-change-functions' would empty that hook.
-      (let ((fence (make-overlay 1 (1+ (buffer-size buffer)) buffer)))
-        (dolist (hooks '(modification-hooks insert-in-front-hooks))
-          (overlay-put fence hooks (list (lambda (&rest _)
-                                           (when mcp-server-guard-scope (mcp-server-target-refuse-replacing))))))
-        (unwind-protect (funcall function argument) (delete-overlay fence)))
-    (funcall function argument)))
-
-(defun mcp-server-target-open-edits (buffer)
-  "Return (EDITOR START END) for each buffer that edits a part of the Org BUFFER.
-An editor writes its text back over that part, and cannot once BUFFER is gone."
-  (when (and (featurep 'org-src) (with-current-buffer buffer (derived-mode-p 'org-mode)))
-    (cl-loop for editor in (buffer-list)
-             for start = (and (local-variable-p 'org-src--beg-marker editor)
-                              (buffer-local-value 'org-src--beg-marker editor))
-             for source = (and start (marker-buffer start))
-             when (and source (memq buffer (list source (buffer-base-buffer source))))
-             collect (list editor start (buffer-local-value 'org-src--end-marker editor)))))
-
 (defun mcp-server-target-refresh (buffer)
   "Give BUFFER what has changed in its file, and return BUFFER.
 A draft is merged with it where that can be done, and else left as it is."
@@ -105,7 +66,7 @@ A draft is merged with it where that can be done, and else left as it is."
         (modified (buffer-modified-p buffer)))
     (when (and (or (not modified) (and mcp-server-target-follow-functions (mcp-server-target-local-p base)))
                (mcp-server-target-changed-on-disk-p base)
-               (not (mcp-server-target-replacing-p base)))
+               (not (mcp-server-under-way-replacing-p base)))
       (or (and (mcp-server-policy-file-allowed-p (buffer-file-name base) 'read)
                (run-hook-with-args-until-success 'mcp-server-target-follow-functions base))
           modified
@@ -331,7 +292,7 @@ After the last one, CLOSE gets it, by default `mcp-server-target-release'."
   "Kill BUFFER, unless it is on display or has unsaved text."
   (when (and (buffer-live-p buffer)
              (not (get-buffer-window buffer t))
-             (not (mcp-server-target-open-edits buffer))
+             (not (mcp-server-under-way-open-edits buffer))
              (not (and (buffer-modified-p buffer) (> (buffer-size buffer) 0))))
     (let ((kill-buffer-query-functions nil)
           (undo-tree-auto-save-history nil)

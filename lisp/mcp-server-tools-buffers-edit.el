@@ -20,6 +20,7 @@
 (require 'mcp-server-permission)
 (require 'mcp-server-policy)
 (require 'mcp-server-target)
+(require 'mcp-server-under-way)
 
 (autoload 'mcp-server-change-preview "mcp-server-change-preview")
 (add-hook 'mcp-server-permission-preview-functions #'mcp-server-change-preview)
@@ -209,7 +210,7 @@ drop one version with the user's permission."
     (cond ((and unsaved process) "unsaved changes and a live process")
           (unsaved "unsaved changes")
           (process "a live process")
-          ((mcp-server-target-open-edits (current-buffer)) "a block that is being edited in another buffer")
+          ((mcp-server-under-way-open-edits (current-buffer)) "a block that is being edited in another buffer")
           ((and buffer-file-name (> (buffer-size) 0) (mcp-server-target-deleted-p (current-buffer)))
            "the only copy of a deleted file"))))
 

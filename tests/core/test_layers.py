@@ -19,6 +19,7 @@ PRIVATE_NAMES = {
     "jsonrpc": "mcp-server-tools-code-eglot",
     "lsp": "mcp-server-tools-code-lsp-mode",
     "flymake": "mcp-server-tools-code-diagnostics",
+    "org-src": "mcp-server-under-way",
 }
 
 
