@@ -35,10 +35,10 @@
                (equal mcp-server-audit--redaction-environment process-environment))
     (mcp-server-native-redaction-configure
      mcp-server-security-redact-secrets
-     (vconcat (seq-filter #'stringp
-                          (append process-environment
-                                  (default-value 'process-environment)
-                                  initial-environment))))
+     (vconcat (mapcan (lambda (entry) (and (stringp entry) (list entry)))
+                      (append process-environment
+                              (default-value 'process-environment)
+                              initial-environment))))
     (setq mcp-server-audit--redaction-enabled mcp-server-security-redact-secrets
           mcp-server-audit--redaction-environment (copy-sequence process-environment))))
 

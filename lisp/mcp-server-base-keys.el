@@ -11,7 +11,6 @@
 
 ;;; Code:
 
-(require 'seq)
 (require 'subr-x)
 
 (defvar-local mcp-server-base-keys--hints nil

@@ -11,6 +11,12 @@
 
 (eval-when-compile (require 'subr-x))
 
+;; On Emacs 28, seq brings the byte compiler with it, which would double the start.
+;; What the start loads therefore uses it by autoloads, and these are missing there.
+(eval-and-compile
+  (dolist (function '(seq-difference seq-map-indexed seq-mapcat seq-mapn seq-partition))
+    (autoload function "seq")))
+
 ;;;; The module's functions
 
 (defmacro mcp-server-declare-module ()

@@ -9,6 +9,7 @@
 
 ;;; Code:
 
+(eval-when-compile (require 'cl-lib))
 (require 'subr-x)
 (require 'mcp-server-base)
 
@@ -34,10 +35,9 @@ With straight.el and elpaca, only the .el files link back to it.")
 (defun mcp-server-loader-sources-root ()
   "Return the directory with the Rust sources, or nil if it is not installed."
   (let ((here mcp-server-loader-sources-lisp-directory))
-    (seq-find (lambda (directory)
-                (file-exists-p
-                 (expand-file-name "src/bin/emacs-mcp/main.rs" directory)))
-              (list here (expand-file-name "../" here)))))
+    (cl-loop for directory in (list here (expand-file-name "../" here))
+             when (file-exists-p (expand-file-name "src/bin/emacs-mcp/main.rs" directory))
+             return directory)))
 
 (defun mcp-server-loader-sources-hash (root)
   "Return the hash of the Rust sources in ROOT, as build.rs computes it."
@@ -67,11 +67,13 @@ If HASH is nil, return the part that any module of this version has."
 (defun mcp-server-loader-sources-stamped-p (file hash)
   "Return non-nil if FILE is a module built from sources with HASH."
   (and (file-regular-p file)
-       (with-temp-buffer
-         (set-buffer-multibyte nil)
-         (insert-file-contents-literally file)
-         (let ((case-fold-search nil))
-           (search-forward (mcp-server-loader--sources-stamp hash) nil t)))))
+       ;; The stamp is usually near the top, and reading it all is a tenth of a start.
+       (cl-loop for end in '(1000000 nil)
+                thereis (with-temp-buffer
+                          (set-buffer-multibyte nil)
+                          (insert-file-contents-literally file nil 0 end)
+                          (let ((case-fold-search nil))
+                            (search-forward (mcp-server-loader--sources-stamp hash) nil t))))))
 
 (defun mcp-server-loader-sources-module-file (hash)
   "Return where the module built from sources with HASH is kept."

@@ -10,7 +10,6 @@
 ;;; Code:
 
 (eval-when-compile (require 'cl-lib))
-(require 'seq)
 (require 'subr-x)
 (require 'mcp-server-base)
 (require 'mcp-server-base-keys)

@@ -17,7 +17,6 @@
 
 ;;; Code:
 
-(require 'seq)
 (require 'subr-x)
 (require 'mcp-server-base)
 (require 'mcp-server-policy-places)

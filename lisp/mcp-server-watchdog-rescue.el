@@ -15,7 +15,6 @@
 
 ;;; Code:
 
-(require 'seq)
 (require 'subr-x)
 (require 'mcp-server-base)
 

@@ -17,6 +17,7 @@
 
 ;;; Code:
 
+(eval-when-compile (require 'cl-lib))
 (require 'subr-x)
 (require 'mcp-server-base)
 (require 'mcp-server-loader)
@@ -111,10 +112,10 @@ replaced, and a file that is no socket never."
   "Return the shell command that breaks into the Emacs that listens on PATH."
   ;; A bridge of any age will do, so this spares the start a hash of the sources.
   (let* ((root (mcp-server-loader-sources-root))
-         (bridge (seq-find (lambda (file) (and file (file-executable-p file)))
-                           (list (mcp-server-loader-sources-program-file "emacs-mcp")
-                                 (and root (expand-file-name "target/release/emacs-mcp" root)))
-                           "emacs-mcp")))
+         (bridge (cl-loop for file in (list (mcp-server-loader-sources-program-file "emacs-mcp")
+                                            (and root (expand-file-name "target/release/emacs-mcp" root)))
+                          when (and file (file-executable-p file)) return file
+                          finally return "emacs-mcp")))
     (mapconcat #'shell-quote-argument (list bridge path "interrupt") " ")))
 
 (defun mcp-server--socket-taken-p (path)

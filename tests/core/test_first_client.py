@@ -1,10 +1,11 @@
 """Starting only listens. The tools and the guard come with the first client."""
 
 import re
+import subprocess
 
 import pytest
 
-from support import ROOT, LispError, wait_until
+from support import ROOT, LispError, emacs_program, environment, wait_until
 
 LOADED = "(vconcat (mapcar #'featurep '(mcp-server-dispatch mcp-server-guard mcp-server-change)))"
 PROCESS = '(shell-command-to-string (concat "touch " "~/ran"))'
@@ -25,6 +26,15 @@ def test_the_very_first_request_meets_the_whole_guard(fresh):
     assert fresh.value("(and (advice-member-p 'mcp-server-guard 'call-process) t)")
     assert fresh.eval("mcp-server-start-hook") == start_hook, "added too late to run"
     assert not (fresh.home / "ran").exists()
+
+
+def test_starting_does_not_load_the_byte_compiler(tmp_path):
+    start = (
+        '(progn (require \'mcp-server-module) (mcp-server-start-unix nil "~/s") (print features))'
+    )
+    command = [emacs_program(), "-Q", "--batch", "-L", ROOT / "lisp", "--eval", start]
+    features = subprocess.check_output(command, env=environment(tmp_path), text=True)
+    assert "mcp-server-native" in features and "bytecomp" not in features
 
 
 def test_a_busy_emacs_shakes_hands_at_once_and_lists_its_tools_when_free(fresh):
