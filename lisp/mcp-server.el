@@ -29,6 +29,7 @@
 (autoload 'mcp-server-dispatch-open "mcp-server-dispatch")
 (autoload 'mcp-server-dispatch-close "mcp-server-dispatch")
 (autoload 'mcp-server-drafts-store-announce "mcp-server-drafts-store")
+(autoload 'mcp-server-guard-trampolines-compile "mcp-server-guard-trampolines")
 ;; For those who install without a package manager's autoloads.
 (autoload 'mcp-server-deftool "mcp-server-deftool" nil nil 'macro)
 (autoload 'mcp-server-tools-call "mcp-server-dispatch")
@@ -284,6 +285,7 @@ TRANSPORT, if given, must be \"unix\"."
   ;; Its first client may come when Emacs already hangs.
   (require 'mcp-server-watchdog-rescue)
   (run-hooks 'mcp-server-start-hook)
+  (run-with-timer 1 nil #'mcp-server-guard-trampolines-compile)
   (let ((drafts (mcp-server-state-file "drafts/")))
     (when (and (file-directory-p drafts) (not (directory-empty-p drafts)))
       (mcp-server-drafts-store-announce))))
@@ -320,6 +322,7 @@ TRANSPORT, if given, must be \"unix\"."
   (when-let* ((doorbell mcp-server--doorbell))
     (setq mcp-server--doorbell nil
           mcp-server-preparation nil)
+    (cancel-function-timers #'mcp-server-guard-trampolines-compile)
     (set-process-sentinel doorbell #'ignore)
     (delete-process doorbell)))
 

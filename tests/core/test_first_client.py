@@ -37,6 +37,18 @@ def test_starting_does_not_load_the_byte_compiler(tmp_path):
     assert "mcp-server-native" in features and "bytecomp" not in features
 
 
+def test_the_first_client_finds_its_trampolines_compiled(start_emacs):
+    cache = """(when (boundp 'native-comp-eln-load-path)
+                 (setcar native-comp-eln-load-path (expand-file-name "~/eln/")))"""
+    refuse = "(setq mcp-server-security-prompt-for-permissions nil)"
+    emacs = start_emacs(f"{cache} {refuse} (mcp-server-start-unix)", start=False)
+    is_native = emacs.value("(native-comp-available-p)")
+    wait_until(lambda: not is_native or list(emacs.home.rglob("receipts/trampolines/*")))
+    compiled = sorted(emacs.home.rglob("*.eln"))
+    assert "permission" in emacs.connect().error("eval-elisp", expression=PROCESS)
+    assert sorted(emacs.home.rglob("*.eln")) == compiled
+
+
 def test_a_busy_emacs_shakes_hands_at_once_and_lists_its_tools_when_free(fresh):
     assert fresh.socket
     block = """(call-process "sh" nil nil nil "-c"
