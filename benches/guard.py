@@ -27,16 +27,15 @@ USER_WORK = [
     ("copy text", "(setq bench-value (buffer-substring-no-properties 1 1))", 200_000),
 ]
 
-# Emacs's own processor time, which is all that the guard could add to.
+# The time that the user waits. Processor time would count the thread that watches the disk.
 TIMER = """
 (setq write-region-inhibit-fsync t)
-(defun bench-now () (float-time (get-internal-run-time)))
 (defun bench-timer (form repeats)
   (byte-compile `(lambda ()
                    (garbage-collect)
-                   (let ((default-directory "~/project/") (start (bench-now)))
+                   (let ((default-directory "~/project/") (start (float-time)))
                      (dotimes (_ ,repeats) ,form)
-                     (/ (- (bench-now) start) ,repeats)))))"""
+                     (/ (- (float-time) start) ,repeats)))))"""
 
 # The time to guard and scan the form, without the rest of a call.
 SHARE = """

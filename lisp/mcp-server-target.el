@@ -292,7 +292,8 @@ After the last one, CLOSE gets it, by default `mcp-server-target-release'."
   "Kill BUFFER, unless it is on display or has unsaved text."
   (when (and (buffer-live-p buffer)
              (not (get-buffer-window buffer t))
-             (not (mcp-server-under-way-open-edits buffer))
+             ;; Finding the edits takes a look at every buffer, and thousands may be borrowed.
+             (not (and (buffer-local-value 'buffer-display-time buffer) (mcp-server-under-way-open-edits buffer)))
              (not (and (buffer-modified-p buffer) (> (buffer-size buffer) 0))))
     (let ((kill-buffer-query-functions nil)
           (undo-tree-auto-save-history nil)

@@ -103,6 +103,9 @@ Each is an overlay, and many of those slow redisplay.")
 (defvar mcp-server-ui-indicator--recent nil "Non-nil if a call ended in this period.")
 (defvar mcp-server-ui-indicator--timer nil "The timer that ends the working look.")
 
+(defvar mcp-server-ui-indicator--last nil
+  "The text, help and string of the latest button, which each redisplay asks for.")
+
 (defun mcp-server-indicator-string ()
   "Return the indicator, or nil if there is nothing to show."
   (cond (mcp-server-permission-ask-questions
@@ -137,10 +140,13 @@ Each is an overlay, and many of those slow redisplay.")
 
 (defun mcp-server-ui-indicator--button (text face help command)
   "Return TEXT in FACE, which HELP explains and on which a click runs COMMAND."
-  (concat (propertize text 'face face 'mouse-face 'mode-line-highlight
-                      'help-echo (concat help "\nmouse-1: show")
-                      'local-map (make-mode-line-mouse-map 'mouse-1 command))
-          " "))
+  (unless (and (equal text (car mcp-server-ui-indicator--last)) (equal help (nth 1 mcp-server-ui-indicator--last)))
+    (setq mcp-server-ui-indicator--last
+          (list text help (concat (propertize text 'face face 'mouse-face 'mode-line-highlight
+                                              'help-echo (concat help "\nmouse-1: show")
+                                              'local-map (make-mode-line-mouse-map 'mouse-1 command))
+                                  " "))))
+  (nth 2 mcp-server-ui-indicator--last))
 
 (defun mcp-server-ui-indicator--redraw ()
   "Have the indicator drawn afresh."
