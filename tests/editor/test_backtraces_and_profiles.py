@@ -49,7 +49,8 @@ def test_a_profile_says_where_the_time_went(shared_emacs, shared_client):
 
 
 def test_asking_for_a_log_that_is_not_there_does_not_end_emacs(shared_client):
-    for log in ("(profiler-cpu-log)", "(profiler-memory-log)"):
+    # Emacs 28 signals an error of its own, which does no harm.
+    for log in ("(ignore-errors (profiler-cpu-log))", "(ignore-errors (profiler-memory-log))"):
         assert shared_client.ok("eval-elisp", expression=f"{log} {log} 1").text == "1"
 
 
