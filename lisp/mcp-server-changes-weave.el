@@ -164,12 +164,36 @@ EDITS are ascending, and each is (START END NEW) with offsets in TEXT."
        (mcp-server-changes-weave--replace pieces (list (nth 2 edit) stamp nil typed) next)))))
 
 (defun mcp-server-changes-weave-prune (weave serial)
-  "Return WEAVE without what an agent added and removed again before SERIAL."
-  (cl-loop for piece in weave
-           for (nil adder remover) = piece
-           unless (and adder remover (< (mcp-server-changes-stamp-serial remover) serial)
-                       (equal (mcp-server-changes-stamp-agent adder) (mcp-server-changes-stamp-agent remover)))
-           collect piece))
+  "Return WEAVE without pieces, removed before SERIAL, that cannot come back.
+Those are what an agent added and removed again, and the later rounds of
+authors who take turns to replace one text.  The first round stays, as it has
+what each of them found there, and keeps each from being taken back alone."
+  ;; TURNS are the pairs of authors so far in a chain of replacements, and
+  ;; SPARE is its end, which goes if the text comes round to one of its authors.
+  (let (kept turns spare last-remover)
+    (cl-flet ((adder-agent (piece) (mcp-server-changes-stamp-agent (nth 1 piece)))
+              (remover-agent (piece) (mcp-server-changes-stamp-agent (nth 2 piece))))
+      (cl-flet ((keep-spare ()
+                            (when (and spare (equal (adder-agent (car spare)) (remover-agent (car spare))))
+                              (pop spare))
+                            (setq kept (nconc spare kept) spare nil)))
+        (pcase-dolist ((and piece `(,text ,adder ,remover ,typed)) weave)
+          (unless (and adder (eq adder last-remover))
+            (keep-spare)
+            (setq turns nil))
+          (when-let* ((round (and spare (cl-member (adder-agent piece) spare :key #'adder-agent :test #'equal))))
+            (setq piece (list text (nth 1 (car round)) remover typed)
+                  spare (cdr round)))
+          (let ((turn (and adder remover (< (mcp-server-changes-stamp-serial remover) serial)
+                           (cons (adder-agent piece) (remover-agent piece)))))
+            (if (and turn (or (equal (car turn) (cdr turn)) (member turn turns)))
+                (push piece spare)
+              (keep-spare)
+              (push piece kept)
+              (when turn (push turn turns))))
+          (setq last-remover remover))
+        (keep-spare)))
+    (nreverse kept)))
 
 (defun mcp-server-changes-weave--catch-up (weave old new stamp)
   "Return WEAVE, which has OLD, with NEW, which may have undone some of it.

@@ -103,6 +103,40 @@ An author is `user', `unknown' or the symbol of an agent."
         (changes-test-weave text (cl-loop repeat 6 nconc (list (changes-test-pick '(a b user user unknown))
                                                                (setq text (changes-test-scramble text)))))))))
 
+(defun changes-test-outcome (weave agents)
+  "Return (REFUSED . TEXT) for taking back the changes of AGENTS in WEAVE.
+TEXT is what is left once the changes that are in the way go too."
+  (let* ((later nil)
+         (chosen (lambda (stamp)
+                   (or (member (mcp-server-changes-stamp-agent stamp) agents) (memq stamp later)))))
+    (while (when-let* ((more (mcp-server-changes-weave-blockers weave chosen)))
+             (setq later (append more later))))
+    (cons (and later t) (mcp-server-changes-weave-text (mcp-server-changes-weave-revert weave chosen)))))
+
+(ert-deftest changes-test-taking-turns-on-one-text-keeps-few-pieces-and-every-outcome ()
+  (setq changes-test-state 1)
+  (dolist (authors '(("a") ("a" "b") ("a" nil) ("a" "b" nil)))
+    (dotimes (_ 5)
+      (let* ((text "x = 0;\n")
+             (whole (mcp-server-changes-weave text))
+             (pruned whole))
+        (dotimes (serial 150)
+          (let ((stamp (mcp-server-changes-stamp-create serial (changes-test-pick authors)))
+                (edits `((4 ,(- (length text) 2) ,(number-to-string (1+ serial))))))
+            (setq whole (mcp-server-changes-weave-edit whole text edits stamp)
+                  pruned (mcp-server-changes-weave-prune
+                          (mcp-server-changes-weave-edit pruned text edits stamp) (- serial 3))
+                  text (mcp-server-changes-weave-text whole))
+            (should (equal (mcp-server-changes-weave-text pruned) text))
+            (when (or (< serial 20) (= serial 149))
+              (dolist (agents '(("a") ("b") (nil) ("a" "b") ("a" "b" nil)))
+                (should (equal (changes-test-outcome pruned agents) (changes-test-outcome whole agents)))))))
+        (should (< (length pruned) 25))))))
+
+(ert-deftest changes-test-lines-that-another-deleted-one-by-one-all-come-back ()
+  (let ((weave (changes-test-weave "z\n" '(a "1\nz\n" b "z\n" a "2\nz\n" b "z\n" a "3\nz\n" b "z\n"))))
+    (should (equal (mcp-server-changes-weave-prune weave 100) weave))))
+
 (defvar changes-test-words nil "The words that have been made up, newest first.")
 
 (defun changes-test-word (author)
