@@ -23,13 +23,24 @@ import soak_agent
 from soak_agent import SoakAgent
 from soak_client import Ledger, SoakClient, SoakError
 from soak_native import check_native, compile_natively, linker_environment
-from soak_requests import DEADLINE_SECONDS, DRAFT, DRAFT_TEXT, FILES, INIT, MAKERS, REPL, written
+from soak_requests import (
+    DEADLINE_SECONDS,
+    DRAFT,
+    DRAFT_TEXT,
+    FILES,
+    INIT,
+    MAKERS,
+    REPL,
+    edit,
+    written,
+)
 
 from support import Emacs, wait_until
 from support.usage import MIB, descriptors, status
 
 ROUNDS = 5
 CALLS_PER_RESTART = 20_000
+REMEMBERED_EDITS = 200
 
 # Growth allowed after the first rounds have filled the caches and the capped logs.
 WARM_ROUNDS = 2
@@ -118,12 +129,15 @@ class Soak:
             raise SoakError(f"Written and typed:\n{expected}\nThe buffer has:\n{draft()}") from None
 
     def clear_typed_text(self) -> None:
-        """Each remembered edit keeps a copy of the draft, so a growing one looks like a leak."""
+        """The latest edits each keep copies of the draft, so a longer one looks like a leak."""
         self.emacs.eval(f"""(with-current-buffer "{DRAFT}"
                               (goto-char (point-min))
                               (forward-line 3)
-                              (delete-region (point) (point-max))
-                              (save-buffer))
+                              (delete-region (point) (point-max)))""")
+        with self.emacs.connect() as client:
+            for mark in range(REMEMBERED_EDITS):
+                client.ok("edit-buffer", **edit(mark).params["arguments"])
+        self.emacs.eval(f"""(with-current-buffer "{DRAFT}" (save-buffer))
                             (with-current-buffer "{REPL}" (comint-clear-buffer))""")
         self.ledger.counts["characters typed"] += len(self.typed)
         self.typed = ""
