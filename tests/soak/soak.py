@@ -40,7 +40,6 @@ from support.usage import MIB, descriptors, status
 
 ROUNDS = 5
 CALLS_PER_RESTART = 20_000
-REMEMBERED_EDITS = 200
 
 # Growth allowed after the first rounds have filled the caches and the capped logs.
 WARM_ROUNDS = 2
@@ -135,7 +134,7 @@ class Soak:
                               (forward-line 3)
                               (delete-region (point) (point-max)))""")
         with self.emacs.connect() as client:
-            for mark in range(REMEMBERED_EDITS):
+            for mark in range(self.emacs.value("mcp-server-activity--max-calls")):
                 client.ok("edit-buffer", **edit(mark).params["arguments"])
         self.emacs.eval(f"""(with-current-buffer "{DRAFT}" (save-buffer))
                             (with-current-buffer "{REPL}" (comint-clear-buffer))""")
