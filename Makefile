@@ -64,7 +64,8 @@ test-e2e: set-up all ## Run only the end-to-end tests
 test-hosts: set-up-hosts all ## Run five agent hosts against the server, offline (Linux)
 	tests/hosts/offline.sh $(VENV)/bin/pytest -n 2 --dist loadgroup tests/hosts
 
-lint: $(VENV)/installed ## Run every linter and type checker
+# The linter loads our files, which another Emacs may have compiled last.
+lint: $(VENV)/installed bytecode ## Run every linter and type checker
 	$(CARGO) fmt --check
 	$(CARGO) clippy --release --locked --all-targets --features gateway -- -D warnings
 	scripts/lint-lisp.sh $$(git ls-files '*.el')
